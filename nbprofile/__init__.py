@@ -1,0 +1,47 @@
+"""Open machine-learning profiles inside a notebook cell.
+
+Only the names in `__all__`, and the documented members of what they return, are public.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .errors import ProfileError
+from .run import load, runs
+
+if TYPE_CHECKING:
+    from .examples import example
+    from .hlo import load_hlo
+    from .recording import record, span
+    from .widget import show
+
+__all__ = ["ProfileError", "example", "load", "load_hlo", "record", "runs", "show", "span"]
+
+# Imported on first use, so that a script that only reads frames never loads the widget.
+_LAZY = {
+    "example": "examples",
+    "load_hlo": "hlo",
+    "record": "recording",
+    "show": "widget",
+    "span": "recording",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+def load_ipython_extension(ipython: Any) -> None:
+    """Called by `%load_ext nbprofile`."""
+    from .magics import register
+
+    register(ipython)

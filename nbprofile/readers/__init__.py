@@ -1,0 +1,1 @@
+"""Finding profile files and reading them. One module or package for each format."""

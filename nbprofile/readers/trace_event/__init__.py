@@ -1,0 +1,6 @@
+"""Trace Event JSON: the profiler output of PyTorch, JAX, ONNX Runtime and Chromium."""
+
+from .document import is_json, sniff
+from .reader import read
+
+__all__ = ["is_json", "read", "sniff"]

@@ -1,0 +1,116 @@
+"""JSON arguments, kept as text and decoded on demand."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...trace.args import Column
+from ...trace.arrays import Array, groups
+
+
+@lru_cache(maxsize=64)
+def _decoder(keys: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    """A decoder that builds objects for these keys only."""
+    fields = [(f"f{i}", Any, None) for i in range(len(keys))]
+    rename = {f"f{i}": key for i, key in enumerate(keys)}
+    struct = msgspec.defstruct("Picked", fields, rename=rename, gc=False)  # type: ignore[arg-type]
+    return msgspec.json.Decoder(list[struct])  # type: ignore[valid-type]
+
+
+def _as_dict(text: bytes) -> dict[str, Any]:
+    """The standard library also reads what msgspec refuses, such as numbers out of range."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = text.decode()
+    return value if isinstance(value, dict) else {"value": value}
+
+
+class ArgTexts:
+    """Each record's `args`, in batches of equal length."""
+
+    def __init__(self, batch_size: int) -> None:
+        self._batch_size = batch_size
+        self._texts: list[bytes] = []
+        self._bounds: list[Array] = []
+        self._has: dict[str, bool] = {}
+
+    def append(self, values: list[Any]) -> None:
+        self._texts.append(b",".join(values))
+        bounds = np.zeros(len(values) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, values), np.int64, len(values)) + 1, out=bounds[1:])
+        self._bounds.append(bounds.astype(np.min_scalar_type(bounds[-1])))
+
+    def may_have(self, key: str) -> bool:
+        if key not in self._has:
+            quoted = f'"{key}"'
+            is_plain = json.dumps(key) == quoted and "/" not in key
+            self._has[key] = not is_plain or any(quoted.encode() in text for text in self._texts)
+        return self._has[key]
+
+    def _pieces(self, batch: int, rows: Array) -> list[bytes]:
+        text, bounds = self._texts[batch], self._bounds[batch]
+        extents = zip(bounds[rows].tolist(), bounds[rows + 1].tolist(), strict=True)
+        return [text[first : stop - 1] for first, stop in extents]
+
+    def dicts(self, rows: Array) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = [{}] * len(rows)
+        for batch, at in groups(rows // self._batch_size):
+            pieces = self._pieces(batch, rows[at] % self._batch_size)
+            for position, values in zip(at.tolist(), _dicts(pieces), strict=True):
+                found[position] = values
+        return found
+
+    def decode(self, rows: Array, keys: Collection[str] | None) -> dict[str, Column]:
+        columns: dict[str, Column] = {}
+        for batch, at in groups(rows // self._batch_size):
+            pieces = self._pieces(batch, rows[at] % self._batch_size)
+            for key, values in _values_by_key(pieces, keys).items():
+                columns.setdefault(key, Column(len(rows))).add_objects(at, values)
+        return columns
+
+
+def _dicts(pieces: list[bytes]) -> list[dict[str, Any]]:
+    try:
+        return msgspec.json.decode(b"[%b]" % b",".join(pieces), type=list[dict[str, Any]])
+    except (msgspec.DecodeError, RecursionError):
+        return [{} if piece == b"null" else _as_dict(piece) for piece in pieces]
+
+
+def _values_by_key(pieces: list[bytes], keys: Collection[str] | None) -> dict[str, list[Any]]:
+    if keys is not None:
+        keys = tuple(dict.fromkeys(keys))
+        try:
+            picked = _decoder(keys).decode(b"[%b]" % b",".join(pieces))
+            return {key: list(map(attrgetter(f"f{i}"), picked)) for i, key in enumerate(keys)}
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            pass
+    dicts = _dicts(pieces)
+    if keys is None:
+        keys = {key: None for values in dicts for key in values}
+    return {key: [values.get(key) for values in dicts] for key in keys}
+
+
+class PairedArgs:
+    """The arguments of events: those of the record that begins one, then of the one that ends it."""
+
+    def __init__(self, texts: ArgTexts, begin: Array, end: Array) -> None:
+        self._texts, self._begin, self._end = texts, begin, end
+
+    def may_have(self, key: str) -> bool:
+        return self._texts.may_have(key)
+
+    def decode(self, rows: Array, keys: Collection[str] | None) -> dict[str, Column]:
+        columns = self._texts.decode(self._begin[rows], keys)
+        ended = np.flatnonzero(self._end[rows] >= 0)
+        for key, column in self._texts.decode(self._end[rows[ended]], keys).items():
+            for at, values in column.parts:
+                columns.setdefault(key, Column(len(rows))).add(ended[at], values)
+        return columns

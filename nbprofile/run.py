@@ -1,0 +1,112 @@
+"""`Run`, a thin and lazy front for the analyses, and the functions that open one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .analysis import flows, frames
+from .analysis.analyses import Analyses
+from .analysis.tf_data.result import TfData
+from .analysis.verdict import InputVerdict
+from .readers.finding import FoundRun, find_runs
+from .readers.loading import read_run
+from .trace.model import Trace
+
+if TYPE_CHECKING:
+    from .hlo.module import HloModule
+
+_Path = str | os.PathLike[str]
+
+
+class Run:
+    """One profile, of one host or several. Each frame is computed on first use and kept."""
+
+    def __init__(self, trace: Trace, name: str, offered: list[FoundRun] | None = None) -> None:
+        """`offered` lists the runs that the source had, this one first."""
+        self._trace, self._name, self._offered = trace, name, offered or []
+        self._analyses = Analyses(trace)
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """One row for each recorded span or instant. The index is the event id."""
+        return frames.events(self._trace)
+
+    def args(self, ids: Any = None, keys: str | Iterable[str] | None = None) -> pd.DataFrame:
+        """One row for each event and one column for each argument.
+
+        `ids` is an id, several, rows of `events` or a mask over them. Only what is asked for is
+        decoded, so on a large profile give `ids` or `keys`.
+        """
+        chosen = np.arange(len(self._trace)) if ids is None else frames.event_ids(self._trace, ids)
+        wanted = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
+        return frames.args(self._trace, chosen, wanted)
+
+    @cached_property
+    def counters(self) -> pd.DataFrame:
+        """One row for each sample of a counter."""
+        return frames.counters(self._trace)
+
+    @cached_property
+    def flows(self) -> pd.DataFrame:
+        """One row for each link between events, such as from a launch to its kernel."""
+        return flows.frame(self._analyses.links)
+
+    @cached_property
+    def notices(self) -> pd.DataFrame:
+        """One row for each kind of repair, loss or doubt."""
+        return frames.notices(self._trace)
+
+    @cached_property
+    def tf_data(self) -> TfData:
+        """The frames that describe tf.data pipelines."""
+        return TfData(self._analyses)
+
+    @property
+    def input(self) -> InputVerdict:
+        """Whether the steps wait for input, and for which stage."""
+        return self._analyses.input
+
+    @cached_property
+    def hlo(self) -> Mapping[str, HloModule]:
+        """The compiled XLA modules that the profile holds, by name."""
+        from .hlo.profile import Modules
+
+        return Modules(self._trace)
+
+    def to_trace_json(self, path: _Path) -> None:
+        """Write Trace Event JSON, which Perfetto's UI opens."""
+        from .export import trace_json
+
+        trace_json.write(self._trace, self._analyses.links, path)
+
+    def to_parquet(self, folder: _Path) -> None:
+        """Write each frame as a Parquet file."""
+        from .export import parquet
+
+        parquet.write(self, folder)
+
+
+def load(source: Any, *, hosts: str | Iterable[str] | None = None) -> Run:
+    """Open a profile.
+
+    `source` is a file, a run's folder, a log directory (its newest run), an archive of one, a
+    glob, a list of these, an fsspec URL, bytes, a binary file or a finished
+    `torch.profiler.profile`. `hosts` names the hosts to read; the default is all.
+    """
+    offered = find_runs(source)
+    return Run(read_run(offered[0].files, hosts), offered[0].name, offered)
+
+
+def runs(logdir: Any) -> pd.DataFrame:
+    """The runs under a log directory, newest first. `hosts` counts each one's files."""
+    rows = [
+        (found.name, len(found.files), sum(file.size for file in found.files), found.path)
+        for found in find_runs(logdir)
+    ]
+    return frames.from_rows(rows, {"run": str, "hosts": np.int64, "bytes": np.int64, "path": str})

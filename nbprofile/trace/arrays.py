@@ -1,0 +1,122 @@
+"""Array operations that stand in for loops over events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_Key = TypeVar("_Key")
+
+
+class Interner(dict[_Key, int]):
+    """Gives each new key the next integer. Looking up a known key runs no Python code."""
+
+    def __missing__(self, key: _Key) -> int:
+        self[key] = code = len(self)
+        return code
+
+
+def ints(values: Any = ()) -> Array:
+    return np.asarray(values, np.int64)
+
+
+def joined(parts: list[Array], dtype: Any = np.int64) -> Array:
+    """Concatenate, also when there is nothing to concatenate."""
+    return np.concatenate(parts) if parts else np.empty(0, dtype)
+
+
+def run_starts(*keys: Array) -> Array:
+    """Mark the rows at which any key differs from the row before."""
+    first = np.zeros(len(keys[0]), bool)
+    first[:1] = True
+    for key in keys:
+        first[1:] |= key[1:] != key[:-1]
+    return first
+
+
+def groups(key: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each distinct integer in `key`, ascending, with the positions that hold it."""
+    order = np.argsort(key, kind="stable")
+    edges = [*np.flatnonzero(run_starts(key[order])).tolist(), len(key)]
+    for first, stop in zip(edges, edges[1:], strict=False):
+        yield int(key[order[first]]), order[first:stop]
+
+
+def ranges(first: Array, counts: Array) -> Array:
+    """Concatenate `arange(first[i], first[i] + counts[i])` for every i."""
+    return np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+def sum_by(key: Array, values: Array, size: int) -> Array:
+    """Sum by key in the values' own type. `bincount` would round picoseconds to float64."""
+    totals = np.zeros(size, values.dtype)
+    np.add.at(totals, key, values)
+    return totals
+
+
+def max_by(key: Array, values: Array, size: int, initial: int) -> Array:
+    largest = np.full(size, initial, values.dtype)
+    np.maximum.at(largest, key, values)
+    return largest
+
+
+def codes(*keys: Array) -> Array:
+    """Number the distinct rows of several columns from 0, in order of first appearance."""
+    combined: Array = pd.factorize(keys[0])[0]
+    for key in keys[1:]:
+        code, distinct = pd.factorize(key)
+        combined = pd.factorize(combined * (len(distinct) + 1) + code)[0]
+    return combined
+
+
+def first_rows(code: Array) -> Array:
+    """The first row of each value of `codes(...)`."""
+    return np.flatnonzero(run_starts(np.maximum.accumulate(code)))
+
+
+def matches(left: list[Array], right: list[Array], crowd: int | None = None) -> tuple[Array, Array]:
+    """Every pair of a left and a right row with equal keys.
+
+    A key that `crowd` or more rows share on both sides is left out: it identifies nothing.
+    """
+    code = codes(*(np.concatenate(pair) for pair in zip(left, right, strict=True)))
+    on_left, on_right = code[: len(left[0])], code[len(left[0]) :]
+    size = int(code.max(initial=0)) + 1
+    counts = np.bincount(on_left, minlength=size)
+    first = np.cumsum(counts) - counts
+    if crowd is not None:
+        counts[(counts >= crowd) & (np.bincount(on_right, minlength=size) >= crowd)] = 0
+    by_key = np.argsort(on_left, kind="stable")
+    wanted = counts[on_right]
+    return by_key[ranges(first[on_right], wanted)], np.repeat(np.arange(len(on_right)), wanted)
+
+
+def position(sorted_values: Array, wanted: Array) -> Array:
+    """Where each wanted value stands in `sorted_values`, or -1."""
+    if not len(sorted_values):
+        return np.full(len(wanted), -1)
+    at = np.minimum(np.searchsorted(sorted_values, wanted), len(sorted_values) - 1)
+    return np.where(sorted_values[at] == wanted, at, -1)
+
+
+def running_max(values: Array, first: Array) -> Array:
+    """The running maximum, starting afresh wherever `first` is set."""
+    result: Array = pd.Series(values).groupby(np.cumsum(first), sort=False).cummax().to_numpy()
+    return result
+
+
+def nearest_marked(parent: Array, marked: Array) -> Array:
+    """For each node of a forest, itself or its nearest ancestor that is marked, or -1."""
+    # The extra last entry is where -1 points, so it stays -1.
+    found = np.append(np.where(marked, np.arange(len(parent), dtype=parent.dtype), parent), -1)
+    done = np.append(marked, True)
+    open_ = np.flatnonzero(~done[found])
+    while len(open_):
+        found[open_] = found[found[open_]]
+        open_ = open_[~done[found[open_]]]
+    return found[:-1]

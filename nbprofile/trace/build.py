@@ -1,0 +1,176 @@
+"""From the columns that a reader decoded, in any order, to a nested `Trace`."""
+
+from __future__ import annotations
+
+from collections import Counter as Tally
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import ProfileError
+from . import limits, nesting
+from .args import ArgDecoder, Args
+from .arrays import Array, run_starts
+from .model import MAX_TIME_PS, Trace, Track
+from .notices import Notices
+from .parallel import threaded
+
+# Work on several tracks at once until there are about this many events, so that it stays in cache.
+_BATCH_EVENTS = 100_000
+
+
+@dataclass
+class Recorded:
+    """What a reader hands over. `build` takes the columns and reorders them in place."""
+
+    tracks: list[Track]
+    names: list[str]
+    categories: list[str]
+    track: Array
+    name: Array
+    category: Array
+    start_ps: Array
+    duration_ps: Array
+    origin_ps: int
+    """The time on the recording's clock at which `start_ps` is 0."""
+    args: ArgDecoder
+    notices: Notices
+    labels: list[str] | None = None
+    is_leaf: Array | None = None
+    """Events that are nobody's parent, as kernels are, however they overlap."""
+    family: Array | None = None
+    """Events nest only within one family. 0 is the track's ordinary stack."""
+
+
+def build(recorded: Recorded) -> Trace:
+    """Order and nest the events. Every track must hold at least one."""
+    limits.check("track count", len(recorded.tracks), limits.MAX_TRACKS)
+    size = len(recorded.start_ps)
+    first_ps = int(recorded.start_ps.min()) if size else 0
+    _check_times(recorded, first_ps)
+    recorded.start_ps -= first_ps
+
+    rows = np.arange(size, dtype=np.int32)
+    columns = [rows, recorded.name, recorded.category, recorded.start_ps, recorded.duration_ps]
+    columns += [column for column in (recorded.is_leaf, recorded.family) if column is not None]
+    if (recorded.track[1:] < recorded.track[:-1]).any():
+        _reorder([recorded.track, *columns], np.argsort(recorded.track, kind="stable"))
+    trace = Trace(
+        tracks=recorded.tracks,
+        names=recorded.names,
+        labels=recorded.labels or recorded.names,
+        categories=recorded.categories,
+        track=recorded.track,
+        name=recorded.name,
+        category=recorded.category,
+        start_ps=recorded.start_ps,
+        duration_ps=recorded.duration_ps,
+        self_ps=np.empty(size, np.int64),
+        depth=np.empty(size, np.int32),
+        parent=np.empty(size, np.int32),
+        origin_ps=recorded.origin_ps + first_ps,
+        args=Args([(recorded.args, rows)]),
+        notices=recorded.notices,
+    )
+
+    def finish(part: slice) -> tuple[set[int], int]:
+        order = _time_order(trace.track[part], trace.start_ps[part], trace.duration_ps[part])
+        if order is not None:
+            _reorder([column[part] for column in columns], order)
+        return _nest(trace, recorded, part)
+
+    for crossed_tracks, overlaps in threaded(finish, _batches(trace.track_bounds)):
+        trace.crossed_tracks |= crossed_tracks
+        trace.notices.add(
+            "partial_overlap",
+            overlaps,
+            "Events overlap an earlier one on their track without nesting in it. All are kept, "
+            "and drawn on rows of their own.",
+        )
+    limits.check("nesting depth", int(trace.depth.max(initial=0)), limits.MAX_DEPTH)
+    return trace
+
+
+def _check_times(recorded: Recorded, first_ps: int) -> None:
+    negative = recorded.duration_ps < 0
+    recorded.duration_ps[negative] = 0
+    recorded.notices.add(
+        "negative_duration",
+        int(negative.sum()),
+        "Events have a negative duration. They are kept, with a duration of 0.",
+    )
+    last_ps = int(recorded.start_ps.max(initial=first_ps))
+    if max(last_ps - first_ps, int(recorded.duration_ps.max(initial=0))) > MAX_TIME_PS:
+        raise ProfileError(
+            "its events span more than 26 days, so its times are corrupt or in the wrong unit. "
+            "Record it again."
+        )
+
+
+def _batches(track_bounds: Array) -> Iterator[slice]:
+    first = 0
+    while first < track_bounds[-1]:
+        wanted = min(first + _BATCH_EVENTS, track_bounds[-1])
+        stop = int(track_bounds[np.searchsorted(track_bounds, wanted)])
+        yield slice(first, stop)
+        first = stop
+
+
+def _reorder(columns: list[Array], order: Array) -> None:
+    for column in columns:
+        column[:] = column.take(order)
+
+
+def _time_order(track: Array, start_ps: Array, duration_ps: Array) -> Array | None:
+    """By start, longer first, within each track; None if the events already stand so."""
+    step = np.diff(start_ps)
+    wrong = (step < 0) | ((step == 0) & (duration_ps[1:] > duration_ps[:-1]))
+    if not (wrong & (track[1:] == track[:-1])).any():
+        return None
+    order = np.argsort(start_ps, kind="stable")
+    if track[0] != track[-1]:
+        order = order[np.argsort(track[order], kind="stable")]
+    # Equal starts are few, so sorting only those by duration beats a sort on three keys.
+    first = run_starts(track, start_ps[order])
+    tied = np.flatnonzero(~(first & np.append(first[1:], True)))
+    order[tied] = order[tied][np.lexsort((-duration_ps[order[tied]], np.cumsum(first[tied])))]
+    return order
+
+
+def _nest(trace: Trace, recorded: Recorded, part: slice) -> tuple[set[int], int]:
+    """Fill in parent, depth and self time. Returns the crossed tracks, and the faults among them."""
+    track, start_ps, duration_ps = trace.track[part], trace.start_ps[part], trace.duration_ps[part]
+    end_ps = start_ps + duration_ps
+    can_hold = duration_ps > 0
+    irregular = np.zeros(len(track), bool)
+    if recorded.is_leaf is not None:
+        can_hold &= ~recorded.is_leaf[part]
+        irregular |= recorded.is_leaf[part]
+    family = None if recorded.family is None else recorded.family[part]
+    if family is None or not family.any():
+        parent = nesting.parents(track, end_ps, can_hold)
+    else:
+        irregular |= family != 0
+        order = np.lexsort((family, track))
+        group = np.cumsum(run_starts(track[order], family[order]))
+        parent = np.empty(len(order), np.int32)
+        parent[order] = np.append(order, -1)[nesting.parents(group, end_ps[order], can_hold[order])]
+    trace.depth[part] = nesting.depths(parent)
+    trace.self_ps[part], crossing = nesting.self_times(track, start_ps, duration_ps, parent)
+    trace.parent[part] = np.where(parent >= 0, parent + part.start, -1)
+    irregular[crossing] = True
+    # Async spans overlap by design, so that is no fault.
+    faults = len(crossing) if family is None else int((family[crossing] == 0).sum())
+    return set(np.unique(track[irregular]).tolist()), faults
+
+
+def tell_apart(
+    names: Sequence[str], scopes: Sequence[Hashable], ids: Sequence[object]
+) -> list[str]:
+    """Append its id to each name that occurs more than once within its scope."""
+    uses = Tally(zip(scopes, names, strict=True))
+    return [
+        f"{name} ({id_})" if uses[scope, name] > 1 else name
+        for name, scope, id_ in zip(names, scopes, ids, strict=True)
+    ]

@@ -1,0 +1,156 @@
+"""A trace: events as columns, on tracks, in integer picoseconds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from .args import Args
+from .arrays import Array, ints, nearest_marked, ranges
+from .notices import Notices
+
+PS_PER_US = 1_000_000
+# Times stay below this, about 26 days, so that adding two of them cannot overflow int64.
+MAX_TIME_PS = 2**61
+
+# A thread runs on a CPU, a stream holds a GPU's kernels and copies, a device track is any other
+# line of an accelerator, and an async track gathers spans that belong to no one thread.
+TrackKind = Literal["thread", "stream", "device", "async"]
+
+
+@dataclass(frozen=True)
+class Track:
+    host: str
+    process: str
+    name: str
+    kind: TrackKind = "thread"
+
+
+@dataclass(frozen=True)
+class Counter:
+    """The samples of one named series, in time order."""
+
+    host: str
+    process: str
+    name: str
+    time_ps: Array
+    value: Array
+
+
+@dataclass(frozen=True)
+class Links:
+    """Links of one kind between events, by event id."""
+
+    kind: str
+    source: Array
+    target: Array
+
+
+@dataclass(eq=False)
+class Trace:
+    """Events are ordered by track, then start, longer first; an event's position is its id.
+
+    So a track's events are contiguous, and so are a host's, and a parent precedes its children.
+    """
+
+    tracks: list[Track]
+    names: list[str]
+    labels: list[str]
+    """What the timeline writes for each of `names`."""
+    categories: list[str]
+
+    track: Array
+    name: Array
+    category: Array
+    start_ps: Array
+    """Counted from the first event."""
+    duration_ps: Array
+    self_ps: Array
+    depth: Array
+    parent: Array
+
+    origin_ps: int
+    """The first event's time on the recording's clock: since the epoch, where that is known."""
+    args: Args
+    crossed_tracks: set[int] = field(default_factory=set)
+    """Tracks on which events overlap without nesting, so that depth alone cannot lay them out."""
+    counters: list[Counter] = field(default_factory=list)
+    links: list[Links] = field(default_factory=list)
+    """The links that the file states outright. More follow from arguments."""
+    properties: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
+    """What the file says of each (host, process), such as a device's peak rates."""
+    programs: dict[str, bytes] = field(default_factory=dict)
+    """Serialized HLO protos, by module name."""
+    notices: Notices = field(default_factory=Notices)
+
+    def __len__(self) -> int:
+        return len(self.start_ps)
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        named = [*(track.host for track in self.tracks), *(c.host for c in self.counters)]
+        return list(dict.fromkeys(named))
+
+    @cached_property
+    def track_host(self) -> Array:
+        """Each track's position in `hosts`."""
+        number = {host: i for i, host in enumerate(self.hosts)}
+        return np.array([number[track.host] for track in self.tracks], np.int32)
+
+    @cached_property
+    def track_bounds(self) -> Array:
+        """Track i holds the ids from `track_bounds[i]` up to `track_bounds[i + 1]`."""
+        return np.searchsorted(self.track, np.arange(len(self.tracks) + 1, dtype=self.track.dtype))
+
+    @cached_property
+    def span_ps(self) -> int:
+        last = int((self.start_ps + self.duration_ps).max(initial=0))
+        return max([last, *(int(counter.time_ps[-1]) for counter in self.counters)])
+
+    def end_ps(self, ids: Array) -> Array:
+        result: Array = self.start_ps[ids] + self.duration_ps[ids]
+        return result
+
+    def host_of(self, ids: Array) -> Array:
+        result: Array = self.track_host[self.track[ids]]
+        return result
+
+    def name_mask(self, test: Callable[[str], object]) -> Array:
+        """Which of `names` pass the test. Index it with `name` to learn that of events."""
+        return np.fromiter((bool(test(name)) for name in self.names), bool, len(self.names))
+
+    def named(self, test: Callable[[str], object]) -> Array:
+        """The ids of the events whose name passes the test."""
+        mask = self.name_mask(test)
+        return np.flatnonzero(mask.take(self.name)) if mask.any() else ints()
+
+    def category_mask(self, categories: Collection[str]) -> Array:
+        return np.array([category in categories for category in self.categories], bool)
+
+    def in_category(self, categories: Collection[str]) -> Array:
+        mask = self.category_mask(categories)
+        return np.flatnonzero(mask.take(self.category)) if mask.any() else ints()
+
+    def on_tracks(self, test: Callable[[Track], object]) -> Array:
+        chosen = ints([i for i, track in enumerate(self.tracks) if test(track)])
+        first = self.track_bounds[chosen]
+        return ranges(first, self.track_bounds[chosen + 1] - first)
+
+    def ancestor(self, ids: Array, among: Array) -> Array:
+        """For each of `ids`, its nearest strict ancestor that is one of `among`, or -1."""
+        marked = np.zeros(len(self) + 1, bool)
+        marked[among] = marked[-1] = True
+        found = self.parent[ids].astype(np.int64)
+        open_ = np.flatnonzero(~marked[found])
+        # Walking up costs a round for each level; past a few dozen, halving the paths is cheaper.
+        for _ in range(48):
+            if not len(open_):
+                return found
+            found[open_] = self.parent[found[open_]]
+            open_ = open_[~marked[found[open_]]]
+        found[open_] = nearest_marked(self.parent, marked[:-1])[found[open_]]
+        return found

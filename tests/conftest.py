@@ -1,0 +1,20 @@
+import json
+from pathlib import Path
+
+import pytest
+
+SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Real profiles that are kept beside the checkout, because not all may be redistributed."""
+    if not SAMPLES.is_dir():
+        pytest.skip("the sample profiles are not beside this checkout")
+    return SAMPLES
+
+
+@pytest.fixture(scope="session")
+def expected(samples):
+    """The samples' right values, by file, from readers other than nbprofile."""
+    return json.loads((samples / "expected.json").read_text())
