@@ -1,0 +1,89 @@
+"""From whatever `load_hlo` is given to a program."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+import fsspec
+
+from ..errors import ProfileError
+from ..readers import compression
+from ..trace import limits
+from ..trace.notices import Notices
+from . import proto, text
+from .model import Program
+
+# A proto's field tags are control characters, which text does not have.
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_IS_TEXT = re.compile(r"\n|^\s*(HloModule|ENTRY)\s|^\s*$")
+
+
+def read(source: Any) -> Program:
+    is_text = isinstance(source, str) and _IS_TEXT.search(source)
+    is_path = isinstance(source, str | os.PathLike) and not is_text
+    name = os.fspath(source) if is_path else getattr(source, "name", "the HLO module")
+    try:
+        if is_text:
+            return _from_text(source)
+        return _from_bytes(_fetch(name)) if is_path else _from_object(source)
+    except ProfileError as error:
+        raise ProfileError(f"Cannot open {name}: {error}") from None
+
+
+def _fetch(path: str) -> bytes:
+    try:
+        fs, inner = fsspec.core.url_to_fs(path)
+        if fs.isdir(inner):
+            raise ProfileError(
+                "it is a folder. Name one module's file; in XLA's dump, the compiled ones end in "
+                "after_optimizations.txt or .hlo.pb."
+            )
+        compression.check_size(fs.size(inner) or 0, limits.max_bytes())
+        return fs.cat_file(inner)
+    except (OSError, ImportError, ValueError) as error:
+        raise ProfileError(
+            f"{type(error).__name__}: {error}. Give HLO text that starts at line 1 with "
+            "`HloModule`, or the path of a file that you may read."
+        ) from None
+
+
+def _from_text(content: str) -> Program:
+    text.refuse_mlir(content)
+    return text.read(content.removeprefix("\ufeff"))
+
+
+def _from_bytes(data: bytes) -> Program:
+    data = compression.unpack(data, Notices())
+    if _BINARY.search(data, 0, 4096):
+        return proto.read(data)
+    return _from_text(data.decode(errors="replace"))
+
+
+def _from_object(source: Any) -> Program:
+    """JAX's objects are told by their methods, so that it need not be imported."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _from_bytes(bytes(source))
+    if hasattr(source, "read"):
+        content = source.read()
+        return _from_text(content) if isinstance(content, str) else _from_bytes(content)
+    if hasattr(source, "runtime_executable"):
+        return _from_compiled(source)
+    if hasattr(source, "compiler_ir"):
+        source = source.compiler_ir("hlo")
+    for method in ("as_serialized_hlo_module_proto", "SerializeToString"):
+        if hasattr(source, method):
+            return proto.read(getattr(source, method)())
+    raise ProfileError(
+        f"it is a {type(source).__name__}. Pass HLO text, an HLO proto, the path of either, or "
+        "a JAX function as jax.jit(f).lower(*args) or its .compile() returns it."
+    )
+
+
+def _from_compiled(compiled: Any) -> Program:
+    module = compiled.runtime_executable().hlo_modules()[0]
+    program = proto.read(module.as_serialized_hlo_module_proto())
+    if assignment := getattr(compiled.memory_analysis(), "serialized_buffer_assignment_proto", b""):
+        proto.assign(program, assignment)
+    return program

@@ -1,0 +1,88 @@
+"""`HloModule`, a thin and lazy front for one program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..trace.model import PS_PER_US
+from .costs import Costs
+from .model import Frame, Instruction, Program
+
+_MAX_STACK_FRAMES = 200
+
+
+class Timing(NamedTuple):
+    calls: int = 0
+    self_ps: int = 0
+
+
+class HloModule:
+    """One XLA program. Each member is computed on first use and kept."""
+
+    def __init__(self, program: Program, timings: Mapping[str, Timing] | None = None) -> None:
+        self._program = program
+        named = program.by_name
+        self._timings: dict[Instruction, Timing] = {
+            named[name]: timing for name, timing in (timings or {}).items() if name in named
+        }
+
+    @cached_property
+    def _costs(self) -> Costs:
+        return Costs(self._program)
+
+    @cached_property
+    def instructions(self) -> pd.DataFrame:
+        """One row for each instruction, those inside fusions too. Costs are for one run."""
+        rows = self._program.instructions
+        stacks = {frame: _stack(frame) for frame in {each.frame for each in rows}}
+        costs = np.array([self._costs[each] for each in rows], np.float64)
+        timings = np.array([self._timings.get(each, Timing()) for each in rows], np.int64)
+        return pd.DataFrame(
+            {
+                "computation": [each.computation.name for each in rows],
+                "name": [each.name for each in rows],
+                "opcode": [each.opcode for each in rows],
+                "shape": [each.shape.text() for each in rows],
+                "operands": [", ".join(o.name for o in each.operands) for each in rows],
+                "attributes": [_attributes(each) for each in rows],
+                "op_name": [each.op_name for each in rows],
+                "source": [each.source for each in rows],
+                "stack": [stacks[each.frame] for each in rows],
+                "flops": costs[:, 0],
+                "bytes_accessed": costs[:, 1],
+                "calls": timings[:, 0],
+                "self_us": timings[:, 1] / PS_PER_US,
+            }
+        )
+
+    @property
+    def flops(self) -> float:
+        """The estimate for one run of the module. As in XLA's own, a loop's body counts once."""
+        return self._costs.total(self._program.entry).flops
+
+    def __repr__(self) -> str:
+        program = self._program
+        return (
+            f"<HloModule {program.name}: {len(program.instructions):,} instructions in "
+            f"{len(program.computations):,} computations>"
+        )
+
+
+def _attributes(instruction: Instruction) -> str:
+    written = [f"{key}={value}" for key, value in sorted(instruction.attributes.items())]
+    if instruction.called:
+        written.append(f"calls={{{','.join(each.name for each in instruction.called)}}}")
+    return ", ".join(written)
+
+
+def _stack(frame: Frame | None) -> str:
+    frames = islice(frame.stack(), _MAX_STACK_FRAMES) if frame else ()
+    return "\n".join(
+        f"{each} in {each.function}" if each.function else str(each) for each in frames
+    )

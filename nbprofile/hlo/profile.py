@@ -1,0 +1,105 @@
+"""The modules that a profile holds, joined with the events that ran them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..errors import ProfileError
+from ..trace.model import Trace
+from . import kinds, proto
+from .events import HloEvents, hlo_events, split_name
+from .module import HloModule, Timing
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a module says of one instruction. Costs are for one run and leave out called bodies."""
+
+    opcode: str
+    category: str
+    op_name: str
+    op_type: str
+    flops: float
+    bytes_accessed: float
+    source: str
+
+
+class Modules(Mapping[str, HloModule]):
+    """Each is parsed on first use. A name may go without its program id where that is clear."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._parsed: dict[str, HloModule | ProfileError] = {}
+
+    @cached_property
+    def events(self) -> HloEvents:
+        return hlo_events(self._trace)
+
+    @cached_property
+    def _timings(self) -> dict[str, dict[str, Timing]]:
+        """By module and instruction, whether or not the module is embedded."""
+        events = self.events
+        found: dict[str, dict[str, Timing]] = {}
+        totals = map(Timing, events.calls.tolist(), events.total_self_ps.tolist())
+        for module, name, timing in zip(events.module, events.instruction, totals, strict=True):
+            found.setdefault(module, {})[name] = timing
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._trace.programs)
+
+    def __len__(self) -> int:
+        return len(self._trace.programs)
+
+    def _matches(self, name: object) -> list[str]:
+        if isinstance(name, str) and name in self._trace.programs:
+            return [name]
+        return [full for full in self if split_name(full)[0] == name]
+
+    def __contains__(self, name: object) -> bool:
+        return len(self._matches(name)) == 1
+
+    def __getitem__(self, name: str) -> HloModule:
+        matches = self._matches(name)
+        if len(matches) != 1:
+            known = ", ".join(matches or self) or "it embeds no HLO"
+            fault = "names several modules" if matches else "is not a module of this profile"
+            raise KeyError(f"{name} {fault}: {known}")
+        module = self._parse(matches[0])
+        if isinstance(module, ProfileError):
+            raise module
+        return module
+
+    def _parse(self, name: str) -> HloModule | ProfileError:
+        if name not in self._parsed:
+            try:
+                program = proto.read(self._trace.programs[name])
+                self._parsed[name] = HloModule(program, self._timings.get(name, {}))
+            except ProfileError as error:
+                self._parsed[name] = ProfileError(f"Cannot open the module {name}: {error}")
+        return self._parsed[name]
+
+    def _readable(self, name: str) -> HloModule | None:
+        module = self._parse(name) if name in self._trace.programs else None
+        return module if isinstance(module, HloModule) else None
+
+    def describe(self, module: str, instruction: str) -> Description | None:
+        """None unless the module is embedded, can be read and has the instruction."""
+        parsed = self._readable(module)
+        if parsed is None or (found := parsed._program.by_name.get(instruction)) is None:
+            return None
+        flops, bytes_accessed = parsed._costs.own(found)
+        return Description(
+            found.opcode,
+            kinds.kind(found),
+            found.op_name,
+            found.op_type,
+            flops,
+            bytes_accessed,
+            found.source,
+        )
+
+    def __repr__(self) -> str:
+        return f"<HLO modules: {', '.join(self) or 'none'}>"
