@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import kinds
-from .model import CONTROL_FLOW, Computation, Instruction, Program
+from .model import CALLS, Computation, Instruction, Program
 from .shapes import Shape
 
 _NUMBER = re.compile(r"-?\d+")
@@ -44,11 +44,11 @@ class Costs(dict[Instruction, Cost]):
 
     def own(self, instruction: Instruction) -> Cost:
         """The cost to set against self time, which leaves out a loop's or a call's body."""
-        return Cost() if instruction.opcode in CONTROL_FLOW else self[instruction]
+        return Cost() if instruction.opcode in CALLS else self[instruction]
 
     def _estimate(self, instruction: Instruction) -> Cost:
         called = [self._totals[computation] for computation in instruction.called]
-        if called and instruction.opcode in (*CONTROL_FLOW, "async-start"):
+        if called and instruction.opcode in CALLS:
             combine: Callable[..., float] = max if instruction.opcode == "conditional" else sum
             return Cost(*map(combine, zip(*called, strict=True)))
         try:

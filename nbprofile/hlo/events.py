@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from ..trace.arrays import Array, Interner, codes, first_rows, groups, ints, position, sum_by
-from ..trace.model import Trace
+from ..trace.model import MAX_TIME_PS, Trace
+from ..trace.nesting import parents
 from ..trace.vocabulary import GPU_WORK
 
 _INSTRUCTION_NAME = re.compile(r"[A-Za-z_][\w.-]*")
@@ -66,17 +67,14 @@ def hlo_events(trace: Trace) -> HloEvents:
     if not len(event):
         return HloEvents()
     is_line_op = trace.category_mask(["xla_op"])[trace.category[event]]
-    args = trace.args.get(event, ["hlo_op", "hlo_module", "program_id", "device_duration_ps"])
+    args = trace.args.get(event, ["hlo_op", "hlo_module", "program_id"])
     named, module = args["hlo_op"].texts(), args["hlo_module"].texts()
     named[is_line_op] = np.array(trace.names, object)[trace.name[event[is_line_op]]]
     program, has_program = args["program_id"].ints()
     nameless = np.flatnonzero(is_line_op & ~has_program & (module == ""))
     module[nameless] = _enclosing_modules(trace, event[nameless])
-    on_device_ps, is_timed = args["device_duration_ps"].ints()
-    duration_ps = np.where(is_timed & is_line_op, on_device_ps, trace.duration_ps[event])
 
     kept = np.flatnonzero(named != "")
-    event, duration_ps = event[kept], duration_ps[kept]
     code = codes(named[kept], module[kept], program[kept], has_program[kept])
     resolve, ops = _ModuleNames(trace.programs), Interner[tuple[str, str]]()
     op_of_code = [
@@ -86,12 +84,33 @@ def hlo_events(trace: Trace) -> HloEvents:
         ]
         for row in kept[first_rows(code)].tolist()
     ]
-    # Ops that are inside no other add to the extra last entry.
-    inside = position(event, trace.ancestor(event, event))
-    self_ps = np.maximum(duration_ps - sum_by(inside, duration_ps, len(event) + 1)[:-1], 0)
     return HloEvents(
-        event, ints(op_of_code)[code], self_ps, [op[0] for op in ops], [op[1] for op in ops]
+        event[kept],
+        ints(op_of_code)[code],
+        _self_times(trace, event[kept], is_line_op[kept]),
+        [module for module, _ in ops],
+        [instruction for _, instruction in ops],
     )
+
+
+def _self_times(trace: Trace, event: Array, is_line_op: Array) -> Array:
+    duration_ps = trace.duration_ps[event]
+    inside = position(event, trace.ancestor(event, event))
+    # Fitting a TPU's times to the host's clock distorts lengths and nesting, so use its own.
+    rows = np.flatnonzero(is_line_op)
+    args = trace.args.get(event[rows], ["device_offset_ps", "device_duration_ps"])
+    start_ps, length_ps = args["device_offset_ps"].floats(), args["device_duration_ps"].floats()
+    timed = np.flatnonzero((length_ps >= 0) & (length_ps < MAX_TIME_PS))
+    duration_ps[rows[timed]] = length_ps[timed]
+    timed = timed[np.abs(start_ps[timed]) < MAX_TIME_PS]
+    if len(timed):
+        track = trace.track[event[rows[timed]]]
+        order = np.lexsort((-length_ps[timed], start_ps[timed], track))
+        rows, start_ps = rows[timed[order]], ints(start_ps[timed[order]])
+        parent = parents(track[order], start_ps + duration_ps[rows], np.ones(len(rows), bool))
+        inside[rows] = np.append(rows, -1)[parent]
+    # Ops that are inside no other add to the extra last entry.
+    return np.maximum(duration_ps - sum_by(inside, duration_ps, len(event) + 1)[:-1], 0)
 
 
 def _instruction_name(recorded: str, is_line_op: bool) -> str:

@@ -11,6 +11,8 @@ from ..errors import ProfileError
 from .shapes import MAX_NESTING, Shape
 
 CONTROL_FLOW = frozenset({"while", "call", "conditional"})
+# The instructions whose computations run as instructions in their own right.
+CALLS = CONTROL_FLOW | {"async-start"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +105,24 @@ class Program:
     @cached_property
     def instructions(self) -> list[Instruction]:
         return [each for computation in self.computations for each in computation.instructions]
+
+    @cached_property
+    def schedule(self) -> list[Instruction]:
+        """Program order. A body comes once, just before the instruction that calls it."""
+        order: list[Instruction] = []
+        seen = {self.entry}
+
+        def visit(computation: Computation) -> None:
+            for each in computation.instructions:
+                if each.opcode in CALLS:
+                    for callee in each.called[:: -1 if each.opcode == "while" else 1]:
+                        if callee not in seen:
+                            seen.add(callee)
+                            visit(callee)
+                order.append(each)
+
+        visit(self.entry)
+        return order
 
     @cached_property
     def by_name(self) -> dict[str, Instruction]:

@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..trace.model import PS_PER_US
 from .costs import Costs
+from .graph.drawing import Graph, draw
+from .graph.view import View
+from .measures import Measures, Timing
+from .memory import StaticMemory
 from .model import Frame, Instruction, Program
 
 _MAX_STACK_FRAMES = 200
-
-
-class Timing(NamedTuple):
-    calls: int = 0
-    self_ps: int = 0
 
 
 class HloModule:
@@ -65,6 +64,44 @@ class HloModule:
     def flops(self) -> float:
         """The estimate for one run of the module. As in XLA's own, a loop's body counts once."""
         return self._costs.total(self._program.entry).flops
+
+    @cached_property
+    def _memory(self) -> StaticMemory:
+        return StaticMemory(self._program)
+
+    @property
+    def buffers(self) -> pd.DataFrame:
+        """One row for each value that the compiler gave memory to, largest first."""
+        return self._memory.buffers
+
+    @cached_property
+    def memory(self) -> pd.Series[Any]:
+        """`argument_bytes`, `output_bytes`, `temp_bytes` and `peak_bytes`, for one device.
+
+        The last two need a buffer assignment, which text lacks; without one they are None.
+        """
+        return pd.Series(self._memory.totals, dtype=object)
+
+    def graph(
+        self,
+        computation: str | None = None,
+        *,
+        around: str | None = None,
+        radius: int = 3,
+        between: tuple[str, str] | None = None,
+        color: str = "kind",
+    ) -> Graph:
+        """Draw a computation, the instructions `around` one, or the paths `between` two.
+
+        `color` is "kind", "sharding" or "time". What is too large to lay out is narrowed, and the
+        picture says how.
+        """
+        view = View.named(self._program, computation, around, radius, between, color)
+        return Graph(draw(self._measures, view))
+
+    @cached_property
+    def _measures(self) -> Measures:
+        return Measures(self._program, self._costs, self._timings)
 
     def __repr__(self) -> str:
         program = self._program

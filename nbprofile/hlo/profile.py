@@ -8,9 +8,10 @@ from functools import cached_property
 
 from ..errors import ProfileError
 from ..trace.model import Trace
-from . import kinds, proto
+from . import joining, kinds, proto
 from .events import HloEvents, hlo_events, split_name
-from .module import HloModule, Timing
+from .measures import Timing
+from .module import HloModule
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Modules(Mapping[str, HloModule]):
         if len(matches) != 1:
             known = ", ".join(matches or self) or "it embeds no HLO"
             fault = "names several modules" if matches else "is not a module of this profile"
-            raise KeyError(f"{name} {fault}: {known}")
+            why = "" if len(self) else " " + " ".join(self._join_problems())
+            raise KeyError(f"{name} {fault}: {known}.{why}".strip())
         module = self._parse(matches[0])
         if isinstance(module, ProfileError):
             raise module
@@ -101,5 +103,9 @@ class Modules(Mapping[str, HloModule]):
             found.source,
         )
 
+    def _join_problems(self) -> list[str]:
+        """Why some or all of the measured time cannot be traced to an instruction."""
+        return joining.problems(self._trace, self.events)
+
     def __repr__(self) -> str:
-        return f"<HLO modules: {', '.join(self) or 'none'}>"
+        return "\n".join([f"<HLO modules: {', '.join(self) or 'none'}>", *self._join_problems()])

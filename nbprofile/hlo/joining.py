@@ -1,0 +1,67 @@
+"""Why a profile's time cannot be traced to instructions, and how to record one where it can."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..trace.arrays import Array
+from ..trace.model import Trace
+from ..trace.vocabulary import KERNELS
+from .events import HloEvents
+
+_RECORD_XSPACE = (
+    "Open the .xplane.pb file, since a trace.json holds no HLO. If this is that file, record "
+    "again with enable_hlo_proto on in the profiler's options, or run with "
+    "XLA_FLAGS=--xla_dump_to=FOLDER and pass a module's after_optimizations.txt to "
+    "nbprofile.load_hlo()."
+)
+_NO_COMMAND_BUFFERS = (
+    "Set XLA_FLAGS=--xla_gpu_enable_command_buffer= (with nothing after the sign) before the "
+    "framework is imported, and record again."
+)
+_GRAPH_KEYS = ("cuda_graph_id", "hip_graph_id", "graph_id")
+
+
+def problems(trace: Trace, events: HloEvents) -> list[str]:
+    if not len(events.event):
+        if not trace.programs:
+            return []
+        return [
+            "No event names an HLO instruction, so there are no measured times. Record while the "
+            "compiled function runs, wait for its result inside the recording "
+            "(jax.block_until_ready), and keep the host and device tracers on. Older XLA releases "
+            "do not time instructions on a CPU."
+        ]
+    found = []
+    replayed = _replayed(trace, events)
+    if replayed.any():
+        found.append(
+            f"{_share(events, replayed)} ran in GPU command buffers (CUDA graphs), whose kernels "
+            f"do not name their own instruction. {_NO_COMMAND_BUFFERS}"
+        )
+    absent = np.array([module not in trace.programs for module in events.module]) & ~replayed
+    if absent.any():
+        names = list(dict.fromkeys(np.array(events.module, object)[absent]))
+        listed = ", ".join(name or "unnamed" for name in names[:3]) + ", …" * (len(names) > 3)
+        found.append(
+            f"{_share(events, absent)} ran in modules whose HLO the profile does not embed "
+            f"({listed}). {_RECORD_XSPACE}"
+        )
+    return found
+
+
+def _replayed(trace: Trace, events: HloEvents) -> Array:
+    """Which ops stand for a whole command buffer."""
+    marked = np.array([name.startswith("command_buffer") for name in events.instruction])
+    keys = [key for key in _GRAPH_KEYS if trace.args.may_have(key)]
+    rows = np.flatnonzero(trace.category_mask(KERNELS)[trace.category[events.event]])
+    for column in trace.args.get(events.event[rows], keys).values() if keys else ():
+        # Where the graph's kernels do name their instructions, nothing is lost.
+        for op in np.unique(events.op[rows[column.ints()[0] != 0]]).tolist():
+            marked[op] |= events.instruction[op].partition(".")[0] == "call"
+    return marked
+
+
+def _share(events: HloEvents, ops: Array) -> str:
+    share = events.total_self_ps[ops].sum() / max(events.total_self_ps.sum(), 1)
+    return f"{'Under 1%' if share < 0.01 else format(share, '.0%')} of the time of XLA's ops"
