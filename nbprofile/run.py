@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .analysis import flows, frames
+from .analysis import flows, frames, spans
 from .analysis.analyses import Analyses
 from .analysis.tf_data.result import TfData
 from .analysis.verdict import InputVerdict
 from .readers.finding import FoundRun, find_runs
-from .readers.loading import read_run
+from .readers.loading import by_host, read_run
 from .trace.model import Trace
 
 if TYPE_CHECKING:
@@ -63,6 +63,11 @@ class Run:
         return frames.notices(self._trace)
 
     @cached_property
+    def spans(self) -> pd.DataFrame:
+        """One row for each span and each of its steps, with the count, median and p95."""
+        return spans.table(self._trace)
+
+    @cached_property
     def tf_data(self) -> TfData:
         """The frames that describe tf.data pipelines."""
         return TfData(self._analyses)
@@ -79,6 +84,12 @@ class Run:
 
         return Modules(self._trace)
 
+    def to_html(self, path: _Path) -> None:
+        """Write one self-contained page with the timeline and the tabs."""
+        from .widget import page
+
+        page.write(self, path)
+
     def to_trace_json(self, path: _Path) -> None:
         """Write Trace Event JSON, which Perfetto's UI opens."""
         from .export import trace_json
@@ -90,6 +101,17 @@ class Run:
         from .export import parquet
 
         parquet.write(self, folder)
+
+    def __repr__(self) -> str:
+        from .widget import snapshot
+
+        return snapshot.text(self)
+
+    def _repr_html_(self) -> str:
+        from .widget import session, snapshot
+
+        shown = session.Session(self)
+        return snapshot.html(shown, shown.opening())
 
 
 def load(source: Any, *, hosts: str | Iterable[str] | None = None) -> Run:
@@ -106,7 +128,7 @@ def load(source: Any, *, hosts: str | Iterable[str] | None = None) -> Run:
 def runs(logdir: Any) -> pd.DataFrame:
     """The runs under a log directory, newest first. `hosts` counts each one's files."""
     rows = [
-        (found.name, len(found.files), sum(file.size for file in found.files), found.path)
+        (found.name, len(by_host(found.files)), sum(file.size for file in found.files), found.path)
         for found in find_runs(logdir)
     ]
     return frames.from_rows(rows, {"run": str, "hosts": np.int64, "bytes": np.int64, "path": str})

@@ -37,3 +37,11 @@ class Analyses:
     @cached_property
     def input(self) -> verdict.InputVerdict:
         return verdict.judge(self.inputs)
+
+    derived_tracks = ()
+    memory_counters = ()
+
+    def leading_events(self):
+        return [(3, found.calls) for found in self.inputs] + [
+            (0.9, [f.causes[0].event]) for f in self.inputs if f.causes and f.rhythm.is_bound
+        ]

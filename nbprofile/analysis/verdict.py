@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
 from ..trace.arrays import Array
 from .advice import Advice
-from .frames import us
+from .frames import from_rows, us
 from .rhythm import Rhythm
 from .units import duration, percent, times
 
@@ -42,6 +45,7 @@ class Cause:
     advice: Advice
     event: int
     """Its call that caused the most waiting."""
+    events: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +79,28 @@ def across_hosts(hosts: list[HostInput]) -> list[tuple[HostInput, Cause]]:
     leader = worst(hosts)
     first = leader.causes[:1] if leader and leader.rhythm.is_bound else []
     return sorted(pairs, key=lambda pair: (pair[1] not in first, -pair[1].by_step_ps.sum()))
+
+
+def table(hosts: list[HostInput]) -> pd.DataFrame:
+
+    rows = [
+        (
+            found.host,
+            cause.pipeline,
+            cause.stage,
+            us(cause.by_step_ps.sum()),
+            cause.by_step_ps.sum() / found.rhythm.total_ps,
+            cause.speedup,
+            cause.advice.as_text(),
+            cause.pattern,
+            cause.event,
+        )
+        for found, cause in across_hosts(hosts)
+    ]
+    columns = {"host": str, "pipeline": str, "stage": str, "wait_us": float, "wait_share": float}
+    return from_rows(
+        rows, columns | {"speedup": float, "advice": str, "pattern": str, "event": np.int64}
+    )
 
 
 def judge(hosts: list[HostInput]) -> InputVerdict:

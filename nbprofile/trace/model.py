@@ -40,6 +40,10 @@ class Counter:
     time_ps: Array
     value: Array
 
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        return float(self.value.min()), float(self.value.max())
+
 
 @dataclass(frozen=True)
 class Links:

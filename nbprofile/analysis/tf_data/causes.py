@@ -5,11 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ...trace.arrays import groups
 from .. import verdict
-from ..frames import from_rows, us
 from ..verdict import Cause, HostInput
 from . import advice, names
 from .events import Iterators
@@ -66,6 +64,7 @@ def _on_host(stages: Stages) -> HostPipelines:
             pattern=pattern,
             advice=advice.for_stage(stage.long_name, iterators.trace.args.of(event[call]), pattern),
             event=int(event[call]),
+            events=event[stage.calls],
         )
     asks = event[waits.asks]
     host = iterators.trace.hosts[int(iterators.trace.host_of(asks[:1])[0])]
@@ -74,23 +73,3 @@ def _on_host(stages: Stages) -> HostPipelines:
     return HostPipelines(HostInput(host, rhythm, causes, asks[longest], asks), stages, cause_of)
 
 
-def table(hosts: list[HostInput]) -> pd.DataFrame:
-
-    rows = [
-        (
-            found.host,
-            cause.pipeline,
-            cause.stage,
-            us(cause.by_step_ps.sum()),
-            cause.by_step_ps.sum() / found.rhythm.total_ps,
-            cause.speedup,
-            cause.advice.as_text(),
-            cause.pattern,
-            cause.event,
-        )
-        for found, cause in verdict.across_hosts(hosts)
-    ]
-    columns = {"host": str, "pipeline": str, "stage": str, "wait_us": float, "wait_share": float}
-    return from_rows(
-        rows, columns | {"speedup": float, "advice": str, "pattern": str, "event": np.int64}
-    )

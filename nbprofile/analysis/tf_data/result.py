@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from . import causes, classic
+from .. import verdict
+from . import classic
 
 if TYPE_CHECKING:
     from ..analyses import Analyses
@@ -42,7 +43,7 @@ class TfData:
     @cached_property
     def bottlenecks(self) -> pd.DataFrame:
         """One row for each stage that made the training loop wait, the one to cure first."""
-        return causes.table([each.input for each in self._analyses.pipelines])
+        return verdict.table([each.input for each in self._analyses.pipelines])
 
     def __repr__(self) -> str:
         return "<tf.data frames: pipelines, iterators, calls, slowest_calls, bottlenecks>"

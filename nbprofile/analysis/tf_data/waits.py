@@ -131,7 +131,7 @@ class Waits:
         """
         whole_ps = self._cuts_ps[self._pieces.stop] - self._cuts_ps[self._pieces.first]
         is_blind = (whole_ps > _LONG_WAIT_PS) & (self._busy_ps > 0.999 * whole_ps)
-        totals_ps = np.bincount(self.piece_stage, self.caused_ps * ~is_blind, len(self.stages.all))
+        totals_ps = np.bincount(self.piece_stage, self.caused_ps, len(self.stages.all))
         for stage in self._served:
             blind = is_blind & (self.piece_stage == stage.number)
             if names.family(stage.long_name) == "Prefetch" and blind.any():

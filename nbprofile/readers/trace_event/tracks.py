@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import get_args
+
 import numpy as np
 
 from ...trace.arrays import Array, codes, first_rows, run_starts, running_max
@@ -16,11 +18,16 @@ class Names:
 
     def __init__(self, records: Records) -> None:
         self._said: dict[tuple[str, str, str], str] = {}
+        # An export says what kind of track each thread is, by pid and tid code.
+        self.stated_kinds: dict[int, TrackKind] = {}
         kinds = {"process_name": "name", "process_labels": "labels", "thread_name": "name"}
         rows = np.flatnonzero(records.phase.among(["M"]) & records.name.among(list(kinds)))
         for row, args in zip(rows.tolist(), records.args.dicts(rows), strict=True):
             kind = records.name.at(row)
             tid = records.tid.at(row) if kind == "thread_name" else ""
+            if kind == "thread_name" and args.get("kind") in get_args(TrackKind):
+                thread = int(records.pid.code[row]) << 32 | int(records.tid.code[row])
+                self.stated_kinds[thread] = args["kind"]
             if value := args.get(kinds[kind]):
                 self._said[kind, records.pid.at(row), tid] = str(value).strip()
 
@@ -62,6 +69,10 @@ def assign(
 ) -> tuple[list[Track], Array]:
     """The tracks, and each event's. `owner` is its record, or for an async event its root's."""
     pid = records.pid.code[owner].astype(np.int64)
+    thread = pid << 32 | records.tid.code[owner]
+    if names.stated_kinds:
+        # Such a thread is a whole track, so its async events stay on it.
+        is_async = is_async & ~np.isin(thread, list(names.stated_kinds))
     lane = np.where(is_async, -1 - records.name.code[owner], records.tid.code[owner])
     track = codes(pid << 32 | lane.view(np.uint32))
     first = first_rows(track)
@@ -76,7 +87,8 @@ def assign(
             ids.append("async")
         else:
             name = names.thread(records.pid.at(row), records.tid.at(row))
-            found.append((process, name, "stream" if on_gpu else track_kind(process, name)))
+            kind: TrackKind = "stream" if on_gpu else track_kind(process, name)
+            found.append((process, name, names.stated_kinds.get(int(thread[event]), kind)))
             ids.append(records.tid.at(row))
     distinct = tell_apart([name for _, name, _ in found], [process for process, *_ in found], ids)
     tracks = [

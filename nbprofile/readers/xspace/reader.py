@@ -162,7 +162,7 @@ class _Reader:
             named = schema.Named.FromString(value)
             names.append(text(named.name or named.display_name))
             if named.display_name:
-                self._labels[names[-1]] = text(named.display_name)
+                self._labels[names[-1]] = text(named.display_name).removeprefix("Iterator::")
         metadata = Messages([*entries.values(), b""])
         if any(key in stat_names for key in _HLO_STATS):
             rows = np.arange(len(names))

@@ -1,0 +1,149 @@
+// One run on show: the header, the tabs, and the timeline with its dock.
+
+import { panel } from "./blocks/panel";
+import type { Context } from "./context";
+import { Dock } from "./dock";
+import { button, h, iconButton, replace } from "./dom";
+import { number } from "./format";
+import { GraphPanel } from "./graph/panel";
+import { header } from "./header";
+import { keyList } from "./keys";
+import { SearchBox } from "./search";
+import type { Shell } from "./shell";
+import { Tabs } from "./tabs";
+import { Timeline } from "./timeline/timeline";
+import type { Details, Go, Mark, Opening, Span, TimelineState } from "./types";
+
+export class App {
+  readonly #life = new AbortController();
+  readonly #shell: Shell;
+  readonly #context: Context;
+  readonly #opening: Opening;
+  readonly #tabs: Tabs;
+  readonly #markChip = h("span");
+  readonly #keys = keyList(() => this.#toggleKeys());
+  #timeline?: Timeline;
+  #dock?: Dock;
+  #search?: SearchBox;
+  #graph?: GraphPanel;
+
+  constructor(shell: Shell, opening: Opening) {
+    this.#shell = shell;
+    this.#opening = opening;
+    const context = shell.context(this.#life.signal, (...where) => this.#go(...where));
+    this.#context = context;
+    const tabs = opening.tabs ?? [];
+    const hasTimeline = opening.tile || tabs.length === 0;
+    const first = hasTimeline ? this.#timelineTab() : undefined;
+    this.#tabs = new Tabs("Views", (key) => (key === "timeline" && first) || this.#panel(key));
+    this.#tabs.offer(first ? [["timeline", "Timeline"], ...tabs] : tabs);
+
+    const tools = h(
+      "div",
+      { class: "tools" },
+      this.#markChip,
+      this.#search?.element,
+      iconButton("help", "Keys (?)", () => this.#toggleKeys()),
+      iconButton("full", "Full screen (X)", () => shell.toggleFullScreen()),
+    );
+    replace(shell.banner);
+    if (opening.height) shell.root.style.setProperty("--height", `${opening.height}px`);
+    shell.fill(
+      header(context, opening),
+      h("div", { class: "bar" }, this.#tabs.list, tools),
+      shell.banner,
+      this.#tabs.body,
+      this.#keys,
+    );
+    for (const error of [...opening.errors, opening.caveat]) if (error) shell.report(error);
+    shell.onTheme = () => this.#timeline?.redraw();
+    shell.root.addEventListener("keydown", (event) => this.#key(event), { signal: context.signal });
+    this.#tabs.show(opening.tab ?? (first ? "timeline" : tabs[0][0]));
+  }
+
+  dispose(): void {
+    this.#life.abort();
+  }
+
+  zoomTo(window: Span): void {
+    this.#tabs.show("timeline");
+    this.#timeline?.view.show(window);
+  }
+
+  highlight(turn: number, count: number | null): void {
+    this.#mark(count === null ? undefined : { python: turn }, `${number(count ?? 0)} highlighted`);
+  }
+
+  #timelineTab(): HTMLElement {
+    const context = this.#context;
+    const dock = new Dock(context, this.#opening.dock ?? [], (to) => this.#openGraph(to));
+    this.#dock = dock;
+    if (!this.#opening.tile) return h("div", { class: "split" }, dock.element);
+    const timeline = new Timeline(context, this.#opening as TimelineState, {
+      wheelScrolls: () => this.#shell.isFull,
+      selected: (selection) => dock.show(selection, timeline),
+      moved: ([from, to]) => context.transport.ask("window", { from, to }).catch(context.report),
+    });
+    this.#timeline = timeline;
+    this.#search = new SearchBox(context, timeline, (mark) => this.#mark(mark));
+    return h("div", { class: "split" }, timeline.element, dock.element);
+  }
+
+  #panel(key: string): HTMLElement {
+    if (key !== "graph") return h("div", { class: "panel" }, panel(this.#context, key));
+    this.#graph = new GraphPanel(this.#context);
+    return this.#graph.element;
+  }
+
+  #openGraph(instruction: NonNullable<Details["instruction"]>): void {
+    this.#tabs.show("graph");
+    this.#graph?.open(instruction.module, instruction.name);
+  }
+
+  #go(to: Go | null, mark?: Mark, markLabel?: string): void {
+    const { transport, report } = this.#context;
+    if (to?.hosts) {
+      transport.ask("open", { run: this.#opening.run, hosts: to.hosts }).catch(report);
+      return;
+    }
+    if (!this.#timeline || !(to || mark)) return;
+    this.#context.tip(null);
+    const arriving = this.#tabs.current !== "timeline";
+    this.#tabs.show("timeline");
+    // What had the focus has just been hidden, and keys must not fall through to the notebook.
+    if (arriving && !(mark && "search" in mark)) this.#timeline.focus();
+    if (mark) this.#mark(mark, markLabel);
+    if (to?.window) this.#timeline.frame(to.window);
+    else if (to?.event !== undefined) this.#dock?.reveal(to.event, this.#timeline);
+  }
+
+  #mark(mark: Mark | undefined, label?: string): void {
+    this.#timeline?.setMark(mark);
+    const clear = () => {
+      this.#mark(undefined);
+      this.#timeline?.focus();
+    };
+    const attributes = { class: "chip", title: "Clear the highlight (Esc)" };
+    replace(this.#markChip, mark && label && button(h("span", {}, label), clear, attributes));
+  }
+
+  #toggleKeys(): void {
+    this.#keys.hidden = !this.#keys.hidden;
+    (this.#keys.hidden ? this.#shell.root : this.#keys).focus({ preventScroll: true });
+  }
+
+  #key(event: KeyboardEvent): void {
+    const typing = (event.target as Element).matches("input:not([type=checkbox]), select");
+    if (event.defaultPrevented || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "?" || (event.key === "Escape" && !this.#keys.hidden)) this.#toggleKeys();
+    else if (event.key === "/") this.#search?.focus();
+    else if (event.key === "x") this.#shell.toggleFullScreen();
+    else if (event.key === "Escape") {
+      this.#search?.clear();
+      this.#mark(undefined);
+      this.#timeline?.select(undefined);
+      this.#shell.root.focus({ preventScroll: true });
+    } else if (this.#tabs.current !== "timeline" || !this.#timeline?.key(event)) return;
+    event.preventDefault();
+  }
+}

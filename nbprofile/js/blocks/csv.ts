@@ -1,0 +1,15 @@
+import type { Cell } from "../types";
+
+function field(cell: Cell): string {
+  if (cell === null || typeof cell === "number" || typeof cell === "boolean")
+    return `${cell ?? ""}`;
+  const text = typeof cell === "string" ? cell : [cell.text, cell.code, cell.link].join(" ").trim();
+  // A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
+  const inert = /^(\s*[=+\-@]|[\t\r])/.test(text) ? `'${text}` : text;
+  return `"${inert.replaceAll('"', '""')}"`;
+}
+
+/** With a byte-order mark, without which Excel misreads UTF-8. */
+export function csv(rows: Cell[][]): string {
+  return `\ufeff${rows.map((cells) => `${cells.map(field).join(",")}\r\n`).join("")}`;
+}

@@ -1,0 +1,156 @@
+// A table whose rows stay in the kernel, which sorts, filters and pages them.
+
+import type { Context } from "../context";
+import { button, type Child, debounced, h, icon, iconButton, replace, save } from "../dom";
+import { number, quantity } from "../format";
+import { latestOnly } from "../transport";
+import type { Cell, Page, TableBlock, Unit } from "../types";
+import { advice } from "./advice";
+import { csv } from "./csv";
+
+const isText = (unit: Unit) => unit === "text" || unit === "advice";
+
+export class Table {
+  readonly element: HTMLElement;
+  readonly #context: Context;
+  readonly #data: TableBlock;
+  readonly #body = h("tbody");
+  readonly #range = h("span", { class: "count" });
+  readonly #headings: HTMLElement[];
+  readonly #back = iconButton("back", "Previous page", () => this.#turn(-1));
+  readonly #forward = iconButton("fold", "Next page", () => this.#turn(1));
+  readonly #latest = latestOnly();
+  readonly #query = { offset: 0, sort: "", descending: false, filter: "" };
+  #page: Page;
+
+  constructor(context: Context, data: TableBlock) {
+    [this.#context, this.#data, this.#page] = [context, data, data];
+    this.#headings = data.columns.map(({ key, label, unit }) => {
+      const sort = button(label, () => this.#sortBy(key, !isText(unit)), { title: "Sort" });
+      sort.append(icon("down"));
+      return h("th", { class: unit, scope: "col" }, sort);
+    });
+    const oninput = debounced(() => this.#fetch({ filter: filter.value.trim(), offset: 0 }), 200);
+    const filter = h("input", { placeholder: "Filter…", "aria-label": "Filter rows", oninput });
+    const download = button("CSV", () => this.#save().catch(context.report), {
+      title: "Save as CSV",
+    });
+    const tools = h(
+      "div",
+      { class: "tools" },
+      filter,
+      this.#range,
+      this.#back,
+      this.#forward,
+      download,
+    );
+    const table = h("table", {}, h("thead", {}, h("tr", {}, ...this.#headings)), this.#body);
+    this.element = data.title
+      ? h(
+          "section",
+          { class: "table" },
+          h("div", { class: "caption" }, h("h3", {}, data.title), tools),
+          table,
+        )
+      : h("section", { class: "table" }, table, h("div", { class: "caption" }, tools));
+    this.#show(data);
+  }
+
+  #sortBy(sort: string, largestFirst: boolean): void {
+    const descending = this.#query.sort === sort ? !this.#query.descending : largestFirst;
+    this.#data.columns.forEach(({ key }, i) => {
+      const order = key !== sort ? "none" : descending ? "descending" : "ascending";
+      this.#headings[i].setAttribute("aria-sort", order);
+    });
+    this.#fetch({ sort, descending, offset: 0 });
+  }
+
+  #turn(direction: number): void {
+    const { offset } = this.#query;
+    const next =
+      direction > 0 ? offset + this.#page.rows.length : Math.max(0, offset - this.#data.pageRows);
+    if (next !== offset && next < this.#page.total) this.#fetch({ offset: next });
+  }
+
+  #ask(fields: object): Promise<Page> {
+    return this.#context.transport.ask("table", {
+      table: this.#data.key,
+      ...this.#query,
+      ...fields,
+    });
+  }
+
+  #fetch(change: object): void {
+    Object.assign(this.#query, change);
+    const reply = this.#latest(this.#ask({ limit: this.#data.pageRows }));
+    reply.then((page) => this.#show(page), this.#context.report);
+  }
+
+  async #save(): Promise<void> {
+    const rows: Cell[][] = [];
+    for (let total = 1; rows.length < total; ) {
+      const page = await this.#ask({ offset: rows.length, limit: 5000, whole: true });
+      rows.push(...page.rows.map((row) => row.cells));
+      total = page.rows.length && page.total;
+    }
+    const name = this.#data.key.replace(/\W+/g, "_");
+    save(`${name}.csv`, "text/csv", csv([this.#data.columns.map(({ key }) => key), ...rows]));
+  }
+
+  #show(page: Page): void {
+    this.#page = page;
+    const { offset } = this.#query;
+    const last = offset + page.rows.length;
+    const kept = page.omitted ? `, and ${number(page.omitted)} not saved` : "";
+    this.#range.textContent = page.total
+      ? `${offset + 1}–${last} of ${number(page.total)}${kept}`
+      : "No rows";
+    // Not `disabled`: that would drop the focus, and keys would go to the notebook.
+    this.#back.setAttribute("aria-disabled", `${offset === 0}`);
+    this.#forward.setAttribute("aria-disabled", `${last >= page.total}`);
+    replace(this.#body, ...page.rows.map((row, i) => this.#row(row, i === 0)));
+  }
+
+  #row({ row, cells, go }: Page["rows"][number], isFirst: boolean): HTMLElement {
+    const { columns, key, marks } = this.#data;
+    const follow = () => {
+      for (const each of this.#body.children) each.classList.toggle("current", each === element);
+      const label = cells.find((each) => typeof each === "string") as string | undefined;
+      this.#context.go(go, marks ? { table: key, row } : undefined, label);
+    };
+    const onclick = (event: MouseEvent) => {
+      // Links and code in a row are there to be followed and copied.
+      if (!(event.target as Element).closest("a, code")) follow();
+    };
+    const onkeydown = (event: KeyboardEvent) => {
+      const next = { ArrowDown: element.nextSibling, ArrowUp: element.previousSibling }[event.key];
+      if (next) (next as HTMLElement).focus();
+      else if (event.key === "Enter" && event.target === element) follow();
+      else return;
+      event.preventDefault();
+    };
+    const leads = { class: "leads", onclick };
+    const element: HTMLElement = h(
+      "tr",
+      { ...(go || marks ? leads : {}), tabindex: isFirst ? 0 : -1, onkeydown },
+      ...cells.map((value, i) => {
+        const title = typeof value === "string" && value.length > 20 ? value : undefined;
+        return h("td", { class: columns[i].unit, title }, ...content(value, columns[i].unit));
+      }),
+    );
+    return element;
+  }
+}
+
+function content(value: Cell, unit: Unit): Child[] {
+  if (value === null) return [];
+  if (typeof value === "object") return [advice(value)];
+  if (typeof value === "boolean") return [value && "yes"];
+  if (typeof value === "string") return [unit === "advice" ? value : h("span", {}, value)];
+  if (unit === "delta")
+    return [h("span", { class: value > 0 ? "worse" : "better" }, quantity(value, unit))];
+  if (unit !== "share") return [quantity(value, unit)];
+  const meter = h("i", { class: "meter" });
+  meter.style.setProperty("--share", `${Math.min(value, 1) * 100}%`);
+  return [meter, h("span", {}, quantity(value, unit))];
+}

@@ -1,0 +1,111 @@
+// The frame around any view: isolation from the page, theme, errors, tooltip and the waiting sign.
+
+import type { Context } from "./context";
+import { clamp, h, iconButton, replace } from "./dom";
+import graphStyles from "./graph/styles.css";
+import styles from "./styles.css";
+import { FONT, type Theme, theme, watchTheme } from "./theme";
+import type { Transport } from "./transport";
+
+const SLOW_MS = 600;
+const GONE_MS = 20_000;
+
+export class Shell {
+  /** A tag of its own, so that the page's rules for `div` cannot reach even the outside. */
+  readonly host = document.createElement("nbprofile-view");
+  readonly root = h("div", { class: "root", tabindex: -1 });
+  readonly banner = h("div", { class: "banner", role: "alert" });
+  readonly #tip = h("div", { class: "tip", hidden: true });
+  readonly #status = h("div", { class: "status", role: "status", hidden: true });
+  readonly #transport: Transport;
+  #theme: Theme = theme(false);
+  onTheme = () => {};
+
+  /** `standalone` is a page of its own, with no notebook around it. */
+  constructor(transport: Transport, signal: AbortSignal, standalone: boolean) {
+    this.#transport = transport;
+    this.host.setAttribute("data-lm-suppress-shortcuts", "true");
+    this.host.setAttribute("data-jp-suppress-context-menu", "true");
+    // Notebooks listen further up, where A inserts a cell and D D deletes one.
+    for (const type of ["keydown", "keypress", "keyup"]) {
+      this.host.addEventListener(type, (event) => event.stopPropagation());
+    }
+    this.host
+      .attachShadow({ mode: "open" })
+      .append(h("style", {}, styles + graphStyles), this.root);
+    this.root.style.fontFamily = FONT;
+    this.root.classList.toggle("standalone", standalone);
+    watchTheme(standalone, signal, (next) => {
+      this.#theme = next;
+      const { dark, slices, ...named } = next;
+      this.root.classList.toggle("dark", dark);
+      for (const [name, colour] of [...Object.entries(named), ...slices.entries()]) {
+        this.root.style.setProperty(`--${name}`, colour);
+      }
+      this.onTheme();
+    });
+    const timer = setInterval(() => this.#showWaiting(), 250);
+    signal.addEventListener("abort", () => clearInterval(timer));
+  }
+
+  fill(...parts: Node[]): void {
+    replace(this.root, ...parts, this.#status, this.#tip);
+  }
+
+  context(signal: AbortSignal, go: Context["go"]): Context {
+    return {
+      transport: this.#transport,
+      signal,
+      go,
+      theme: () => this.#theme,
+      report: (error) => this.report(error),
+      tip: (at, ...lines) => this.#showTip(at, lines),
+    };
+  }
+
+  report(error: unknown): void {
+    const text = error instanceof Error ? error.message : String(error);
+    if ([...this.banner.children].some((line) => line.textContent === text)) return;
+    if (this.banner.children.length > 2) this.banner.firstChild?.remove();
+    const line = h("p", {}, h("span", {}, text));
+    line.append(iconButton("close", "Dismiss", () => line.remove()));
+    this.banner.append(line);
+  }
+
+  get isFull(): boolean {
+    return this.root.matches(":fullscreen, .standalone, .tall");
+  }
+
+  async toggleFullScreen(): Promise<void> {
+    try {
+      await (this.root.matches(":fullscreen")
+        ? document.exitFullscreen()
+        : this.root.requestFullscreen());
+    } catch {
+      // A sandboxed output may not take the screen, but it can grow.
+      this.root.classList.toggle("tall");
+    }
+    this.root.focus({ preventScroll: true });
+  }
+
+  #showWaiting(): void {
+    const waited = this.#transport.waited();
+    this.#status.hidden = waited < SLOW_MS;
+    const text =
+      waited < GONE_MS
+        ? "Detail is waiting for the kernel…"
+        : "Detail is waiting for the kernel. If no cell is running, run this one again.";
+    if (this.#status.textContent !== text) this.#status.textContent = text;
+  }
+
+  #showTip(at: { clientX: number; clientY: number } | null, lines: string[]): void {
+    const tip = this.#tip;
+    tip.hidden = !at;
+    if (!at) return;
+    replace(tip, ...lines.filter(Boolean).map((line) => h("div", {}, line)));
+    const box = this.root.getBoundingClientRect();
+    const [x, y] = [at.clientX - box.left, at.clientY - box.top];
+    const top = y + 18 + tip.offsetHeight > box.height ? y - tip.offsetHeight - 8 : y + 18;
+    tip.style.transform = `translate(${clamp(x + 12, 0, box.width - tip.offsetWidth - 4)}px, ${top}px)`;
+  }
+}

@@ -1,0 +1,94 @@
+// The tracks' names. They are elements, so that a keyboard reaches them, and they own the scrollbar.
+
+import { button, h, icon, iconButton, replace } from "../dom";
+import { number } from "../format";
+import { Layout, type Line, ROW, within } from "./layout";
+
+const OVERSCAN = 200;
+
+export class Gutter {
+  readonly element: HTMLElement;
+  readonly scroller: HTMLElement;
+  readonly #fixed = h("div", { class: "names pinned" });
+  readonly #names = h("div", { class: "names" });
+  readonly #layout: Layout;
+  readonly #changed: () => void;
+  #shown = new Map<Line, HTMLElement>();
+
+  constructor(layout: Layout, changed: () => void, scrolled: () => void) {
+    this.#layout = layout;
+    this.#changed = changed;
+    this.scroller = h("div", { class: "scroller", tabindex: -1, onscroll: scrolled }, this.#names);
+    this.element = h("div", { class: "gutter" }, this.#fixed, this.scroller);
+  }
+
+  /** Only the lines near the screen get elements, so any number of tracks costs the same. */
+  update(): void {
+    const { fixed, lines } = this.#layout;
+    this.#fixed.style.height = `${Layout.height(fixed)}px`;
+    this.#names.style.height = `${Layout.height(lines)}px`;
+    const { scrollTop, clientHeight } = this.scroller;
+    const near = within(lines, scrollTop - OVERSCAN, scrollTop + clientHeight + OVERSCAN);
+    const all = [...fixed, ...near];
+    if (all.length === this.#shown.size && all.every((line) => this.#shown.has(line))) return;
+    const focused = [...this.#shown].find(([, element]) => element.matches(":focus-within"));
+    this.#shown = new Map(all.map((line) => [line, this.#shown.get(line) ?? this.#line(line)]));
+    replace(this.#fixed, ...fixed.map((line) => this.#shown.get(line)));
+    replace(this.#names, ...near.map((line) => this.#shown.get(line)));
+    if (!focused) return;
+    const same = all.find((line) => line.key === focused[0].key);
+    const target = same && this.#shown.get(same)?.querySelector("button");
+    (target ?? this.scroller).focus({ preventScroll: true });
+  }
+
+  #line(line: Line): HTMLElement {
+    const layout = this.#layout;
+    const change = (edit: () => void) => () => {
+      edit();
+      this.#changed();
+    };
+    const index = line.track;
+    const track = index === undefined ? undefined : layout.tracks[index];
+    const folds = !track || track.rows > 1 || track.kind === "counter";
+    const name = button(
+      null,
+      change(() => layout.toggle(line)),
+      {
+        class: "name",
+        "aria-expanded": folds ? line.open : undefined,
+        title: track ? `${track.process} › ${track.name} (${number(track.size)})` : line.label,
+      },
+    );
+    name.append(icon("fold"), h("span", {}, line.label));
+    const element = h("div", { class: track ? `line ${track.kind}` : "line group" }, name);
+    element.style.cssText = `top:${line.top}px;height:${line.height}px;--indent:${line.indent}`;
+    if (index === undefined || !track) return element;
+
+    const isPinned = layout.pinned.has(index);
+    const pin = change(() => layout.pinned.delete(index) || layout.pinned.add(index));
+    const hide = change(() => {
+      layout.pinned.delete(index);
+      layout.hidden.add(index);
+    });
+    const actions = [
+      iconButton("pin", isPinned ? "Unpin (P)" : "Pin to the top (P)", pin),
+      iconButton("close", "Hide (H)", hide),
+    ];
+    for (const action of actions) action.tabIndex = -1;
+    element.append(h("span", { class: "actions" }, ...actions));
+    element.addEventListener("keydown", (event) => {
+      if (event.ctrlKey || event.metaKey) return;
+      if (event.key === "p") pin();
+      if (event.key === "h") hide();
+    });
+    if (line.open && line.rows < track.rows) {
+      const all = change(() => layout.showRows(index, track.rows));
+      const more = button(`${number(track.rows - line.rows)} more rows`, all, {
+        class: "link more",
+      });
+      more.style.top = `${(line.rows - 1) * ROW}px`;
+      element.append(more);
+    }
+    return element;
+  }
+}

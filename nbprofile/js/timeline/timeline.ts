@@ -1,0 +1,231 @@
+// The timeline: its parts put together, and what the rest of the widget can ask of it.
+
+import type { Context } from "../context";
+import { button, debounced, h, iconButton, prepare, whenSized } from "../dom";
+import type { Link, Mark, Place, Span, TimelineState, Track } from "../types";
+import { Controls } from "./controls";
+import { Gutter } from "./gutter";
+import { Layout, ROW } from "./layout";
+import { Overview } from "./overview";
+import { Painter } from "./paint";
+import { paintRuler, RULER } from "./ruler";
+import { Scene, type Selection, type Slice, spanOf } from "./scene";
+import { Tiles } from "./tiles";
+import { View } from "./view";
+
+/** Rows this many pixels above and below the screen are fetched too. */
+const FETCH_MARGIN = 80;
+
+interface Hooks {
+  wheelScrolls(): boolean;
+  selected(selection: Selection | undefined): void;
+  /** Called once the window has come to rest. */
+  moved(window: Span): void;
+}
+
+export class Timeline {
+  readonly element: HTMLElement;
+  readonly view: View;
+  readonly #context: Context;
+  readonly #hooks: Hooks;
+  readonly #scene: Scene;
+  readonly #painter: Painter;
+  readonly #controls: Controls;
+  readonly #gutter: Gutter;
+  readonly #overview: Overview;
+  readonly #ruler = h("canvas", { class: "ruler", title: "Drag to measure" });
+  readonly #canvas = h("canvas", { class: "tracks", tabindex: 0, role: "application" });
+  readonly #stage = h("div", { class: "stage" }, this.#canvas);
+  readonly #filter: HTMLInputElement;
+  readonly #unhide: HTMLButtonElement;
+  readonly #allTracks: Promise<void>;
+  #markKey = "";
+  #frame = 0;
+
+  constructor(context: Context, state: TimelineState, hooks: Hooks) {
+    [this.#context, this.#hooks] = [context, hooks];
+    const view = new View(state.span);
+    const layout = new Layout(state.tracks);
+    const tiles = new Tiles(context, view, () => this.redraw());
+    tiles.add(state.tile, state.tile.bucket);
+    this.view = view;
+    this.#scene = new Scene(view, layout, tiles);
+    this.#painter = new Painter(this.#scene);
+    this.#overview = new Overview(view, state.overview);
+    this.#gutter = new Gutter(
+      layout,
+      () => this.#relayout(),
+      () => this.redraw(),
+    );
+    this.#controls = new Controls(this, this.#scene, context);
+    this.#controls.attach(this.#canvas, this.#ruler, hooks.wheelScrolls);
+    this.#canvas.setAttribute("aria-label", "Timeline. Press ? for its keys.");
+
+    const oninput = () => {
+      layout.filter = this.#filter.value.trim();
+      this.#relayout();
+    };
+    this.#filter = h("input", {
+      placeholder: "Filter tracks…",
+      "aria-label": "Filter tracks",
+      oninput,
+    });
+    const unhide = () => {
+      layout.hidden.clear();
+      this.#relayout();
+      this.focus();
+    };
+    this.#unhide = button("", unhide, { class: "link", hidden: true });
+    const area = iconButton("area", "Drag selects an area (or hold Shift)", () => {
+      this.#controls.selecting = !this.#controls.selecting;
+      area.setAttribute("aria-pressed", `${this.#controls.selecting}`);
+    });
+    const fit = iconButton("fit", "Show the whole run (0)", () => view.show(view.whole));
+    this.element = h(
+      "div",
+      { class: "timeline" },
+      h("div", { class: "corner" }, this.#filter, h("div", {}, fit, area, this.#unhide)),
+      this.#overview.element,
+      this.#ruler,
+      this.#gutter.element,
+      this.#stage,
+    );
+    view.onChange(() => this.redraw());
+    view.onChange(debounced(() => context.signal.aborted || hooks.moved([view.from, view.to]), 60));
+    whenSized(this.#stage, context.signal, () => this.#draw());
+    this.#allTracks = this.#fetchTracks(state.trackCount).catch(context.report);
+  }
+
+  track(index: number): Track | undefined {
+    return this.#scene.layout.tracks[index];
+  }
+
+  focus(): void {
+    this.#canvas.focus({ preventScroll: true });
+  }
+
+  key(event: KeyboardEvent): boolean {
+    return this.#controls.key(event, event.target === this.#canvas);
+  }
+
+  redraw(): void {
+    this.#frame ||= requestAnimationFrame(() => this.#draw());
+  }
+
+  scrollBy(pixels: number): void {
+    this.#gutter.scroller.scrollTop += pixels;
+  }
+
+  /** Draws a selection that is still being made. */
+  preview(selection: Selection | undefined): void {
+    this.#scene.selection = selection;
+    this.setLinks([]);
+  }
+
+  select(selection: Selection | undefined): void {
+    if (!selection) this.measure(undefined);
+    this.preview(selection);
+    this.#hooks.selected(selection);
+  }
+
+  measure(span: Span | undefined): void {
+    this.#scene.measure = span;
+    this.redraw();
+  }
+
+  setLinks(links: Link[]): void {
+    this.#scene.links = links;
+    this.redraw();
+  }
+
+  setMark(mark: Mark | undefined): void {
+    const key = JSON.stringify(mark) ?? "";
+    if (key === this.#markKey) return;
+    this.#markKey = key;
+    this.#scene.marks = mark && new Tiles(this.#context, this.view, () => this.redraw(), mark);
+    this.redraw();
+  }
+
+  /** Selects an event whose place the kernel has given and, if `travel`, goes to it. */
+  async place(slice: Slice, travel: boolean): Promise<void> {
+    if (!this.track(slice.track)) await this.#allTracks;
+    this.preview(slice);
+    if (!travel) return;
+    this.#scene.layout.expose(slice.track, slice.row);
+    this.#relayout();
+    const share = slice.duration / this.view.length;
+    if (slice.duration && (share < 0.02 || share > 0.9)) {
+      this.view.fit(slice.start - slice.duration * 2, slice.duration * 5);
+    }
+    this.bringIntoView(slice);
+  }
+
+  bringIntoView({ track, row, start, duration }: Place): void {
+    const [scene, view] = [this.#scene, this.view];
+    const fits = duration < view.length;
+    const [left, right] = fits ? [start, start + duration] : [start + duration, start];
+    if (left < view.from || right > view.to)
+      view.fit(start + (duration - view.length) / 2, view.length);
+    this.#measureStage();
+    const y = scene.y(track, row);
+    if (y === undefined || scene.layout.pinned.has(track)) return;
+    if (y < scene.pinnedHeight || y + ROW > scene.height) {
+      this.scrollBy(y - (scene.pinnedHeight + scene.height) / 2);
+    }
+  }
+
+  /** Shows a stretch of time with a little room on each side. */
+  frame([from, to]: Span): void {
+    const length = to - from || this.view.length / 10;
+    this.view.fit((from + to - length * 1.2) / 2, length * 1.2);
+  }
+
+  focusSelection(): void {
+    const span = this.#scene.selection ? spanOf(this.#scene.selection) : this.#scene.measure;
+    if (span) this.frame(span);
+  }
+
+  async #fetchTracks(count: number): Promise<void> {
+    const { tracks } = this.#scene.layout;
+    while (tracks.length < count && !this.#context.signal.aborted) {
+      tracks.push(
+        ...(await this.#context.transport.ask<Track[]>("tracks", { offset: tracks.length })),
+      );
+      // Laying out costs as much as there are tracks, so do it ever less often.
+      if (tracks.length >= Math.min(count, 2 * this.#scene.layout.lines.length)) this.#relayout();
+    }
+  }
+
+  #relayout(): void {
+    const { layout } = this.#scene;
+    layout.update();
+    if (this.#filter.value.trim() !== layout.filter) this.#filter.value = layout.filter;
+    this.#unhide.hidden = !layout.hidden.size;
+    this.#unhide.textContent = `Show ${layout.hidden.size} hidden`;
+    this.#gutter.update();
+    this.redraw();
+  }
+
+  #measureStage(): void {
+    this.view.width = this.#stage.clientWidth;
+    this.#scene.height = this.#stage.clientHeight;
+    this.#scene.scroll = Math.round(this.#gutter.scroller.scrollTop);
+  }
+
+  #draw(): void {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = 0;
+    const [scene, view, theme] = [this.#scene, this.view, this.#context.theme()];
+    this.#measureStage();
+    if (!view.width || this.#context.signal.aborted) return;
+    this.#gutter.update();
+    this.#overview.paint(theme);
+    paintRuler(prepare(this.#ruler, view.width, RULER), theme, view, scene.measure);
+    this.#painter.paint(prepare(this.#canvas, view.width, scene.height), theme);
+
+    const rows = (margin: number) =>
+      scene.rows([...scene.pinned(), ...scene.scrolling(margin)], margin).map(([ref]) => ref);
+    for (const tiles of [scene.tiles, scene.marks]) tiles?.ensure(rows(0), rows(FETCH_MARGIN));
+    this.#canvas.setAttribute("aria-busy", `${scene.tiles.busy || Boolean(scene.marks?.busy)}`);
+  }
+}

@@ -1,0 +1,49 @@
+// The anywidget entry point. It keeps no state of its own: marimo shares it between widgets.
+
+import { App } from "./app";
+import { h } from "./dom";
+import { Shell } from "./shell";
+import { KernelTransport, type Model, revive } from "./transport";
+import type { Opening, Span } from "./types";
+
+function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
+  const life = new AbortController();
+  const shell = new Shell(new KernelTransport(model, life.signal), life.signal, false);
+  const hideSnapshot = h("style");
+  el.append(shell.host, hideSnapshot);
+  let app: App | undefined;
+
+  const zoom = () => {
+    const { window } = model.get("_zoom") as { window?: Span };
+    if (window) app?.zoomTo(window);
+  };
+  const highlight = () => {
+    const { turn, count } = model.get("_highlight") as { turn?: number; count?: number | null };
+    if (turn) app?.highlight(turn, count ?? null);
+  };
+  const open = () => {
+    app?.dispose();
+    try {
+      const opening = revive<Opening>(model.get("_opening"));
+      app = new App(shell, opening);
+      // Only now that there is something better to look at.
+      hideSnapshot.textContent = `.${opening.snapshot}{display:none!important}`;
+      zoom();
+      highlight();
+    } catch (error) {
+      shell.fill(shell.banner);
+      shell.report(`nbprofile could not draw this run (${error}). Run the cell again.`);
+    }
+  };
+
+  const listeners = Object.entries({ _opening: open, _zoom: zoom, _highlight: highlight });
+  for (const [name, listener] of listeners) model.on(`change:${name}`, listener);
+  open();
+  return () => {
+    for (const [name, listener] of listeners) model.off(`change:${name}`, listener);
+    app?.dispose();
+    life.abort();
+  };
+}
+
+export default { render };

@@ -1,0 +1,129 @@
+"""The Input tab: the pipeline, the wait in each step, and the calls."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ...analysis import units, verdict
+from ...analysis.frames import us
+from ...analysis.tf_data import names
+from ...analysis.tf_data.causes import HostPipelines
+from ...analysis.tf_data.stages import Stage
+from ...analysis.verdict import HostInput
+from .. import blocks
+from ..blocks import Block
+from ..protocol import Json, Request, shorten
+from ..tables import Table
+
+if TYPE_CHECKING:
+    from ...run import Run
+
+_PARAMETERS = ("parallelism", "cycle_length", "batch_size", "buffer_size", "buffer_limit")
+_MAX_NODES = 150
+_NEGLIGIBLE_SHARE = 0.005
+
+
+def label(run: Run) -> str | None:
+    return "Input" if run._analyses.inputs else None
+
+
+def bottlenecks(run: Run) -> Table:
+    inputs = run._analyses.inputs
+    pairs = verdict.across_hosts(inputs)
+    frame = verdict.table(inputs).assign(
+        name=[cause.label for _, cause in pairs], advice=[cause.advice for _, cause in pairs]
+    )
+    frame.loc[frame["wait_share"] < _NEGLIGIBLE_SHARE, "advice"] = None
+    columns = {"host": "Host"} if len(run._trace.hosts) > 1 else {}
+    columns |= {"name": "Stage", "wait_share": "Steps wait", "wait_us": "In all"}
+    if frame["pipeline"].nunique() > 1:
+        columns["pipeline"] = "Pipeline"
+    columns |= {"speedup": "If cured", "advice": "What to change"}
+    return Table("Bottlenecks", frame, columns, lambda row: pairs[row][1].events)
+
+
+def build(run: Run, choice: str) -> list[Block]:
+    inputs = sorted(run._analyses.inputs, key=lambda each: -each.rhythm.steady_share)
+    if not choice and len(inputs) > 1:
+        return [blocks.choice({each.host: f"input:{i}" for i, each in enumerate(inputs)})]
+    found = inputs[
+        Request({"host": int(choice) if choice.isdecimal() else 0}).index("host", len(inputs))
+    ]
+    pipelines = [each for each in run._analyses.pipelines if each.input is found]
+    parts: list[Block] = [blocks.tree("Pipeline", _nodes(each)) for each in pipelines]
+    if found.rhythm.is_bound and found.causes:
+        cause = found.causes[0]
+        parts.append(blocks.note(f"Cure {cause.label} first", cause.advice))
+    return [*parts, _wait_chart(found), _calls(run, found)]
+
+
+def _nodes(found: HostPipelines) -> list[Json]:
+    stages, rhythm = found.stages, found.input.rhythm
+    iterators = stages.iterators
+    guilty = found.input.causes[0] if rhythm.is_bound and found.input.causes else None
+    nodes: list[Json] = []
+    pending: list[tuple[Stage, int]] = [(root, -1) for root in stages.consumers]
+    seen = set(stages.consumers)
+    for stage, parent in pending:
+        if len(nodes) == _MAX_NODES:
+            break
+        cause = found.cause_of.get(stage.number)
+        call = stages.calls[stage.calls[-1]]
+        recorded = iterators.trace.args.of(iterators.event[call])
+        details = [f"{key} {recorded[key]}" for key in _PARAMETERS if key in recorded][:2]
+        pipeline = iterators.pipeline[iterators.iterator[call]]
+        if stage.parent is None and pipeline >= 0:
+            details.append(iterators.pipelines[pipeline].name)
+        nodes.append(
+            {
+                "label": shorten(names.short_name(stage.long_name), 60),
+                "detail": shorten(
+                    "\n".join([*details, units.counted(len(stage.calls), "call")]), 120
+                ),
+                "parent": parent,
+                "share": cause.by_step_ps.sum() / rhythm.total_ps if cause else 0,
+                "guilty": cause is not None and cause is guilty,
+                "go": {"event": cause.event if cause else iterators.event[call]},
+            }
+        )
+        inner = [each for each in stage.feeders if each.parent is None and each not in seen]
+        seen.update(inner)
+        pending += [(each, len(nodes) - 1) for each in [*stage.children, *inner]]
+    return nodes
+
+
+def _wait_chart(found: HostInput) -> Json:
+    wait_ps = found.rhythm.wait_ps
+    named = [c for c in found.causes[:4] if c.by_step_ps.sum() > 0.02 * wait_ps.sum()]
+    labels = [cause.label for cause in named]
+    series = {
+        name if labels.count(name) == 1 else f"{name} ({i + 1})": us(cause.by_step_ps)
+        for i, (name, cause) in enumerate(zip(labels, named, strict=True))
+    }
+    series["Other"] = np.maximum(us(wait_ps) - sum(series.values()), 0)
+    go: list[Json | None] = [{"event": event} for event in found.step_event.tolist()]
+    return blocks.bars("Wait per call", [str(i) for i in range(len(go))], series, go)
+
+
+def _calls(run: Run, found: HostInput) -> Table:
+    trace, calls = run._trace, found.calls
+    step = np.searchsorted(found.rhythm.first_call, np.arange(len(calls)), "right") - 1
+    blamed = np.array([cause.label for cause in found.causes] or [""], object)
+    caused_ps = np.array([cause.by_step_ps for cause in found.causes] or [found.rhythm.wait_ps])
+    frame = pd.DataFrame(
+        {
+            "stage": blamed[caused_ps.argmax(axis=0)][step],
+            "call": step,
+            "start_us": us(trace.start_ps[calls]),
+            "wait_us": us(trace.duration_ps[calls]),
+            "phase": np.where(found.rhythm.is_startup[step], "start-up", ""),
+            "event": calls,
+        }
+    ).sort_values("wait_us", ascending=False, kind="stable")
+    columns = {"stage": "Waited mostly for", "phase": "Phase", "call": "Call", "start_us": "Start"}
+    if not found.rhythm.is_startup.any():
+        del columns["phase"]
+    return Table("Calls, slowest first", frame, columns | {"wait_us": "Wait"}, page_rows=15)

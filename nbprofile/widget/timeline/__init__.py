@@ -1,0 +1,1 @@
+"""The kernel's half of the timeline: which tracks there are, and what each viewport holds."""

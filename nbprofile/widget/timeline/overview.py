@@ -1,0 +1,28 @@
+"""The strip above the timeline: how busy each part of the run is, and where it waits for input."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...analysis import verdict
+from ...analysis.analyses import Analyses
+from ...analysis.intervals import Intervals
+from ..protocol import Json
+
+_BINS = 480
+
+
+def overview(analyses: Analyses) -> Json:
+    trace = analyses.trace
+    width_ps = trace.span_ps // _BINS + 1
+    # A sample shows the same shape as all the events do.
+    starts = trace.start_ps[:: len(trace) // 500_000 * 2 + 1]
+    density = np.sqrt(np.bincount(starts // width_ps, minlength=_BINS))
+    waiting = np.zeros(0)
+    if found := verdict.worst(analyses.inputs):
+        edges_ps = np.arange(_BINS + 1) * width_ps
+        waiting = np.diff(Intervals.of(trace, found.calls).before(edges_ps)) / width_ps
+    return {
+        "activity": np.ceil(255 * density / max(density.max(), 1)).astype(np.uint8),
+        "waiting": np.rint(255 * waiting).astype(np.uint8),
+    }

@@ -1,0 +1,174 @@
+"""The timeline's tracks, in the order shown: recorded ones, derived ones and counters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ...analysis.analyses import Analyses
+from ...analysis.derived import Derived
+from ...trace.arrays import Array
+from ...trace.model import Counter, Trace
+from ..protocol import Json, shorten
+from . import detail
+from .lanes import lanes
+
+# Below this share of the run, a track counts as idle and opens folded.
+_IDLE_SHARE = 0.02
+
+
+@dataclass(eq=False)
+class Slices:
+    """What a track draws from: the trace's own columns, or those of a derived track."""
+
+    start_ps: Array
+    duration_ps: Array
+    name: Array
+    labels: list[str]
+
+
+@dataclass(eq=False)
+class Shown:
+    host: str
+    process: str
+    name: str
+    kind: str
+    size: int
+    row_count: int = 1
+    is_idle: bool = False
+    rank: float = 0
+    recorded: int | None = None
+    """Its position in `Trace.tracks`."""
+    derived: Derived | None = None
+    counter: Counter | None = None
+    unit: str = "number"
+    slices: Slices | None = None
+    members: Callable[[], tuple[Array, Array]] = field(default=lambda: (np.empty(0), np.empty(0)))
+    """The ids of its slices, in time order, and the row of each."""
+
+    def split(self, ids: Array, lane: Array) -> list[detail.Row]:
+        assert self.slices is not None
+        return detail.rows(ids, lane, self.row_count, self.slices.start_ps, self.slices.duration_ps)
+
+    @cached_property
+    def rows(self) -> list[detail.Row]:
+        return self.split(*self.members())
+
+    def describe(self) -> Json:
+        return {
+            "host": shorten(self.host, 80),
+            "process": shorten(self.process, 80),
+            "name": shorten(self.name, 80),
+            "kind": self.kind,
+            "size": self.size,
+            "rows": self.row_count,
+            "idle": self.is_idle,
+        } | ({"unit": self.unit} if self.counter else {})
+
+
+class Tracks:
+    def __init__(self, analyses: Analyses) -> None:
+        trace = self.trace = analyses.trace
+        self._lanes = {track: lanes(trace, track) for track in trace.crossed_tracks}
+        shown = self._recorded(analyses)
+        shown += [_derived(each) for each in analyses.derived_tracks]
+        shown += [_counter(each, "number") for each in trace.counters]
+        shown += [_counter(each, "bytes") for each in analyses.memory_counters]
+        hosts = {host: i for i, host in enumerate(trace.hosts)}
+        best: dict[tuple[str, str], float] = {}
+        for each in shown:
+            best[each.host, each.process] = max(best.get((each.host, each.process), 0), each.rank)
+        processes = {
+            key: i for i, key in enumerate(sorted(best, key=lambda key: -round(best[key], 1)))
+        }
+        self.shown = sorted(
+            shown,
+            key=lambda each: (
+                hosts[each.host],
+                processes[each.host, each.process],
+                each.derived is None,
+                each.is_idle,
+                -each.rank,
+            ),
+        )
+        self._position = {each.recorded: i for i, each in enumerate(self.shown)}
+
+    def _recorded(self, analyses: Analyses) -> list[Shown]:
+        trace = self.trace
+        if not len(trace):
+            return []
+        firsts, sizes = trace.track_bounds[:-1], np.diff(trace.track_bounds)
+        depth = np.maximum.reduceat(trace.depth, firsts)
+        busy = np.minimum(np.add.reduceat(trace.self_ps, firsts) / max(trace.span_ps, 1), 1)
+        # A lone span around the whole recording is not what makes a track worth looking at.
+        rank = np.sqrt(busy) * np.log10(sizes + 1) / np.log10(sizes.max() + 1)
+        is_idle = ((busy < _IDLE_SHARE * busy.max()) | (rank < 0.1 * rank.max())) & (
+            len(trace) > 200
+        )
+        # The loop's own thread leads, then the devices, then the stage to blame.
+        rank[[t.kind in ("stream", "device") for t in trace.tracks] & ~is_idle] += 1
+        for bonus, ids in analyses.leading_events():
+            rank[trace.track[ids]] += bonus
+            is_idle[trace.track[ids]] = False
+        slices = Slices(trace.start_ps, trace.duration_ps, trace.name, trace.labels)
+        return [
+            Shown(
+                track.host,
+                track.process,
+                track.name,
+                track.kind,
+                int(sizes[i]),
+                row_count=int(self._lanes[i].max() if i in self._lanes else depth[i]) + 1,
+                is_idle=bool(is_idle[i]) and track.kind != "async",
+                rank=float(rank[i]),
+                recorded=i,
+                slices=slices,
+                members=_members(trace, i, self._lanes.get(i)),
+            )
+            for i, track in enumerate(trace.tracks)
+        ]
+
+    def locate(self, event: int) -> Json:
+        """Where an event is drawn."""
+        trace, track = self.trace, int(self.trace.track[event])
+        lane = self._lanes.get(track)
+        return {
+            "event": event,
+            "track": self._position[track],
+            "row": trace.depth[event] if lane is None else lane[event - trace.track_bounds[track]],
+            "start": trace.start_ps[event] / 1e6,
+            "duration": trace.duration_ps[event] / 1e6,
+        }
+
+
+def _members(trace: Trace, track: int, lane: Array | None) -> Callable[[], tuple[Array, Array]]:
+    first, stop = trace.track_bounds[track : track + 2]
+    return lambda: (
+        np.arange(first, stop, dtype=np.int32),
+        trace.depth[first:stop] if lane is None else lane,
+    )
+
+
+def _derived(track: Derived) -> Shown:
+    return Shown(
+        track.host,
+        track.process,
+        track.name,
+        "derived",
+        len(track.start_ps),
+        row_count=int(track.lane.max(initial=0)) + 1,
+        is_idle=track.is_folded,
+        derived=track,
+        slices=Slices(track.start_ps, track.duration_ps, track.label, track.labels),
+        members=lambda: (np.arange(len(track.start_ps)), track.lane),
+    )
+
+
+def _counter(counter: Counter, unit: str) -> Shown:
+    size = len(counter.value)
+    return Shown(
+        counter.host, counter.process, counter.name, "counter", size, counter=counter, unit=unit
+    )

@@ -1,0 +1,56 @@
+import os
+import shutil
+
+import pytest
+from browser_support import CHROMIUM_FLAGS, Jupyter, StandIn, needs, serve
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    needs("Chromium or Chrome, on PATH or named by CHROMIUM", program)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def any_page(browser):
+    """A page that can reach nothing but this machine."""
+    context = browser.new_context(
+        viewport={"width": 1200, "height": 1000}, permissions=["clipboard-read", "clipboard-write"]
+    )
+    local = ("http://127.0.0.1:", "http://localhost/", "file:", "blob:", "data:")
+    context.route(lambda url: not url.startswith(local), lambda route: route.abort())
+    yield context.new_page()
+    context.close()
+
+
+@pytest.fixture
+def page(any_page):
+    """A page that holds only our code, so that any error in it fails the test."""
+    errors = []
+    any_page.on("pageerror", lambda error: errors.append(error.stack))
+    yield any_page
+    assert not errors
+
+
+@pytest.fixture
+def host(page):
+    return StandIn(page)
+
+
+@pytest.fixture(scope="module")
+def jupyter_server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jupyter")
+    with serve(Jupyter.ARGUMENTS, folder) as (url, token):
+        yield Jupyter(folder, url, token)
+
+
+@pytest.fixture
+def jupyter(jupyter_server):
+    yield jupyter_server
+    jupyter_server.stop_kernels()
