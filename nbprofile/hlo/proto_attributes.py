@@ -12,6 +12,14 @@ from .shapes import Shape
 
 MAX_LITERAL_ELEMENTS = 8
 _PACKED = {"u8": "u1", "s8": "i1", "u16": "<u2", "s16": "<i2", "f16": "<f2", "bf16": "<u2"}
+_USUAL_WINDOW = {
+    "size": None,
+    "stride": "1",
+    "pad": "0_0",
+    "lhs_dilate": "1",
+    "rhs_dilate": "1",
+    "rhs_reversal": "0",
+}
 _Attributes = dict[str, str]
 
 
@@ -40,7 +48,7 @@ def _fields(message: Any) -> _Attributes:
 
 def _window(window: Any) -> _Attributes:
     parts = []
-    for name, usual in (("size", None), ("stride", "1"), ("pad", "0_0"), *_WINDOW_EXTRAS):
+    for name, usual in _USUAL_WINDOW.items():
         values = [
             f"{dim.low}_{dim.high}" if name == "pad" else str(int(getattr(dim, name)))
             for dim in window.dims
@@ -48,9 +56,6 @@ def _window(window: Any) -> _Attributes:
         if any(value != usual for value in values):
             parts.append(f"{name}={'x'.join(values)}")
     return {"window": f"{{{' '.join(parts)}}}"} if parts else {}
-
-
-_WINDOW_EXTRAS = (("lhs_dilate", "1"), ("rhs_dilate", "1"), ("rhs_reversal", "0"))
 
 
 def _dim_labels(dims: Any) -> _Attributes:

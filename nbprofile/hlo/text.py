@@ -27,6 +27,7 @@ _FIELD = re.compile(rf"\b(\w+)\s*=\s*({STRING}|-?\d{{1,18}})")
 _NAMES = re.compile(NAME)
 _COMMENT = re.compile(r"/\*[^*/]*\*/")
 _NUMBER = re.compile(r"\(\s*(\d{1,9})\s*\)")
+_ESCAPE = re.compile(rb"""(?:\\[0-3][0-7]{2}|\\[nrt"'\\])+""")
 # In the order in which a proto lists an instruction's computations.
 _CALL_KEYS = (
     *("calls", "to_apply", "body", "condition", "select", "scatter", "true_computation"),
@@ -48,13 +49,10 @@ def read(text: str) -> Program:
 
 
 def _unquote(value: str) -> str:
-    if not value.startswith('"') or "\\" not in value:
-        return value[1:-1] if value.startswith('"') else value
+    if not value.startswith('"'):
+        return value
     # XLA writes each byte of non-ASCII text as an octal escape.
     return _ESCAPE.sub(_unescape, value[1:-1].encode(errors="replace")).decode(errors="replace")
-
-
-_ESCAPE = re.compile(rb"""(?:\\[0-3][0-7]{2}|\\[nrt"'\\])+""")
 
 
 def _unescape(escapes: re.Match[bytes]) -> bytes:

@@ -28,8 +28,7 @@ _BY_SHARE = {
     "3–10%": "#fca368",
     "10% or more": "#f77f69",
 }
-_SHARDING_FILLS = [fill for fill in _BY_KIND.values() if fill != MUTED][::-1]
-_SHARDING_FILLS = _SHARDING_FILLS[1:] + _SHARDING_FILLS[:1]
+_SHARDING_FILLS = [fill for fill in _BY_KIND.values() if fill != MUTED]
 _MAX_LEGEND_CHARS = 60
 
 

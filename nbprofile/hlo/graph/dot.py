@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from ..measures import Measures
 from ..model import Instruction
-from . import labels
+from . import labels, layout
 from .colors import MUTED, Palette
 from .scene import Cluster, Edge, Scene, bodies
 from .view import View
@@ -16,10 +16,9 @@ from .view import View
 SMALL_ELEMENTS = 4096
 _INK, _FAINT, _LINE, _MARK = "#1f2328", "#57606a", "#8c959f", "#0969da"
 _FONT = 'fontname="Helvetica,Arial,sans-serif"'
-# The limits end the passes that only polish a layout, and whose time has no other bound.
 _PREAMBLE = (
-    f"graph [{_FONT}, fontsize=11, compound=true, nodesep=0.25, ranksep=0.4, pad=0.15, "
-    'labelloc=t, labeljust=l, nslimit=3, nslimit1=3, mclimit=0.5, bgcolor="white"];',
+    f"graph [{_FONT}, fontsize=11, nodesep=0.25, ranksep=0.4, pad=0.15, "
+    'labelloc=t, labeljust=l, bgcolor="white"];',
     f'node [{_FONT}, fontsize=10, shape=box, margin="0.12,0.06", height=0.3, color="{_LINE}"];',
     f'edge [{_FONT}, fontsize=9, color="{_LINE}", fontcolor="{_FAINT}", arrowsize=0.7, '
     "labeldistance=1.5, labelangle=35];",
@@ -65,19 +64,19 @@ class Writer:
 
     def text(self, title: str = "", notes: Iterable[str] = ()) -> str:
         """With a title, the picture also carries its notes and its legend."""
-        caption = []
+        caption = [f"graph [{layout.effort(self._scene)}];"]
         if title:
             keys = [
                 f'<td bgcolor="{fill}">{_font(meaning, size=9)}</td>'
                 for meaning, fill in self.legend
             ]
-            rows = "".join(f"<tr>{''.join(keys[i : i + 5])}</tr>" for i in range(0, len(keys), 5))
+            rows = "".join(f"<tr>{''.join(keys[i : i + 9])}</tr>" for i in range(0, len(keys), 9))
             cells = [
                 _font(labels.clip(title, 160), size=13, bold=True),
                 *(_font(note, _FAINT) for note in notes),
                 f'<table border="0" cellspacing="3" cellpadding="3" align="left">{rows}</table>',
             ]
-            caption = [f"label={_rows(cells, 'left')};"]
+            caption += [f"label={_rows(cells, 'left')};"]
         return "\n  ".join(["digraph hlo {", *_PREAMBLE, *caption, *self._body]) + "\n}\n"
 
     def _contents(self, cluster: Cluster) -> Iterator[str]:

@@ -10,7 +10,9 @@ from .scene import Scene
 
 MAX_NODES = 400
 MAX_EDGES = 800
-MAX_WORK = 2500
+MAX_WORK = 8000
+# Routing a curve costs about the square of its length, so past this edges are drawn straight.
+_MAX_CURVED_WORK = 2000
 # Graphviz keeps global state.
 _LOCK = threading.Lock()
 
@@ -42,6 +44,13 @@ def work(scene: Scene) -> int:
 
 def fits(scene: Scene) -> bool:
     return len(scene.edges) <= MAX_EDGES and work(scene) <= MAX_WORK
+
+
+def effort(scene: Scene) -> str:
+    """Graph attributes that end the passes which only polish a layout, and have no other bound."""
+    if work(scene) <= _MAX_CURVED_WORK:
+        return "nslimit=3, nslimit1=3, mclimit=0.5"
+    return "nslimit=1, nslimit1=3, mclimit=0.3, splines=line, outputorder=edgesfirst"
 
 
 def svg(dot: str) -> str:
