@@ -6,19 +6,24 @@ from collections.abc import Callable
 
 from ..errors import ProfileError
 from ..trace.model import Trace
-from . import trace_event, xspace
+from . import perfetto, trace_event, xspace
 
 HEAD_BYTES = 2**18
-FORMATS = "XSpace (*.xplane.pb) or Trace Event JSON (*.json), compressed or not"
+FORMATS = (
+    "XSpace (*.xplane.pb), Trace Event JSON (*.json) or Perfetto (*.pftrace), compressed or not"
+)
 Reader = Callable[[bytes, str], Trace]
 
 
 def is_profile(head: bytes) -> bool:
-    return trace_event.sniff(head) or xspace.sniff(head)
+    return trace_event.sniff(head) or xspace.sniff(head) or perfetto.sniff(head)
 
 
 def reader_for(head: bytes) -> Reader:
     _refuse_impostors(head)
+    # All three formats can start with the byte 0x0a, which is also a newline.
+    if perfetto.sniff(head) and not trace_event.sniff(head):
+        return perfetto.read
     if xspace.sniff(head) and not trace_event.sniff(head):
         return xspace.read
     if trace_event.is_json(head):
