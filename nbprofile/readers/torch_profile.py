@@ -9,26 +9,28 @@ from weakref import WeakKeyDictionary
 
 from ..errors import ProfileError
 
-# PyTorch exports each trace only once, so keep it for as long as the profile lives.
-_exported: WeakKeyDictionary[Any, bytes] = WeakKeyDictionary()
+# PyTorch exports each trace only once, so keep it for as long as the profile lives. With it goes
+# the result that it came from, which the next cycle of a schedule may replace.
+_exported: WeakKeyDictionary[Any, tuple[object, bytes]] = WeakKeyDictionary()
 
 
 def export(profile: Any) -> bytes:
     recording = getattr(profile, "profiler", profile)
-    if recording is None or getattr(recording, "kineto_results", True) is None:
+    result = getattr(recording, "kineto_results", True)
+    if recording is None or result is None:
         raise ProfileError(
             "Cannot open the PyTorch profile: it has not finished recording. Load it after its "
             "`with` block, and run enough steps to reach its schedule's active phase."
         )
-    if recording not in _exported:
+    if recording not in _exported or _exported[recording][0] is not result:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "torch.json"
             try:
                 profile.export_chrome_trace(str(path))
-                _exported[recording] = path.read_bytes()
+                _exported[recording] = result, path.read_bytes()
             except (RuntimeError, AssertionError, OSError) as error:
                 raise ProfileError(
                     f"Cannot open the PyTorch profile: {error}. PyTorch exports a trace only "
                     "once; if it was saved, by on_trace_ready for example, load that file."
                 ) from error
-    return _exported[recording]
+    return _exported[recording][1]
