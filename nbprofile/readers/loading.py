@@ -8,13 +8,29 @@ from ..errors import ProfileError
 from ..trace.merge import merge, rename
 from ..trace.model import Trace
 from ..trace.notices import Notices
-from . import formats
+from ..trace.progress import progress
+from . import formats, span_files
 from .files import File, blame
 
 
+def by_host(files: list[File]) -> list[list[File]]:
+    """Each host's files: its profile, then the spans recorded with it; or the spans alone."""
+    hosts = [[file] for file in files if not span_files.is_spans(file)]
+    owners = {span_files.owner(own[0]): own for own in hosts}
+    for file in filter(span_files.is_spans, files):
+        if own := owners.pop(span_files.owner(file), None):
+            own.append(file)
+        else:
+            hosts.append([file])
+    return hosts
+
+
 def host_names(files: list[File]) -> list[str]:
-    """A distinct name for each file's host, from the start of each file alone."""
-    return _numbered([file.host() for file in files])
+    """A distinct name for each of `by_host(files)`, from the start of each file alone."""
+    firsts = [own[0] for own in by_host(files)]
+    return _numbered(
+        [span_files.owner(f)[1] if span_files.is_spans(f) else f.host() for f in firsts]
+    )
 
 
 def _numbered(names: list[str]) -> list[str]:
@@ -30,7 +46,11 @@ def read_file(file: File) -> Trace:
     notices = Notices()
     with blame(file.path):
         # No name is bound to the content here, so that a reader can free it when it is done.
-        trace = _read_content([file.read(notices)], file.stem)
+        trace = (
+            span_files.read(file)
+            if span_files.is_spans(file)
+            else _read_content([file.read(notices)], file.stem)
+        )
         if not len(trace) and not trace.counters:
             reasons = " ".join(notice.message for notice in [*notices, *trace.notices])
             raise ProfileError(
@@ -45,33 +65,53 @@ def _read_content(holder: list[bytes], host: str) -> Trace:
     return formats.reader_for(holder[0][: formats.HEAD_BYTES])(holder.pop(), host)
 
 
+def _read_host(files: list[File]) -> Trace:
+    if len(files) == 1:
+        return read_file(files[0])
+    try:
+        profile = read_file(files[0])
+    except ProfileError as error:
+        spans = span_files.read(files[1])
+        if not len(spans):
+            raise
+        spans.notices.add("unreadable_file", 1, f"Only the spans were read. {error}")
+        return spans
+    try:
+        return span_files.join(profile, span_files.read(files[1]))
+    except ProfileError as error:
+        profile.notices.add("unreadable_file", 1, f"The spans are missing. {error}")
+        return profile
+
+
 def read_run(files: list[File], hosts: str | Iterable[str] | None = None) -> Trace:
     """Read the chosen hosts. Among several, a file that cannot be read becomes a notice."""
-    chosen = None
+    chosen = [("", own) for own in by_host(files)]
     if hosts is not None:
-        named = dict(zip(host_names(files), files, strict=True))
+        named = dict(zip(host_names(files), by_host(files), strict=True))
         chosen = _choose(named, [hosts] if isinstance(hosts, str) else list(hosts))
     traces, names, failures = [], [], []
-    for name, file in chosen.items() if chosen else (("", file) for file in files):
-        try:
-            traces.append(read_file(file))
-            names.append(name or traces[-1].hosts[0])
-        except ProfileError as error:
-            failures.append(error)
-    if not traces:
-        raise failures[0]
-    trace = merge([rename(*pair) for pair in zip(traces, _numbered(names), strict=True)])
+    with progress("Reading the profile", len(chosen)) as bar:
+        for name, own in chosen:
+            try:
+                traces.append(_read_host(own))
+                names.append(name or traces[-1].hosts[0])
+            except ProfileError as error:
+                failures.append(error)
+            bar.done += 1
+        if not traces:
+            raise failures[0]
+        trace = merge([rename(*pair) for pair in zip(traces, _numbered(names), strict=True)])
     for failure in failures:
         trace.notices.add("unreadable_file", 1, f"A host is missing. {failure}")
     return trace
 
 
-def _choose(named: dict[str, File], wanted: list[str]) -> dict[str, File]:
-    known = {file.stem: host for host, file in named.items()} | {host: host for host in named}
+def _choose(named: dict[str, list[File]], wanted: list[str]) -> list[tuple[str, list[File]]]:
+    known = {own[0].stem: host for host, own in named.items()} | {host: host for host in named}
     missing = [host for host in wanted if host not in known]
     if missing or not wanted:
         listed = ", ".join(map(repr, list(named)[:20])) + (", …" if len(named) > 20 else "")
         cause = f"no host {missing[0]!r}" if missing else "hosts, but none was chosen"
         raise ProfileError(f"The run has {cause}. Choose from {listed}.")
     chosen = {known[host] for host in wanted}
-    return {host: file for host, file in named.items() if host in chosen}
+    return [(host, own) for host, own in named.items() if host in chosen]

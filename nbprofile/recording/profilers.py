@@ -1,0 +1,140 @@
+"""Starting and stopping each framework's own profiler."""
+
+from __future__ import annotations
+
+import re
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import ProfileError
+from ..readers.span_files import CLOCK_EVENT, CLOCK_KEY
+
+Stop = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Options:
+    stacks: bool
+    memory: bool
+    shapes: bool
+
+
+def host_name() -> str:
+    return re.sub(r"[^\w.-]", "_", socket.gethostname()) or "host"
+
+
+def _already_running(framework: str, remedy: str) -> ProfileError:
+    return ProfileError(
+        f"Cannot record: {framework}'s profiler is already running, and only one can. {remedy}"
+    )
+
+
+@dataclass(frozen=True)
+class _Level:
+    """An integer with no truth value. TensorFlow 2.22 takes any other for a flag, and drops it."""
+
+    value: int
+
+    def __index__(self) -> int:
+        return self.value
+
+
+def _tensorflow(folder: Path, options: Options) -> Stop:
+    import tensorflow as tf
+
+    profiler = tf.profiler.experimental
+    levels = profiler.ProfilerOptions(
+        # Ops note their shapes only at the most verbose level.
+        host_tracer_level=_Level(3 if options.shapes else 2),
+        python_tracer_level=_Level(int(options.stacks)),
+        device_tracer_level=_Level(1),
+        delay_ms=_Level(0),
+    )
+    try:
+        profiler.start(str(folder), levels)
+    except tf.errors.AlreadyExistsError:
+        raise _already_running(
+            "TensorFlow",
+            "Stop it with tf.profiler.experimental.stop(), or take profile_batch off the "
+            "TensorBoard callback.",
+        ) from None
+    # Older releases count from the start of the profile without saying when that was.
+    if tuple(map(int, tf.__version__.split(".")[:2])) < (2, 17):
+        # The first event of a thread is slow to begin, so the reader goes by the second.
+        for _ in range(2):
+            with profiler.Trace(CLOCK_EVENT) as mark:
+                now_ns = time.time_ns()
+                mark.set_metadata(**{CLOCK_KEY: now_ns})
+    return profiler.stop
+
+
+def _jax(folder: Path, options: Options) -> Stop:
+    import jax
+
+    settings: dict[str, Any] = {}
+    # Releases without these options always record Python calls.
+    if hasattr(jax.profiler, "ProfileOptions"):
+        settings["profiler_options"] = levels = jax.profiler.ProfileOptions()
+        levels.python_tracer_level = int(options.stacks)
+    try:
+        jax.profiler.start_trace(str(folder), **settings)
+    except RuntimeError as error:
+        if "already" not in str(error).lower():
+            raise
+        raise _already_running("JAX", "Stop it with jax.profiler.stop_trace().") from None
+
+    def stop() -> None:
+        try:
+            # JAX returns before it computes, so the last ops may not have run yet. If one fails,
+            # the user hears of it on reading its result.
+            with suppress(RuntimeError):
+                jax.block_until_ready(jax.live_arrays())
+        finally:
+            jax.profiler.stop_trace()
+
+    return stop
+
+
+def _torch(folder: Path, options: Options) -> Stop:
+    import torch
+
+    # A second profiler raises nothing: it silently takes the first one's place.
+    is_running = getattr(torch.autograd.profiler, "_is_profiler_enabled", False)
+    if is_running or torch.autograd._profiler_enabled():
+        raise _already_running("PyTorch", "Leave its `with` block, or call its stop().")
+    activities = [torch.profiler.ProfilerActivity.CPU]
+    if torch.cuda.is_available():
+        activities.append(torch.profiler.ProfilerActivity.CUDA)
+    settings = {}
+    # Without this setting, which older releases lack, only the calling thread's ops are recorded.
+    # With it, no allocations are.
+    with suppress(TypeError, AttributeError):
+        everywhere = torch.profiler._ExperimentalConfig(profile_all_threads=not options.memory)
+        settings["experimental_config"] = everywhere
+    profile = torch.profiler.profile(
+        activities=activities,
+        with_stack=options.stacks,
+        profile_memory=options.memory,
+        record_shapes=options.shapes,
+        **settings,
+    )
+    profile.start()
+
+    def stop() -> None:
+        profile.stop()
+        profile.export_chrome_trace(str(folder / f"{host_name()}.pt.trace.json"))
+
+    return stop
+
+
+# By the name of each framework's module. Each starts its profiler, which writes under the folder.
+STARTERS: dict[str, Callable[[Path, Options], Stop]] = {
+    "tensorflow": _tensorflow,
+    "jax": _jax,
+    "torch": _torch,
+}

@@ -1,0 +1,61 @@
+"""Choosing the framework. Only what is imported matters, so empty modules stand in for them."""
+
+import sys
+from types import ModuleType, SimpleNamespace
+
+import pytest
+
+import nbprofile
+from nbprofile.recording.choice import choose
+
+
+@pytest.fixture
+def imports(monkeypatch):
+    def arrange(loaded, back_end="tensorflow"):
+        for name in ("tensorflow", "jax", "torch", "keras"):
+            monkeypatch.delitem(sys.modules, name, raising=False)
+        for name in loaded.split():
+            monkeypatch.setitem(sys.modules, name, ModuleType(name))
+        if "keras" in loaded:
+            sys.modules["keras"].backend = SimpleNamespace(backend=lambda: back_end)
+
+    return arrange
+
+
+@pytest.mark.parametrize(
+    ("loaded", "own", "back_end", "chosen"),
+    [
+        ("", "", None, "none"),
+        ("torch", "", None, "torch"),
+        ("tensorflow keras jax", "tensorflow", "tensorflow", "tensorflow"),
+        ("tensorflow keras jax", "tensorflow keras.layers", "jax", "jax"),
+        ("tensorflow keras jax", "", "jax", "jax"),
+        ("tensorflow keras torch", "torch.nn", "tensorflow", "torch"),
+        ("tensorflow keras torch", "", "tensorflow", None),
+        ("tensorflow keras jax", "tensorflow jax", "tensorflow", None),
+        ("jax torch", "", None, None),
+    ],
+)
+def test_the_users_own_imports_decide(imports, loaded, own, back_end, chosen):
+    imports(loaded, back_end)
+    variables = [3, *map(ModuleType, own.split())]
+    if chosen:
+        assert choose(None, variables) == chosen
+    else:
+        with pytest.raises(nbprofile.ProfileError, match=r" and .*framework=.*--framework"):
+            choose(None, variables)
+
+
+def test_a_named_framework(imports, monkeypatch):
+    imports("tensorflow keras jax", "jax")
+    assert [choose(name, []) for name in ("keras", "tensorflow")] == ["jax", "tensorflow"]
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(nbprofile.ProfileError, match="Install it"):
+        choose("torch", [])
+
+
+def test_a_framework_imported_too_late_is_noticed(imports):
+    imports("")
+    with nbprofile.record() as recording, nbprofile.span("a"):
+        imports("jax")
+    assert recording.run.notices["kind"].tolist() == ["framework_not_recorded"]

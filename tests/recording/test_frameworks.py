@@ -1,0 +1,21 @@
+"""Runs each `with_*.py` in a process of its own, since a framework cannot be unloaded."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize("name", ["tensorflow", "tensorflow_first", "jax", "torch"])
+def test_in_its_own_process(name):
+    module = name.removesuffix("_first")
+    if importlib.util.find_spec(module) is None:
+        stop = pytest.fail if os.environ.get("NBPROFILE_REQUIRE_ALL") == "1" else pytest.skip
+        stop(f"{module} is not installed")
+    file = Path(__file__).with_name(f"with_{name}.py")
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", str(file)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stdout[-20_000:] + result.stderr[-2_000:]

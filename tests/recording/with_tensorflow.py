@@ -1,0 +1,64 @@
+"""TensorFlow and Keras, imported after nbprofile has loaded its protobuf schemas."""
+
+import time
+
+from recording.checks import Framework
+
+import nbprofile
+
+# isort: split
+import keras
+import numpy as np
+import tensorflow as tf
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+MATRIX = tf.ones((37, 37))
+
+
+class TestTensorFlow(Framework):
+    name, op = "tensorflow", "EagerLocalExecute: MatMul"
+
+    def work(self):
+        tf.matmul(MATRIX, MATRIX).numpy()
+
+    def start(self, folder):
+        tf.profiler.experimental.start(str(folder))
+
+    def stop(self, folder):
+        tf.profiler.experimental.stop()
+
+
+def test_shapes():
+    with nbprofile.record(shapes=True) as recording:
+        tf.function(tf.matmul)(MATRIX, MATRIX)
+    assert recording.run.args(keys="shape")["shape"].str.contains("37,37").any()
+
+
+def test_spans_outlive_a_profiler_that_the_block_stops():
+    with nbprofile.record() as recording, nbprofile.span("mine"):
+        tf.profiler.experimental.stop(save=False)
+    assert recording.run.events["name"].tolist() == ["mine"]
+    assert recording.run.notices["kind"].tolist() == ["profiler_error"]
+
+
+def test_the_magic_diagnoses_a_planted_stage(tmp_path, monkeypatch):
+    def slow_batches():
+        while True:
+            time.sleep(0.05)
+            yield np.ones((8, 4), np.float32)
+
+    batches = tf.data.Dataset.from_generator(slow_batches, output_signature=tf.TensorSpec((8, 4)))
+    model = keras.Sequential([keras.layers.Dense(4)])
+    model.compile("sgd", "mse")
+    dataset = batches.map(lambda x: (x, x)).prefetch(1)
+    model.fit(dataset, steps_per_epoch=1, verbose=0)
+
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.user_ns.update(keras=keras, model=model, ds=dataset)
+    shell.run_cell("%load_ext nbprofile").raise_error()
+    shell.run_cell("%%nbprofile run\nmodel.fit(ds, steps_per_epoch=20, verbose=0)").raise_error()
+    verdict = shell.user_ns["run"].input
+    assert verdict.input_bound
+    assert verdict.stage.endswith("Generator")

@@ -1,0 +1,101 @@
+"""PyTorch: recording, and loading a profiler that the user ran."""
+
+import threading
+
+import pytest
+import torch
+from recording.checks import Framework
+
+import nbprofile
+
+MATRIX = torch.ones(37, 37)
+
+
+def products(run):
+    return run.events[run.events["name"] == "aten::mm"]
+
+
+class TestTorch(Framework):
+    name, op = "torch", "aten::mm"
+
+    def work(self):
+        torch.mm(MATRIX, MATRIX)
+
+    def start(self, folder):
+        self.profile = torch.profiler.profile()
+        self.profile.start()
+
+    def stop(self, folder):
+        self.profile.stop()
+        self.profile.export_chrome_trace(str(folder / "own.json"))
+
+
+@pytest.mark.parametrize("wanted", [False, True])
+def test_shapes_and_memory(wanted):
+    with nbprofile.record(shapes=wanted, memory=wanted) as recording:
+        torch.mm(MATRIX, MATRIX)
+    run = recording.run
+    dims = run.args(products(run), "Input Dims")["Input Dims"].tolist()
+    assert (dims == [[[37, 37], [37, 37]]]) == wanted
+    assert (37 * 37 * 4 in run.args(keys="Bytes")["Bytes"].dropna().tolist()) == wanted
+
+
+def test_ops_of_other_threads_are_recorded():
+    with nbprofile.record() as recording:
+        worker = threading.Thread(target=torch.mm, args=(MATRIX, MATRIX))
+        worker.start()
+        worker.join()
+    assert len(products(recording.run)) == 1
+
+
+def test_a_finished_profile_loads_twice_and_still_serves_its_owner():
+    with torch.profiler.profile() as profile:
+        for _ in range(3):
+            torch.mm(MATRIX, MATRIX)
+    first, second = nbprofile.load(profile), nbprofile.load(profile)
+    (own,) = (each for each in profile.key_averages() if each.key == "aten::mm")
+    assert first.events.equals(second.events)
+    assert len(products(first)) == own.count
+    assert products(first)["duration_us"].sum() == pytest.approx(own.cpu_time_total, abs=0.1)
+
+
+def scheduled(steps, **options):
+    """Step n multiplies n + 1 times."""
+    schedule = torch.profiler.schedule(wait=1, warmup=1, active=2, repeat=options.pop("repeat", 1))
+    with torch.profiler.profile(schedule=schedule, **options) as profile:
+        for step in range(steps):
+            for _ in range(step + 1):
+                torch.mm(MATRIX, MATRIX)
+            profile.step()
+    return profile
+
+
+def test_a_schedule_gives_its_last_active_steps():
+    assert len(products(nbprofile.load(scheduled(6)))) == 3 + 4
+    assert len(products(nbprofile.load(scheduled(8, repeat=2)))) == 7 + 8
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_each_cycle_loads_from_its_callback(keep):
+    runs = []
+    scheduled(8, repeat=2, acc_events=keep, on_trace_ready=lambda p: runs.append(nbprofile.load(p)))
+    assert [len(products(run)) for run in runs] == [3 + 4, 7 + 8]
+
+
+def test_an_unfinished_profile_is_refused():
+    profile = torch.profiler.profile()
+    with pytest.raises(nbprofile.ProfileError, match="not finished"):
+        nbprofile.load(profile)
+    with profile, pytest.raises(nbprofile.ProfileError, match="not finished"):
+        torch.mm(MATRIX, MATRIX)
+        nbprofile.load(profile)
+    assert len(products(nbprofile.load(profile))) == 1
+    with pytest.raises(nbprofile.ProfileError, match="active phase"):
+        nbprofile.load(scheduled(0))
+
+
+def test_a_profile_that_was_exported_points_to_its_file(tmp_path):
+    profile = scheduled(4, on_trace_ready=torch.profiler.tensorboard_trace_handler(str(tmp_path)))
+    with pytest.raises(nbprofile.ProfileError, match="load that file"):
+        nbprofile.load(profile)
+    assert len(products(nbprofile.load(tmp_path))) == 3 + 4

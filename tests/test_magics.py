@@ -1,0 +1,134 @@
+"""The magics, in a real IPython shell."""
+
+import json
+import os
+import sys
+
+import pytest
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
+
+import nbprofile
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / ".ipython"))
+    # The shell takes the place of the main module.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.run_cell("%load_ext nbprofile\nimport nbprofile").raise_error()
+    yield shell
+    InteractiveShell.clear_instance()
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    """The widgets that the real `show` has returned, and the options that it was given."""
+    calls, show = [], nbprofile.show
+
+    def spy(source, **options):
+        calls.append((show(source, **options).run, options))
+
+    monkeypatch.setattr(nbprofile, "show", spy)
+    return calls
+
+
+def write(name):
+    with open(name, "w") as file:
+        json.dump([{"ph": "X", "name": name, "ts": 0, "dur": 1}], file)
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("a.json", ["a.json"]),
+        ('"my run.json"', ["my run.json"]),
+        ("'my run.json' a.json", ["my run.json", "a.json"]),
+        ("my run.json", ["my run.json"]),
+        ("it's.json bob's.json", ["it's.json", "bob's.json"]),
+        ("$path a.json", ["my run.json", "a.json"]),
+        ("{path.replace('my run', 'a')}", ["a.json"]),
+        ("$folder/a.json", ["a.json"]),
+        ("{stem}.json", ["a.json"]),
+        ("$paths", ["a.json", "it's.json"]),
+        ("run", ["a.json"]),
+        ("$run", ["a.json"]),
+        ("{run}", ["a.json"]),
+        ('*.json --hosts "a,my run"', ["my run.json", "a.json"]),
+        ("--hosts=$stem a.json it's.json", ["a.json"]),
+    ],
+)
+def test_the_line_magic_opens(shell, shown, line, files):
+    for name in ("a.json", "my run.json", "it's.json", "bob's.json"):
+        write(name)
+    shell.user_ns.update(path="my run.json", stem="a", folder=".", paths=["a.json", "it's.json"])
+    shell.user_ns["run"] = nbprofile.load("a.json")
+    shell.run_cell(f"%nbprofile {line}").raise_error()
+    ((run, _),) = shown
+    assert sorted(run.events["name"]) == sorted(files)
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_backslashes_are_kept(shell, shown, quote):
+    os.mkdir("logs")
+    write("logs\\new.json")
+    shell.run_cell(f"%nbprofile {quote}logs\\new.json{quote} --tab timeline --height {{100 * 3}}")
+    ((run, options),) = shown
+    assert run.events["name"].tolist() == ["logs\\new.json"]
+    assert options == {"tab": "timeline", "height": 300}
+
+
+@pytest.mark.parametrize(
+    "cell", ["%nbprofile a.json", "%%nbprofile --framework none\nwith nbprofile.span('a'): pass"]
+)
+def test_the_widget_is_shown_once(shell, cell):
+    write("a.json")
+    with capture_output() as captured:
+        result = shell.run_cell(cell)
+    assert result.success and result.result is None
+    views = ["application/vnd.jupyter.widget-view+json" in out.data for out in captured.outputs]
+    assert sum(views) == 1
+
+
+def test_the_cell_runs_in_the_users_namespace_with_other_magics(shell, shown):
+    shell.user_ns.update(size=3, logs="my logs")
+    cell = """%%nbprofile kept --framework none --logdir $logs
+with nbprofile.span("work"):
+    %time squares = [size * n for n in range(size)]
+sum(squares)
+"""
+    assert shell.run_cell(cell).result == 9
+    assert shell.user_ns["squares"] == [0, 3, 6]
+    ((run, _),) = shown
+    assert shell.user_ns["kept"] is run
+    assert run.events["name"].tolist() == ["work"]
+    assert nbprofile.load("my logs").events["name"].tolist() == ["work"]
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_an_error_comes_through_and_the_run_is_kept(shell, shown, error):
+    cell = f"%%nbprofile kept --framework none\nwith nbprofile.span('a'): raise {error.__name__}"
+    assert isinstance(shell.run_cell(cell).error_in_exec, error)
+    assert shell.user_ns["kept"].events["name"].tolist() == ["a"]
+    assert len(shown) == 1
+
+
+@pytest.mark.parametrize(
+    ("cell", "error", "words"),
+    [
+        ("%nbprofile", UsageError, "Give a profile"),
+        ("%nbprofile a.json --colour red", UsageError, "--colour"),
+        ("%nbprofile absent.json", nbprofile.ProfileError, "absent.json"),
+        ("%%nbprofile logs/\npass", UsageError, "--logdir"),
+        ("%%nbprofile\nawait task", UsageError, "nbprofile.record()"),
+        ("%%nbprofile\n1 +", SyntaxError, "invalid syntax"),
+    ],
+)
+def test_refusals(shell, shown, cell, error, words):
+    raised = shell.run_cell(cell).error_in_exec
+    assert isinstance(raised, error) and words in str(raised)
+    assert not shown
