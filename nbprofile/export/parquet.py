@@ -1,0 +1,69 @@
+"""Every frame of a run as a Parquet file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import pandas as pd
+
+from ..analysis.tf_data.result import TfData
+from ..errors import ProfileError
+from .target import replacing
+
+if TYPE_CHECKING:
+    from ..run import Run
+
+
+def write(run: Run, folder: str | os.PathLike[str]) -> None:
+    try:
+        import pyarrow  # noqa: F401
+    except ImportError:
+        raise ProfileError(
+            f"Cannot write {folder}: Parquet needs pyarrow. Run `pip install pyarrow`."
+        ) from None
+    for name, frame in [*_frames(run), ("args", run.args())]:
+        with replacing(Path(folder) / f"{name}.parquet") as draft:
+            _storable(frame).to_parquet(draft, engine="pyarrow", index=False)
+
+
+def _frames(owner: Run | TfData, prefix: str = "") -> Iterator[tuple[str, pd.DataFrame]]:
+    for name, member in vars(type(owner)).items():
+        if name.startswith("_") or not isinstance(member, cached_property | property):
+            continue
+        value = getattr(owner, name)
+        if isinstance(value, pd.DataFrame):
+            yield prefix + name, value
+        elif isinstance(value, TfData):
+            yield from _frames(value, f"{name}_")
+
+
+def _storable(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the event id as a column, one type to a column, and names that SQL can tell apart."""
+    columns = [(str(name), _one_type(column)) for name, column in frame.items()]
+    if frame.index.name is not None:
+        columns.insert(0, (str(frame.index.name), frame.index.to_series()))
+    named: dict[str, tuple[str, Any]] = {}
+    for name, column in columns:
+        while not name or name.lower() in named:
+            name += "_"
+        named[name.lower()] = name, column.array
+    return pd.DataFrame(dict(named.values()), copy=False)
+
+
+def _one_type(column: pd.Series[Any]) -> pd.Series[Any]:
+    if column.dtype != object:
+        return column
+    kind = pd.api.types.infer_dtype(column)
+    if kind not in ("string", "empty"):
+        column = column.map(_as_text, na_action="ignore")
+    # Said outright, so that a column with no values has the same type as in any other run.
+    return column.astype("string")
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
