@@ -68,6 +68,17 @@ class Instruction:
     def fused(self) -> Computation | None:
         return self.called[0] if self.opcode == "fusion" and self.called else None
 
+    def holders(self) -> list[Instruction]:
+        """This instruction, the one that calls its computation, and so on outwards."""
+        chain = [self]
+        while chain[-1].computation.callers:
+            chain.append(chain[-1].computation.callers[0])
+        return chain
+
+    def outermost(self) -> Instruction:
+        """The fusion that this runs as a part of, or else itself."""
+        return next(each for each in self.holders() if not each.computation.fusion)
+
     def __repr__(self) -> str:
         return f"<{self.opcode} {self.name}>"
 

@@ -11,6 +11,7 @@ from ..trace.model import Trace
 from . import joining, kinds, proto
 from .events import HloEvents, hlo_events, split_name
 from .measures import Timing
+from .model import Instruction
 from .module import HloModule
 
 
@@ -83,16 +84,16 @@ class Modules(Mapping[str, HloModule]):
                 self._parsed[name] = ProfileError(f"Cannot open the module {name}: {error}")
         return self._parsed[name]
 
-    def _readable(self, name: str) -> HloModule | None:
-        module = self._parse(name) if name in self._trace.programs else None
-        return module if isinstance(module, HloModule) else None
+    def _instruction(self, module: str, name: str) -> Instruction | None:
+        parsed = self._parse(module) if module in self._trace.programs else None
+        return parsed._program.by_name.get(name) if isinstance(parsed, HloModule) else None
 
     def describe(self, module: str, instruction: str) -> Description | None:
         """None unless the module is embedded, can be read and has the instruction."""
-        parsed = self._readable(module)
-        if parsed is None or (found := parsed._program.by_name.get(instruction)) is None:
+        found = self._instruction(module, instruction)
+        if found is None:
             return None
-        flops, bytes_accessed = parsed._costs.own(found)
+        flops, bytes_accessed = self[module]._costs.own(found)
         return Description(
             found.opcode,
             kinds.kind(found),

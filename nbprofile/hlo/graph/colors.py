@@ -56,9 +56,7 @@ class Palette:
             return kinds.kind(instruction)
         if self._color == "time":
             # The parts of a fusion run as one, so they take its colour.
-            while instruction.computation.fusion:
-                instruction = instruction.computation.fusion
-            time_ps = self._measures.inclusive_ps(instruction)
+            time_ps = self._measures.inclusive_ps(instruction.outermost())
             if not time_ps:
                 return "not measured"
             return list(_BY_SHARE)[bisect_right(_SHARE_EDGES, time_ps / self._measures.total_ps)]

@@ -19,7 +19,7 @@ _FONT = 'fontname="Helvetica,Arial,sans-serif"'
 _PREAMBLE = (
     f"graph [{_FONT}, fontsize=11, nodesep=0.25, ranksep=0.4, pad=0.15, "
     'labelloc=t, labeljust=l, bgcolor="white"];',
-    f'node [{_FONT}, fontsize=10, shape=box, margin="0.12,0.06", height=0.3, color="{_LINE}"];',
+    f'node [{_FONT}, fontsize=10, shape=box, margin="0.15,0.06", height=0.3, color="{_LINE}"];',
     f'edge [{_FONT}, fontsize=9, color="{_LINE}", fontcolor="{_FAINT}", arrowsize=0.7, '
     "labeldistance=1.5, labelangle=35];",
 )

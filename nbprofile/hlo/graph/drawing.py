@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ...errors import ProfileError
 from ..measures import Measures
 from ..model import Instruction
 from . import layout, scopes
@@ -62,15 +63,20 @@ def draw(measures: Measures, view: View) -> Drawing:
         for shown, note in _foldings(attempt.view):
             if scene := _scene(attempt.chosen, shown):
                 writer = Writer(scene, shown, measures)
+                if len(ascii(writer.text())) > layout.MAX_DOT_BYTES:
+                    continue
                 notes = attempt.notes + note + _color_notes(measures, view)
                 title = f"{clip(measures.program.name)}: {attempt.subject}"
                 return Drawing(shown, scene, writer, title, notes)
-    raise AssertionError("the last attempt is one collapsed node, which always fits")
+    raise ProfileError(
+        f"Not even one instruction of {clip(measures.program.name)} can be laid out, so the module "
+        "is corrupt. Copy it again, or pass its text."
+    )
 
 
 def _scene(chosen: list[Instruction], view: View) -> Scene | None:
     """None if it is too large."""
-    holders = {holder for each in view.marked for holder in _holders(each)[1:]}
+    holders = {holder for each in view.marked for holder in each.holders()[1:]}
 
     def is_open(each: Instruction) -> bool:
         is_wanted = view.expand_all or each in view.expanded or each is view.around
@@ -81,14 +87,6 @@ def _scene(chosen: list[Instruction], view: View) -> Scene | None:
     except TooLargeError:
         return None
     return scene if layout.fits(scene) else None
-
-
-def _holders(instruction: Instruction) -> list[Instruction]:
-    """The instruction, the one that calls its computation, and so on outwards."""
-    chain = [instruction]
-    while chain[-1].computation.callers:
-        chain.append(chain[-1].computation.callers[0])
-    return chain
 
 
 def _foldings(view: View) -> Iterator[tuple[View, list[str]]]:
@@ -108,11 +106,13 @@ def _attempts(measures: Measures, view: View) -> Iterator[_Attempt]:
     elif view.around is None:
         whole = view.computation or measures.program.entry
         yield _Attempt(view, whole.instructions, clip(whole.name), [])
-        among = whole.instructions if view.computation else measures.launched()
+        opened = [each for each in whole.instructions if each in view.expanded]
+        among = opened or (whole.instructions if view.computation else measures.launched())
         view = replace(view, around=measures.heaviest(among))
+        which = "expanded one" if opened else "one"
         notes = [
             f"{clip(whole.name)} has {len(whole.instructions):,} instructions, too much to lay "
-            "out, so this is the neighbourhood of the most expensive one."
+            f"out, so this is the neighbourhood of the most expensive {which}."
         ]
     for attempt in _neighbourhoods(view, view.marked[0]):
         yield replace(attempt, notes=notes + attempt.notes)
@@ -120,9 +120,7 @@ def _attempts(measures: Measures, view: View) -> Iterator[_Attempt]:
 
 def _neighbourhoods(view: View, centre: Instruction) -> Iterator[_Attempt]:
     # A part of a fusion is shown in place, among the fusion's neighbours.
-    outer = centre
-    while outer.computation.fusion:
-        outer = outer.computation.fusion
+    outer = centre.outermost()
     yield from _shrinking(view, outer, [])
     if view.expanded:
         view = replace(view, expanded=frozenset())
@@ -160,8 +158,8 @@ def _shrinking(
 def _paths(view: View, one: Instruction, other: Instruction) -> Iterator[_Attempt]:
     subject = f"between {clip(one.name)} and {clip(other.name)}"
     # Ends in different computations are joined where their callers meet.
-    others = {each.computation: each for each in _holders(other)}
-    ends = next(([e, others[e.computation]] for e in _holders(one) if e.computation in others), [])
+    others = {each.computation: each for each in other.holders()}
+    ends = next(([e, others[e.computation]] for e in one.holders() if e.computation in others), [])
     if not ends:
         note = f"{clip(other.name)} is in an unrelated computation, so no path leads to it."
         yield _Attempt(view, [one], subject, [note])

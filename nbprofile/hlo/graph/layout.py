@@ -11,6 +11,7 @@ from .scene import Scene
 MAX_NODES = 400
 MAX_EDGES = 800
 MAX_WORK = 8000
+MAX_DOT_BYTES = 450_000
 # Routing a curve costs about the square of its length, so past this edges are drawn straight.
 _MAX_CURVED_WORK = 2000
 # Graphviz keeps global state.

@@ -92,7 +92,12 @@ class Scene:
         cluster = self._clusters[computation] = Cluster(computation, caller)
         wanted = set(chosen)
         self._shown |= wanted
-        for each in computation.instructions:
+        # Only these can be drawn or merged, and a computation can be far larger than its picture.
+        near = wanted | {operand for each in wanted for operand in each.operands}
+        near |= {
+            operand for each in near if each.opcode == "broadcast" for operand in each.operands
+        }
+        for each in filter(near.__contains__, computation.instructions):
             if written := self._written(each, cluster, wanted):
                 self.merged[each] = written
             elif each in wanted:

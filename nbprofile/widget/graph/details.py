@@ -1,0 +1,94 @@
+"""All that is known of one instruction, and finding one by a few letters."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from ...analysis import units
+from ...hlo import kinds, sources
+from ...hlo.graph.labels import heading, time_text
+from ...hlo.model import Instruction
+from ..protocol import Json, Request, shorten
+from .subject import Subject
+
+_MAX_LINKS = 24
+_MAX_FRAMES = 30
+_MAX_FACTS = 40
+_MAX_MATCHES = 12
+
+
+def source(instruction: Instruction) -> Json:
+    frame = sources.own_frame(instruction)
+    return {"source": shorten(str(frame), 400), "text": sources.line_text(frame)} if frame else {}
+
+
+def _figures(subject: Subject, instruction: Instruction) -> dict[str, str]:
+    measures = subject.measures
+    timing, (flops, accessed) = measures.timing(instruction), measures.costs[instruction]
+    facts = {"Time": time_text(instruction, measures)}
+    if timing.calls and timing.self_ps == measures.inclusive_ps(instruction):
+        facts["Each call"] = units.duration(timing.self_ps / timing.calls / 1e6)
+    facts["Flops"] = f"{flops:,.0f}" if flops else ""
+    facts["Accessed"] = units.size(accessed) if accessed else ""
+    return facts
+
+
+def describe(subject: Subject, request: Request) -> Json:
+    instruction = subject.one(request, "instruction")
+    facts = {
+        "Op": instruction.op_name,
+        **_figures(subject, instruction),
+        "Shape": instruction.shape.text(),
+        "Kind": kinds.kind(instruction),
+        "Computation": shorten(instruction.computation.name, 48),
+        **dict(islice(instruction.attributes.items(), _MAX_FACTS)),
+    }
+    # A fusion's own kind is in the heading.
+    facts.pop("kind", None)
+    neighbours = {
+        "Inside": instruction.computation.callers,
+        "Operands": instruction.operands,
+        "Users": instruction.users,
+        "Runs after": instruction.after,
+        "Result of": [each.root for each in instruction.called],
+    }
+    stack = islice(instruction.frame.stack(), _MAX_FRAMES) if instruction.frame else ()
+    events = subject.events(instruction)
+    slices = None
+    if len(events):
+        longest = events[subject.session.trace.duration_ps[events].argmax()]
+        slices = {"count": len(events), "longest": longest, "table": subject.table_key}
+    return {
+        **subject.link(instruction),
+        **source(instruction),
+        "heading": heading(instruction),
+        "facts": [[shorten(key, 60), shorten(text, 600)] for key, text in facts.items() if text],
+        "links": [
+            [label, [subject.link(each) for each in found[:_MAX_LINKS]], len(found)]
+            for label, found in neighbours.items()
+            if found
+        ],
+        "stack": [
+            [shorten(f"{frame} {frame.function}".strip(), 400), sources.line_text(frame)]
+            for frame in stack
+        ],
+        "config": shorten(instruction.backend_config, 20_000),
+        "slices": slices,
+    }
+
+
+def find(subject: Subject, request: Request) -> Json:
+    """By name first; then by opcode, op name, source or computation. The heaviest come first."""
+    text = request.text("text").strip().removeprefix("%").lower()
+
+    def closeness(each: Instruction) -> int:
+        name = each.name.lower()
+        others = (each.opcode, each.op_name, each.source, each.computation.name)
+        return 3 if name == text else 2 if text in name else any(text in s.lower() for s in others)
+
+    found = sorted(filter(closeness, subject.instructions), key=closeness, reverse=True)
+    matches = [
+        subject.link(each) | {"hint": time_text(each, subject.measures) or heading(each)}
+        for each in found[:_MAX_MATCHES]
+    ]
+    return {"matches": matches, "total": len(found)}

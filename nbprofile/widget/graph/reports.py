@@ -1,0 +1,90 @@
+"""The tables and the chart beside a module's graph. Each row leads to an instruction."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ...analysis import units
+from ...hlo import sources
+from .. import blocks
+from ..blocks import Block
+from ..protocol import Json, Request
+from ..tables import Table
+from .subject import Subject
+
+_NO_SOURCES = (
+    "This module records no source lines. JAX and TensorFlow add them while tracing, so check "
+    "that nothing strips the metadata, and that the module did not come from a compilation cache."
+)
+_NO_BUFFERS = (
+    "This module has no buffer assignment, so only the sizes of its arguments and outputs are "
+    "known. Pass nbprofile.load_hlo() the compiled function, or the .hlo.pb from XLA's dump."
+)
+_TOTALS = {
+    "peak_bytes": "Peak",
+    "argument_bytes": "Arguments",
+    "output_bytes": "Outputs",
+    "temp_bytes": "Temporary block",
+}
+
+
+def build(subject: Subject, request: Request) -> list[Json]:
+    builders = {"instructions": _instructions, "lines": _lines, "memory": _memory}
+    report = request.text("report")
+    if report not in builders:
+        raise request.refuse("report")
+    return subject.session.publish(f"{subject.key} {report}", builders[report](subject))
+
+
+def _instructions(subject: Subject) -> list[Block]:
+    return [subject.table]
+
+
+def _lines(subject: Subject) -> list[Block]:
+    lines, total_ps = sources.by_line(subject.measures), subject.measures.total_ps
+    if not any(line.frame for line in lines):
+        return [blocks.note(_NO_SOURCES)]
+    frame = pd.DataFrame(
+        {
+            "source": str(line.frame or "(made by the compiler)"),
+            "code": sources.line_text(line.frame) if line.frame else "",
+            "heaviest": line.instructions[0].name,
+            "count": len(line.instructions),
+            "self_us": line.self_ps / 1e6,
+            "share": line.self_ps / max(total_ps, 1),
+            "flops": line.flops,
+            "go": {"hlo": subject.number[line.instructions[0]]},
+        }
+        for line in lines
+    )
+    columns = {"code": "Code"} if (frame["code"] != "").any() else {}
+    columns |= {"source": "Line", "heaviest": "Heaviest instruction", "count": "Instructions"}
+    columns |= {"self_us": "Self time", "share": "Share"} if total_ps else {}
+    title = "Time by source line" if total_ps else "Flops by source line"
+    return [Table(title, frame, columns | {"flops": "Flops"})]
+
+
+def _memory(subject: Subject) -> list[Block]:
+    memory, schedule = subject.module._memory, subject.program.schedule
+    totals = {label: memory.totals[key] for key, label in _TOTALS.items()}
+    figures = blocks.figures({key: units.size(n) for key, n in totals.items() if n is not None})
+    held = memory.buffers[memory.buffers["live_at_peak"]]
+    if held.empty:
+        return [figures, blocks.note(_NO_BUFFERS)] if memory.buffers.empty else [figures]
+    live = memory.live_bytes.astype(np.float64)
+    always = np.full(len(live), held["bytes"][held["kind"] != "temporary"].astype(float).sum())
+    chart = blocks.bars(
+        f"Live bytes in program order, with the peak at {schedule[memory.peak_position].name}",
+        [each.name for each in schedule],
+        {"arguments, outputs and constants": always, "temporaries": live - always},
+        [{"hlo": subject.number[each]} for each in schedule],
+        muted=live < live.max(),
+        unit="bytes",
+    )
+    made_by = (subject.program.by_name.get(name) for name in held["instruction"])
+    table = held.assign(share=held["bytes"] / max(live.max(), 1))
+    table["go"] = pd.Series([e and {"hlo": subject.number[e]} for e in made_by], held.index, object)
+    columns = {"instruction": "Instruction", "shape": "Shape", "op_name": "Op", "source": "Source"}
+    columns |= {"kind": "Kind", "bytes": "Size", "share": "Share"}
+    return [figures, chart, Table("Live at the peak", table, columns)]
