@@ -12,20 +12,35 @@ from .errors import ProfileError
 from .run import load, runs
 
 if TYPE_CHECKING:
+    from .comparison import compare
     from .examples import example
     from .hlo import load_hlo
     from .recording import record, span
+    from .summary import summarize
     from .widget import show
 
-__all__ = ["ProfileError", "example", "load", "load_hlo", "record", "runs", "show", "span"]
+__all__ = [
+    "ProfileError",
+    "compare",
+    "example",
+    "load",
+    "load_hlo",
+    "record",
+    "runs",
+    "show",
+    "span",
+    "summarize",
+]
 
 # Imported on first use, so that a script that only reads frames never loads the widget.
 _LAZY = {
+    "compare": "comparison",
     "example": "examples",
     "load_hlo": "hlo",
     "record": "recording",
     "show": "widget",
     "span": "recording",
+    "summarize": "summary",
 }
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .analysis import flows, frames, spans
+from .analysis import findings, flows, frames, memory, spans, steps
 from .analysis.analyses import Analyses
 from .analysis.tf_data.result import TfData
 from .analysis.verdict import InputVerdict
@@ -60,7 +60,37 @@ class Run:
     @cached_property
     def notices(self) -> pd.DataFrame:
         """One row for each kind of repair, loss or doubt."""
-        return frames.notices(self._trace)
+        return frames.notices(self._analyses.notices)
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """One row for each step on each host, split into parts that add up to its duration."""
+        return steps.frame(self._trace, self._analyses.steps)
+
+    @cached_property
+    def ops(self) -> pd.DataFrame:
+        """One row for each framework or HLO op, on the host or on a device, most time first."""
+        return self._analyses.ops.frame()
+
+    @cached_property
+    def kernels(self) -> pd.DataFrame:
+        """One row for each GPU kernel and launch shape, most time first."""
+        return self._analyses.kernels.frame.copy()
+
+    @cached_property
+    def scopes(self) -> pd.DataFrame:
+        """One row for each name scope or module path, most time first."""
+        return self._analyses.scopes.frame().reset_index(drop=True)
+
+    @cached_property
+    def memory(self) -> pd.DataFrame:
+        """One row for each reading of an allocator."""
+        return memory.frame(self._trace, self._analyses.allocators)
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """One row for each thing worth fixing, largest saving first."""
+        return findings.frame(self._analyses.findings)
 
     @cached_property
     def spans(self) -> pd.DataFrame:
@@ -80,9 +110,7 @@ class Run:
     @cached_property
     def hlo(self) -> Mapping[str, HloModule]:
         """The compiled XLA modules that the profile holds, by name."""
-        from .hlo.profile import Modules
-
-        return Modules(self._trace)
+        return self._analyses.modules
 
     def to_html(self, path: _Path) -> None:
         """Write one self-contained page with the timeline and the tabs."""

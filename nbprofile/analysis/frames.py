@@ -11,6 +11,7 @@ import pandas as pd
 from ..errors import ProfileError
 from ..trace.arrays import Array, joined
 from ..trace.model import PS_PER_US, Trace
+from ..trace.notices import Notices
 
 
 def us(ps: Any) -> Any:
@@ -104,5 +105,5 @@ def counters(trace: Trace) -> pd.DataFrame:
     )
 
 
-def notices(trace: Trace) -> pd.DataFrame:
-    return from_rows(list(trace.notices), {"kind": str, "count": np.int64, "message": str})
+def notices(found: Notices) -> pd.DataFrame:
+    return from_rows(list(found), {"kind": str, "count": np.int64, "message": str})

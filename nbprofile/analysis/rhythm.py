@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..trace.arrays import Array, groups, sum_by
+from ..trace.model import Trace
+from .intervals import Intervals
 
 # Steps that wait more than this share of their time, once under way, are input-bound.
 BOUND_SHARE = 0.1
@@ -14,7 +16,7 @@ BOUND_SHARE = 0.1
 
 @dataclass
 class Rhythm:
-    """Step i works for `work_ps[i]`, then waits `wait_ps[i]` for input, which comes at `edges[i + 1]`."""
+    """Step i works for `work_ps[i]`, then waits `wait_ps[i]` for input, until `edges_ps[i + 1]`."""
 
     edges_ps: Array
     wait_ps: Array
@@ -23,6 +25,10 @@ class Rhythm:
     """The work on the last batch, which no later call bounds."""
     is_startup: Array
     first_call: Array
+    device_ps: Array
+    """How long the accelerator computes within each step."""
+    hidden_share: float
+    """How much of the waiting the accelerator spends on work that was queued earlier."""
 
     @property
     def total_ps(self) -> float:
@@ -35,13 +41,20 @@ class Rhythm:
     @property
     def steady_share(self) -> float:
         steady = ~self.is_startup
-        wait_ps = float(self.wait_ps[steady].sum())
-        last_ps = 0 if self.is_startup[0] else self.last_work_ps
-        return wait_ps / max(wait_ps + float(self.work_ps[steady].sum()) + last_ps, 1)
+        return float(self.wait_ps[steady].sum()) / max(self.time_ps(steady), 1)
 
     @property
     def is_bound(self) -> bool:
-        return self.steady_share > BOUND_SHARE
+        return self.steady_share * (1 - self.hidden_share) > BOUND_SHARE
+
+    def time_ps(self, steps: Array) -> float:
+        """The time of the steps that a mask picks."""
+        last_ps = self.last_work_ps if steps[0] else 0
+        return float(self.wait_ps[steps].sum() + self.work_ps[steps].sum()) + last_ps
+
+    def limited(self, speedup: float, steps: Array) -> float:
+        """No cure of the input makes the steps shorter than the accelerator's own work."""
+        return max(1.0, min(speedup, self.time_ps(steps) / max(self.device_ps[steps].sum(), 1)))
 
     def step_at(self, time_ps: Array) -> Array:
         """The step that each moment belongs to: -1 before the first, `len` after the last."""
@@ -62,13 +75,15 @@ class Rhythm:
 
 
 def find(
-    start_ps: Array, end_ps: Array, source: Array, dataset: Array, lineage: Array, until_ps: int
+    trace: Trace, calls: Array, source: Array, dataset: Array, lineage: Array, device_work: Array
 ) -> Rhythm:
-    """From the loop's calls for input, in time order, in a recording that ends at `until_ps`.
+    """From the events, in time order, in which one host's loop asks for input.
 
     Each call has a `source` (an iterator), which reads a `dataset`; those that are built alike,
     one after another, share a `lineage`.
     """
+    start_ps, end_ps = trace.start_ps[calls], trace.end_ps(calls)
+    device = Intervals.of(trace, trace.on_host(device_work, int(trace.host_of(calls[:1])[0])))
     step = _steps(source)
     count = int(step[-1]) + 1
     reach_ps = np.maximum.accumulate(end_ps)
@@ -77,29 +92,32 @@ def find(
     edges_ps = np.append(start_ps[0], reach_ps[np.append(first_call[1:], len(step)) - 1])
     wait_ps = sum_by(step, waited_ps, count)
     work_ps = np.diff(edges_ps) - wait_ps
-    typical_ps = float(np.median(work_ps[1:])) if count > 1 else float(until_ps - edges_ps[-1])
+    typical_ps = float(np.median(work_ps[1:])) if count > 1 else float(trace.span_ps - edges_ps[-1])
 
     is_startup = np.zeros(count, bool)
     started: set[int] = set()
-    for _, calls in groups(dataset):
-        steps, own = np.unique(step[calls], return_inverse=True)
-        slow = _slow_start(sum_by(own, waited_ps[calls], len(steps)), typical_ps)
+    for _, at in groups(dataset):
+        steps, own = np.unique(step[at], return_inverse=True)
+        slow = _slow_start(sum_by(own, waited_ps[at], len(steps)), typical_ps)
         # A dataset that is built afresh for each epoch pays its start each time.
-        if slow and lineage[calls[0]] not in started:
-            started.add(lineage[calls[0]])
+        if slow and lineage[at[0]] not in started:
+            started.add(lineage[at[0]])
             is_startup[steps[:slow]] = True
     # Compiling the first steps would otherwise hide how much the later ones wait.
     compiling = np.flatnonzero(work_ps[: min(4, count // 2)] > 10 * np.median(wait_ps + work_ps))
     is_startup[: compiling.max(initial=-1) + 1] = True
     is_startup &= not is_startup.all()
-    return Rhythm(edges_ps, wait_ps, work_ps, typical_ps, is_startup, first_call)
+    hidden = device.within(reach_ps - waited_ps, reach_ps).sum() / max(waited_ps.sum(), 1)
+    device_ps = np.diff(device.before(edges_ps))
+    return Rhythm(edges_ps, wait_ps, work_ps, typical_ps, is_startup, first_call, device_ps, hidden)
 
 
 def _steps(source: Array) -> Array:
     """A step may read several iterators; the next one begins when any of them is read again."""
     if (source == source[0]).all():
         return np.arange(len(source))
-    step, read, number = [], set(), 0
+    read: set[int] = set()
+    step, number = [], 0
     for each in source.tolist():
         if each in read:
             number += 1

@@ -10,7 +10,7 @@ import pandas as pd
 from ..trace.arrays import Array
 from .advice import Advice
 from .frames import from_rows, us
-from .rhythm import Rhythm
+from .rhythm import BOUND_SHARE, Rhythm
 from .units import duration, percent, times
 
 
@@ -70,7 +70,9 @@ def rank(causes: list[Cause], rhythm: Rhythm) -> list[Cause]:
 
 def worst(hosts: list[HostInput]) -> HostInput | None:
     """Hosts train in step, so the one that waits most sets the pace."""
-    return max(hosts, key=lambda each: each.rhythm.steady_share, default=None)
+    return max(
+        hosts, key=lambda each: (each.rhythm.is_bound, each.rhythm.steady_share), default=None
+    )
 
 
 def across_hosts(hosts: list[HostInput]) -> list[tuple[HostInput, Cause]]:
@@ -112,7 +114,9 @@ def judge(hosts: list[HostInput]) -> InputVerdict:
     if not (rhythm.is_bound and found.causes):
         summary = f"Not input-bound: {steps} wait {percent(rhythm.steady_share)} of their time"
         startup_ps = rhythm.wait_ps[rhythm.is_startup].sum()
-        if startup_ps > 0.01 * rhythm.total_ps and found.causes:
+        if rhythm.steady_share > BOUND_SHARE:
+            summary += " for input, but the accelerator has queued work to do meanwhile."
+        elif startup_ps > 0.02 * rhythm.total_ps and found.causes:
             cause = max(found.causes, key=lambda each: each.by_step_ps[rhythm.is_startup].sum())
             summary += f", after a one-off start-up wait of {duration(us(startup_ps))}"
             summary += f" for {cause.label}."
@@ -126,16 +130,15 @@ def judge(hosts: list[HostInput]) -> InputVerdict:
     if not 0.75 < cause.steady_speedup / cause.speedup < 1.33:
         share, speedup, when = rhythm.steady_share, cause.steady_speedup, "after start-up, "
     own = cause.by_step_ps[~rhythm.is_startup].sum() / rhythm.wait_ps[~rhythm.is_startup].sum()
-    target = (
-        cause.label
-        if own > 0.8
-        else f"input, {'mostly' if own > 0.5 else 'above all'} for {cause.label}"
+    target = cause.label
+    if own <= 0.8:
+        target = f"input, {'mostly' if own > 0.5 else 'above all'} for {target}"
+    if cause.pattern == "recurring":
+        target += ", in bursts"
+    gain = f"up to {times(speedup)} faster without it"
+    if speedup < 1.05:
+        gain = "something else is nearly as slow, so curing it alone gains little"
+    summary = (
+        f"Input-bound: {when}{steps} wait {percent(share)} of their time for {target}; {gain}."
     )
-    bursts = ", in bursts," if cause.pattern == "recurring" else ""
-    gain = (
-        f"up to {times(speedup)} faster without it"
-        if speedup >= 1.05
-        else "another stage is nearly as slow, so cure both"
-    )
-    summary = f"Input-bound: {when}{steps} wait{bursts} {percent(share)} of their time for {target}; {gain}."
     return InputVerdict(True, rhythm.wait_share, cause.stage, cause.speedup, summary)

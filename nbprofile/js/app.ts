@@ -97,6 +97,7 @@ export class App {
 
   #openGraph(instruction: NonNullable<Details["instruction"]>): void {
     this.#tabs.show("graph");
+    this.#shell.root.focus({ preventScroll: true });
     this.#graph?.open(instruction.module, instruction.name);
   }
 
@@ -104,6 +105,10 @@ export class App {
     const { transport, report } = this.#context;
     if (to?.hosts) {
       transport.ask("open", { run: this.#opening.run, hosts: to.hosts }).catch(report);
+      return;
+    }
+    if (to?.instruction && to.event === undefined) {
+      this.#openGraph(to.instruction);
       return;
     }
     if (!this.#timeline || !(to || mark)) return;

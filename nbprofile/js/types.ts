@@ -8,6 +8,7 @@ export interface Go {
   event?: number;
   window?: Span;
   hosts?: number[];
+  instruction?: { module: string; name: string };
 }
 
 /** Which events to light up. */
@@ -177,7 +178,7 @@ export interface Opening extends Partial<TimelineState> {
   runs: string[];
   run: number;
   hosts: [name: string, loaded: boolean][];
-  headline?: { text: string; more: string; tone: "bad" | "good" | "plain"; go: Go | null };
+  headline?: { text: string; more: string; tone: "bad" | "good" | "plain" };
   tabs?: [key: string, label: string][];
   tab?: string;
   dock?: TableBlock[];

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -43,7 +44,7 @@ def groups(key: Array) -> Iterator[tuple[int, Array]]:
     """Yield each distinct integer in `key`, ascending, with the positions that hold it."""
     order = np.argsort(key, kind="stable")
     edges = [*np.flatnonzero(run_starts(key[order])).tolist(), len(key)]
-    for first, stop in zip(edges, edges[1:], strict=False):
+    for first, stop in pairwise(edges):
         yield int(key[order[first]]), order[first:stop]
 
 
@@ -63,6 +64,15 @@ def max_by(key: Array, values: Array, size: int, initial: int) -> Array:
     largest = np.full(size, initial, values.dtype)
     np.maximum.at(largest, key, values)
     return largest
+
+
+def best_by(key: Array, score: Array, size: int) -> Array:
+    """For each key, the first position with the highest score, or -1 if the key does not occur."""
+    best = np.full(size, -1)
+    if len(key):
+        ties = np.flatnonzero(score == max_by(key, score, size, score.min())[key])[::-1]
+        best[key[ties]] = ties
+    return best
 
 
 def codes(*keys: Array) -> Array:

@@ -111,9 +111,30 @@ class Trace:
         return np.searchsorted(self.track, np.arange(len(self.tracks) + 1, dtype=self.track.dtype))
 
     @cached_property
+    def name_sample(self) -> Array:
+        """The first event of each name, or -1. It tells what arguments the others have."""
+        sample = np.full(len(self.names), -1, np.int32)
+        sample[self.name[::-1]] = np.arange(len(self) - 1, -1, -1, dtype=np.int32)
+        return sample
+
+    @cached_property
     def span_ps(self) -> int:
         last = int((self.start_ps + self.duration_ps).max(initial=0))
         return max([last, *(int(counter.time_ps[-1]) for counter in self.counters)])
+
+    def on_host(self, ids: Array, host: int) -> Array:
+        """Those of the ascending `ids` that belong to a host."""
+        tracks = np.searchsorted(self.track_host, np.array([host, host + 1], np.int32))
+        first, stop = np.searchsorted(ids, self.track_bounds[tracks])
+        return ids[first:stop]
+
+    def is_on(self, ids: Array, test: Callable[[Track], object]) -> Array:
+        """Which of `ids` are on a track that passes the test."""
+        return np.array([bool(test(track)) for track in self.tracks], bool)[self.track[ids]]
+
+    def is_named(self, ids: Array, test: Callable[[str], object]) -> Array:
+        """Which of `ids` have a name that passes the test."""
+        return self.name_mask(test)[self.name[ids]] if len(ids) else np.zeros(0, bool)
 
     def end_ps(self, ids: Array) -> Array:
         result: Array = self.start_ps[ids] + self.duration_ps[ids]

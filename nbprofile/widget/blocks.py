@@ -29,12 +29,9 @@ def figures(values: Mapping[str, str]) -> Json:
     }
 
 
-def choice(options: Mapping[str, str]) -> Json:
-    """Buttons that each show another panel below them, by the panel's key."""
-    return {
-        "type": "choice",
-        "options": [[shorten(label, 80), key] for label, key in options.items()],
-    }
+def choice(options: Sequence[tuple[str, str]]) -> Json:
+    """Buttons that each show another panel below them: a label and the panel's key for each."""
+    return {"type": "choice", "options": [[shorten(label, 80), key] for label, key in options]}
 
 
 def bars(

@@ -30,7 +30,7 @@ def _facts(run: Run) -> str:
     trace = run._trace
     counts = [(len(trace), "event"), (len(trace.tracks), "track"), (len(trace.hosts), "host")]
     facts = [units.counted(*count) for count in counts] + [units.duration(us(trace.span_ps))]
-    notices = len(list(trace.notices))
+    notices = len(run.notices)
     return ", ".join(facts + [units.counted(notices, "notice")] * bool(notices))
 
 

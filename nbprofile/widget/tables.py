@@ -86,7 +86,7 @@ def _cell(value: Any, limit: int) -> Any:
 
 def _destination(record: dict[Any, Any]) -> Json | None:
     if record.get("event", -1) >= 0:
-        return {"event": record["event"]}
+        return {"event": record["event"]} | record.get("go", {})
     if "start_us" in record and "duration_us" in record:
         return {"window": [record["start_us"], record["start_us"] + record["duration_us"]]}
     return record.get("go")

@@ -136,9 +136,7 @@ def _parallel(kind: str, recorded: Mapping[str, Any]) -> Advice:
     link = f"{_GUIDE}#parallelizing_data_{'extraction' if reads else 'transformation'}"
     call = {"ParallelBatch": "batch(size", "ParallelFilter": "filter(fn"}.get(kind, "map(fn")
     call = "interleave(fn" if reads else call
-    fused = (
-        "The map, which tf.data fused with the batch after it," if kind == "MapAndBatch" else "It"
-    )
+    fused = "The map, which tf.data fused with the batch," if kind == "MapAndBatch" else "The stage"
     if width and not is_tuned:
         pace = "one element at a time" if width == 1 else f"only {width} elements at a time"
         text = f"{fused} works on {pace}. Let tf.data choose how many."

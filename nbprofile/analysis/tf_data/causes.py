@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...trace.arrays import groups
+from ...trace.arrays import Array, groups
 from .. import verdict
 from ..verdict import Cause, HostInput
 from . import advice, names
@@ -24,14 +24,14 @@ class HostPipelines:
     """By stage number. A stage that never made the loop wait has none."""
 
 
-def analyse(iterators: Iterators) -> list[HostPipelines]:
+def analyse(iterators: Iterators, device_work: Array) -> list[HostPipelines]:
     hosts = np.unique(iterators.host[iterators.is_root]).tolist()
     everywhere = (Stages(iterators, host) for host in hosts)
-    return [_on_host(stages) for stages in everywhere if stages.consumers]
+    return [_on_host(stages, device_work) for stages in everywhere if stages.consumers]
 
 
-def _on_host(stages: Stages) -> HostPipelines:
-    iterators, waits = stages.iterators, Waits(stages)
+def _on_host(stages: Stages, device_work: Array) -> HostPipelines:
+    iterators, waits = stages.iterators, Waits(stages, device_work)
     rhythm, forecast = waits.rhythm, Forecast(waits)
     steps = len(rhythm.wait_ps)
     event = iterators.event[stages.calls]
@@ -71,5 +71,3 @@ def _on_host(stages: Stages) -> HostPipelines:
     causes = verdict.rank(list(cause_of.values()), rhythm)
     longest = rhythm.longest_calls(iterators.trace.duration_ps[asks])
     return HostPipelines(HostInput(host, rhythm, causes, asks[longest], asks), stages, cause_of)
-
-

@@ -28,7 +28,7 @@ class Forecast:
         rhythm = self._rhythm
         work_ps, wait_ps = rhythm.work_ps[steps], float(rhythm.wait_ps[steps].sum())
         last_ps = rhythm.last_work_ps if steps[0] else 0
-        total_ps = float(work_ps.sum()) + wait_ps + last_ps
+        total_ps = rhythm.time_ps(steps)
         own_ps = float(caused_ps[steps].sum())
         if own_ps <= _NEGLIGIBLE * total_ps:
             return total_ps / (total_ps - own_ps) if total_ps else 1.0
@@ -45,7 +45,9 @@ class Forecast:
         )
         # A stage cannot save more than its share of what the input's slowest path is doing.
         floor_ps = total_ps * (1 - own_ps / wait_ps)
-        return max(1.0, total_ps / max(replayed_ps + last_ps, floor_ps, total_ps / 1000))
+        return rhythm.limited(
+            total_ps / max(replayed_ps + last_ps, floor_ps, total_ps / 1000), steps
+        )
 
 
 def _replay(work_ps: Array, inline_ps: Array, ahead_ps: Array) -> float:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...trace.arrays import Array, groups, nearest_marked, position
+from ...trace.vocabulary import INPUT_THREAD
 from . import names
 from .events import Iterators
 
 # Stages that get their elements from outside, which may be another pipeline in the profile.
 _READS_PIPELINES = ("Generator", "DataService")
-_INNER_THREADS = "tf_data_"
 # The one thread of tf.data's own on which a training loop's call can run.
 _GET_NEXT_THREAD = "tf_data_iterator_get_next"
 
@@ -144,7 +144,7 @@ class Stages:
             return (
                 root.lineage not in on_device
                 and any(reader.lineage != root.lineage for reader in readers)
-                and all(thread.startswith(_INNER_THREADS) for thread in threads)
+                and all(thread.startswith(INPUT_THREAD) for thread in threads)
                 and (bool(on_device) or not any(t.startswith(_GET_NEXT_THREAD) for t in threads))
             )
 

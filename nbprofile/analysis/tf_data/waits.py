@@ -44,7 +44,7 @@ class Worker:
 class Waits:
     """The waiting on one host, by cause."""
 
-    def __init__(self, stages: Stages) -> None:
+    def __init__(self, stages: Stages, device_work: Array) -> None:
         self.stages = stages
         iterators = stages.iterators
         self._start_ps = iterators.start_ps[stages.calls]
@@ -55,12 +55,12 @@ class Waits:
         iterator = iterators.iterator[stages.calls[self.asks]]
         lineage = np.array([stage.lineage for stage in stages.all])[stages.stage[self.asks]]
         self.rhythm = rhythm.find(
-            self._start_ps[self.asks],
-            self._end_ps[self.asks],
+            iterators.trace,
+            iterators.event[stages.calls[self.asks]],
             iterator,
             codes(lineage, iterators.dataset[iterator]),
             lineage,
-            iterators.trace.span_ps,
+            device_work,
         )
 
         own = _innermost(self._start_ps, self._end_ps, stages.caller)

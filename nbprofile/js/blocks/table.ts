@@ -120,7 +120,7 @@ export class Table {
     };
     const onclick = (event: MouseEvent) => {
       // Links and code in a row are there to be followed and copied.
-      if (!(event.target as Element).closest("a, code")) follow();
+      if (!(event.target as Element).closest("a, code, button")) follow();
     };
     const onkeydown = (event: KeyboardEvent) => {
       const next = { ArrowDown: element.nextSibling, ArrowUp: element.previousSibling }[event.key];
@@ -129,13 +129,21 @@ export class Table {
       else return;
       event.preventDefault();
     };
+    const { instruction } = go ?? {};
+    const toGraph = () => this.#context.go({ instruction });
+    const graphLink = instruction && button("graph", toGraph, { class: "link aside" });
     const leads = { class: "leads", onclick };
     const element: HTMLElement = h(
       "tr",
       { ...(go || marks ? leads : {}), tabindex: isFirst ? 0 : -1, onkeydown },
       ...cells.map((value, i) => {
         const title = typeof value === "string" && value.length > 20 ? value : undefined;
-        return h("td", { class: columns[i].unit, title }, ...content(value, columns[i].unit));
+        return h(
+          "td",
+          { class: columns[i].unit, title },
+          i === 0 && graphLink,
+          ...content(value, columns[i].unit),
+        );
       }),
     );
     return element;

@@ -6,16 +6,24 @@ from typing import TYPE_CHECKING
 
 from .. import graph
 from ..blocks import Block
-from ..protocol import Json, Request
-from ..tables import Table
-from ..timeline.selection import by_name
+from ..protocol import Request
 from . import input as input_
-from . import notices, spans
+from . import memory, notices, ops, spans, steps
+from .answer import dock_tables, headline
 
 if TYPE_CHECKING:
     from ...run import Run
 
-_PANELS = {"input": input_, "spans": spans, "notices": notices}
+__all__ = ["TAB_KEYS", "build", "dock_tables", "headline", "tabs"]
+
+_PANELS = {
+    "input": input_,
+    "steps": steps,
+    "ops": ops,
+    "memory": memory,
+    "spans": spans,
+    "notices": notices,
+}
 TAB_KEYS = (*_PANELS, "graph")
 
 
@@ -33,19 +41,3 @@ def build(run: Run, key: str) -> list[Block]:
     if tab not in _PANELS or not _PANELS[tab].label(run):
         raise Request.refuse("tab")
     return _PANELS[tab].build(run, choice)
-
-
-def headline(run: Run) -> Json:
-    verdict = run.input
-    return {
-        "text": verdict.summary,
-        "more": "",
-        "tone": "bad" if verdict.input_bound else "good",
-        "go": None,
-    }
-
-
-def dock_tables(run: Run) -> dict[str, Table]:
-    if run._analyses.inputs:
-        return {"bottlenecks": input_.bottlenecks(run)}
-    return {"names": by_name(run._trace, None, "Most time")}

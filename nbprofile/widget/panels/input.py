@@ -15,8 +15,9 @@ from ...analysis.tf_data.stages import Stage
 from ...analysis.verdict import HostInput
 from .. import blocks
 from ..blocks import Block
-from ..protocol import Json, Request, shorten
+from ..protocol import Json, shorten
 from ..tables import Table
+from .choosing import chosen, offer
 
 if TYPE_CHECKING:
     from ...run import Run
@@ -48,10 +49,8 @@ def bottlenecks(run: Run) -> Table:
 def build(run: Run, choice: str) -> list[Block]:
     inputs = sorted(run._analyses.inputs, key=lambda each: -each.rhythm.steady_share)
     if not choice and len(inputs) > 1:
-        return [blocks.choice({each.host: f"input:{i}" for i, each in enumerate(inputs)})]
-    found = inputs[
-        Request({"host": int(choice) if choice.isdecimal() else 0}).index("host", len(inputs))
-    ]
+        return [offer("input", [each.host for each in inputs])]
+    found = chosen(inputs, choice)
     pipelines = [each for each in run._analyses.pipelines if each.input is found]
     parts: list[Block] = [blocks.tree("Pipeline", _nodes(each)) for each in pipelines]
     if found.rhythm.is_bound and found.causes:

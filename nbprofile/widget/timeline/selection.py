@@ -110,8 +110,9 @@ def by_name(trace: Trace, ids: Array | None, title: str) -> Table:
     rows = slice(None) if ids is None else ids
     name, size = trace.name[rows], len(trace.names)
     counts = np.bincount(name, minlength=size)
-    first = np.zeros(size, np.int64)
-    first[name[::-1]] = (np.arange(len(trace)) if ids is None else ids)[::-1]
+    first = trace.name_sample.copy()
+    if ids is not None:
+        first[name[::-1]] = ids[::-1]
     frame = pd.DataFrame(
         {
             "name": trace.names,

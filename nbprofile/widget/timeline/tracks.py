@@ -108,8 +108,8 @@ class Tracks:
         is_idle = ((busy < _IDLE_SHARE * busy.max()) | (rank < 0.1 * rank.max())) & (
             len(trace) > 200
         )
-        # The loop's own thread leads, then the devices, then the stage to blame.
-        rank[[t.kind in ("stream", "device") for t in trace.tracks] & ~is_idle] += 1
+        # Devices lead, then the loop's own thread, then the stage to blame.
+        rank[[t.kind in ("stream", "device") for t in trace.tracks] & ~is_idle] += 2
         for bonus, ids in analyses.leading_events():
             rank[trace.track[ids]] += bonus
             is_idle[trace.track[ids]] = False
@@ -161,6 +161,7 @@ def _derived(track: Derived) -> Shown:
         len(track.start_ps),
         row_count=int(track.lane.max(initial=0)) + 1,
         is_idle=track.is_folded,
+        rank=0 if track.is_folded else 0.01,
         derived=track,
         slices=Slices(track.start_ps, track.duration_ps, track.label, track.labels),
         members=lambda: (np.arange(len(track.start_ps)), track.lane),
@@ -170,5 +171,12 @@ def _derived(track: Derived) -> Shown:
 def _counter(counter: Counter, unit: str) -> Shown:
     size = len(counter.value)
     return Shown(
-        counter.host, counter.process, counter.name, "counter", size, counter=counter, unit=unit
+        counter.host,
+        counter.process,
+        counter.name,
+        "counter",
+        size,
+        counter=counter,
+        unit=unit,
+        rank=0.3,
     )

@@ -1,0 +1,1 @@
+"""Ops, kernels and scopes: where the time goes, by what the model does."""

@@ -1,0 +1,179 @@
+"""Time by name scope or `nn.Module`, with a scope's backward pass counted as its own."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ...trace import nesting
+from ...trace import vocabulary as words
+from ...trace.arrays import (
+    Array,
+    Interner,
+    best_by,
+    codes,
+    first_rows,
+    groups,
+    ints,
+    joined,
+    nearest_marked,
+    position,
+    sum_by,
+)
+from ...trace.model import Trace
+from ..flame import Flame, pruned
+from ..frames import us
+from .runs import OpRuns
+from .table import Ops
+
+_SEGMENT = re.compile(r"(?:[^/()\[\]]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\[[^\]]*\])+")
+_TRANSFORM = re.compile(r"(jvp|transpose|vmap|pmap|shmap|remat|checkpoint)\((.*)\)", re.DOTALL)
+_BACKWARD = re.compile(r"gradient_tape|gradients(_\d+)?")
+# What a framework adds to a path, and the model's author did not write.
+_PLUMBING = re.compile(
+    r"(p?jit|xla_pmap)\(.*\)|p?jit|while|body|cond|branch_\d+_fun|closed_call|checkpoint|shard_map"
+    r"|rematted_computation|custom_[jv][vj]p_call|replica_\d+|(Stateful)?PartitionedCall(_\d+)?|",
+    re.DOTALL,
+)
+_MAX_DEPTH = 40
+_ROOT = 0
+
+
+def scope_of(op_name: str) -> tuple[list[str], bool]:
+    """The scopes around an op, and whether it is part of the backward pass."""
+    path, is_backward = [], False
+    # A fusion can list the names of several ops.
+    for segment in _SEGMENT.findall(op_name.partition(";")[0])[:-1]:
+        while transform := _TRANSFORM.fullmatch(segment):
+            is_backward |= transform[1] == "transpose"
+            segment = transform[2]
+        if _BACKWARD.fullmatch(segment):
+            is_backward = True
+        elif not _PLUMBING.fullmatch(segment):
+            path += segment.split("/")
+    return path[:_MAX_DEPTH], is_backward
+
+
+class Scopes:
+    """A tree of scopes, with node 0 for no scope, and the work that is directly in each.
+
+    The work is that of the accelerator if there is one, and otherwise the CPU's ops.
+    """
+
+    def __init__(self, ops: Ops) -> None:
+        self._nodes = Interner[tuple[int, str]]({(-1, ""): _ROOT})
+        trace = ops.trace
+        on_device = len(ops.activity.device_work) > 0
+        sources = [ops.device] if on_device else [ops.compiled, ops.host.runs]
+        placed = [self._by_name(trace, runs) for runs in sources]
+        self.event = joined([runs.event for runs in sources])
+        self.time_ps = joined([runs.self_ps for runs in sources])
+        self.node = joined([node for node, _ in placed])
+        self._is_backward = joined([backward for _, backward in placed], bool)
+        if trace.category_mask(words.TORCH_OPS).any():
+            caller = np.arange(len(trace), dtype=np.int32)
+            caller[ops.launches.target] = ops.launches.source
+            self.node, self._is_backward = self._by_frames(trace, ints(caller[self.event]))
+        self.parent = ints([parent for parent, _ in self._nodes])
+        self.label = [label for _, label in self._nodes]
+
+    def _child(self, node: int, path: list[str]) -> int:
+        for label in path:
+            node = self._nodes[node, label]
+        return node
+
+    def _by_name(self, trace: Trace, runs: OpRuns) -> tuple[Array, Array]:
+        scopes = [scope_of(name) for name in runs.name]
+        node = ints([self._child(_ROOT, path) for path, _ in scopes])[runs.op]
+        return node, np.array([backward for _, backward in scopes], bool)[runs.op]
+
+    def _by_frames(self, trace: Trace, calls: Array) -> tuple[Array, Array]:
+        """PyTorch's scopes are the modules and `record_function` blocks that a call is inside."""
+        frames = np.union1d(trace.named(words.MODULE.match), trace.in_category(words.ANNOTATIONS))
+        frames = frames[~trace.is_named(frames, words.STEP_MARKER.fullmatch)]
+        links = [each for each in trace.links if each.kind in words.FORWARD_TO_BACKWARD]
+        forward, backward = joined([e.source for e in links]), joined([e.target for e in links])
+        ids = np.unique(joined([frames, calls, forward, backward]))
+        is_frame, is_backward = position(frames, ids) >= 0, np.zeros(len(ids) + 1, bool)
+        is_backward[position(ids, backward)] = True
+        parent = nesting.parents(trace.track[ids], trace.end_ps(ids), is_frame | is_backward[:-1])
+        frame = np.append(nearest_marked(parent, is_frame), -1)
+
+        node = np.zeros(len(ids) + 1, np.int64)
+        rows = np.flatnonzero(is_frame)
+        for depth, at in groups(nesting.depths(parent)[rows]):
+            own = rows[at]
+            above = node[frame[parent[own]]]
+            code = codes(above, trace.name[ids[own]])
+            first = first_rows(code)
+            labels = [
+                trace.names[name].removeprefix("nn.Module: ")
+                for name in trace.name[ids[own[first]]]
+            ]
+            made = (
+                [
+                    self._nodes[a, label]
+                    for a, label in zip(above[first].tolist(), labels, strict=True)
+                ]
+                if depth < _MAX_DEPTH
+                else above[first]
+            )
+            node[own] = ints(made)[code]
+        node = node[frame]
+        # Work inside a backward op belongs where its forward op ran.
+        origin = np.zeros(len(ids) + 1, np.int64)
+        origin[position(ids, backward)] = node[position(ids, forward)]
+        at = position(ids, calls)
+        inside = nearest_marked(parent, is_backward[:-1])[at]
+        return np.where(origin[inside] != _ROOT, origin[inside], node[at]), inside >= 0
+
+    def _totals(self, time_ps: Array) -> Array:
+        total_ps = sum_by(self.node, time_ps, len(self.label))
+        for node in range(len(self.label) - 1, 0, -1):
+            total_ps[self.parent[node]] += total_ps[node]
+        return total_ps
+
+    def _longest(self) -> Array:
+        best = best_by(self.node, self.time_ps, len(self.label))
+        time_ps = np.append(self.time_ps, -1)
+        for node in range(len(self.label) - 1, 0, -1):
+            if time_ps[best[node]] > time_ps[best[self.parent[node]]]:
+                best[self.parent[node]] = best[node]
+        return np.append(self.event, -1)[best]
+
+    def frame(self) -> pd.DataFrame:
+        """Indexed by node."""
+        paths = [""]
+        for parent, label in zip(self.parent[1:].tolist(), self.label[1:], strict=True):
+            paths.append(f"{paths[parent]}/{label}" if parent else label)
+        total_ps, backward_ps = (
+            self._totals(self.time_ps),
+            self._totals(self.time_ps * self._is_backward),
+        )
+        frame = pd.DataFrame(
+            {
+                "scope": pd.Series(paths, dtype=str),
+                "total_us": us(total_ps),
+                "self_us": us(sum_by(self.node, self.time_ps, len(paths))),
+                "forward_us": us(total_ps - backward_ps),
+                "backward_us": us(backward_ps),
+                "event": self._longest(),
+            }
+        )[1:]
+        return frame[frame["total_us"] > 0].sort_values("total_us", ascending=False, kind="stable")
+
+    def events(self, node: int) -> Array:
+        is_within = nearest_marked(self.parent, np.arange(len(self.parent)) == node) >= 0
+        return self.event[is_within[self.node]]
+
+    def flame(self) -> Flame:
+        total_ps = self._totals(self.time_ps).astype(float)
+        total_ps[_ROOT] = self.time_ps[self.node == _ROOT].sum()
+        longest = self._longest()
+        longest[_ROOT] = np.append(self.event, -1)[
+            best_by(self.node, self.time_ps, len(self.label))[_ROOT]
+        ]
+        parent = np.where(self.parent == _ROOT, -1, self.parent)
+        return pruned(["(no scope)", *self.label[1:]], parent, total_ps, longest)

@@ -1,0 +1,51 @@
+"""The Steps tab: each step as a stack of its parts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...analysis import units
+from ...analysis.frames import us
+from ...analysis.steps import PARTS
+from .. import blocks
+from ..blocks import Block
+from ..protocol import Json
+from ..tables import Table
+from .choosing import chosen, offer
+
+if TYPE_CHECKING:
+    from ...run import Run
+
+
+def label(run: Run) -> str | None:
+    return "Steps" if run._analyses.steps else None
+
+
+def build(run: Run, choice: str) -> list[Block]:
+    hosts = run._analyses.steps
+    if not choice and len(hosts) > 1:
+        return [offer("steps", [run._trace.hosts[each.host] for each in hosts])]
+    steps = chosen(hosts, choice)
+    frame = run.steps[run.steps["host"] == run._trace.hosts[steps.host]].drop(columns="event")
+    frame = frame.assign(
+        step=frame["step"].astype(int),
+        phase=frame["warmup"].map({True: "warm-up", False: ""})
+        + frame["outlier"].map({True: "outlier", False: ""}),
+    )
+    count = "inferred steps" if steps.marks.inferred else "steps"
+    figures = {count: f"{len(frame):,}", "typical step": units.duration(us(steps.typical_ps))}
+    figures |= {part: units.percent(steps.share(part)) for part in PARTS if steps.share(part)}
+    apart = (frame["phase"] != "").to_numpy()
+    windows = zip(frame["start_us"], frame["start_us"] + frame["duration_us"], strict=True)
+    go: list[Json | None] = [{"window": list(window)} for window in windows]
+    chart = blocks.bars(
+        "Time in each step" + "; warm-up and outliers are pale" * bool(apart.any()),
+        [str(number) for number in frame["step"]],
+        {part.capitalize(): frame[f"{part}_us"].to_numpy() for part in PARTS},
+        go,
+        apart,
+    )
+    columns = {"phase": "Set apart as"} if apart.any() else {}
+    columns |= {"step": "Step", "start_us": "Start", "duration_us": "Duration"}
+    columns |= {f"{part}_us": part.capitalize() for part in PARTS if frame[f"{part}_us"].any()}
+    return [blocks.figures(figures), chart, Table("Steps", frame, columns, page_rows=15)]
