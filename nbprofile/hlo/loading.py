@@ -26,7 +26,7 @@ def read(source: Any) -> Program:
     name = os.fspath(source) if is_path else getattr(source, "name", "the HLO module")
     try:
         if is_text:
-            return _from_text(source)
+            return _from_text(source.encode(errors="replace"))
         return _from_bytes(_fetch(name)) if is_path else _from_object(source)
     except ProfileError as error:
         raise ProfileError(f"Cannot open {name}: {error}") from None
@@ -49,16 +49,15 @@ def _fetch(path: str) -> bytes:
         ) from None
 
 
-def _from_text(content: str) -> Program:
+def _from_text(data: bytes) -> Program:
+    content = data.decode("utf-8-sig", errors="replace")
     text.refuse_mlir(content)
-    return text.read(content.removeprefix("\ufeff"))
+    return text.read(content)
 
 
 def _from_bytes(data: bytes) -> Program:
     data = compression.unpack(data, Notices())
-    if _BINARY.search(data, 0, 4096):
-        return proto.read(data)
-    return _from_text(data.decode(errors="replace"))
+    return proto.read(data) if _BINARY.search(data, 0, 4096) else _from_text(data)
 
 
 def _from_object(source: Any) -> Program:
@@ -67,7 +66,9 @@ def _from_object(source: Any) -> Program:
         return _from_bytes(bytes(source))
     if hasattr(source, "read"):
         content = source.read()
-        return _from_text(content) if isinstance(content, str) else _from_bytes(content)
+        return _from_bytes(
+            content.encode(errors="replace") if isinstance(content, str) else content
+        )
     if hasattr(source, "runtime_executable"):
         return _from_compiled(source)
     if hasattr(source, "compiler_ir"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, cast
 
 from ...errors import ProfileError
@@ -85,9 +86,10 @@ class Graph:
         }
         names = sorted(time_us, key=lambda name: (-time_us[name], -len(programs[name])))
         problems = [shorten(each, 2000) for each in self._modules._join_problems()]
-        if len(names) > _MAX_MODULES:
-            problems.append(f"The {_MAX_MODULES} busiest modules are listed. run.hlo has them all.")
-        listed = [[name, time_us[name]] for name in names[:_MAX_MODULES]]
+        sizes = accumulate(len(ascii(name)) for name in names[:_MAX_MODULES])
+        listed = [[n, time_us[n]] for n, size in zip(names, sizes, strict=False) if size < 400_000]
+        if len(listed) < len(programs):
+            problems.append(f"The {len(listed)} busiest modules are listed. run.hlo has them all.")
         return {"modules": listed, "problems": problems}
 
     def saved_requests(self) -> list[Json]:
