@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from functools import cached_property
 
-import numpy as np
-
 from ..hlo.profile import Modules
 from ..trace import vocabulary as words
-from ..trace.arrays import Array
+from ..trace.arrays import Array, union
 from ..trace.model import Trace, Track
 
 
@@ -28,7 +26,7 @@ class Activity:
         gpus = {(track.host, track.process) for track in trace.tracks if track.kind == "stream"}
         repeats_kernels = trace.is_on(ops, lambda track: (track.host, track.process) in gpus)
         is_outer = trace.self_ps[ops] < trace.duration_ps[ops] // 2
-        return np.union1d(trace.in_category(words.GPU_WORK), ops[~repeats_kernels & ~is_outer])
+        return union(trace.in_category(words.GPU_WORK), ops[~repeats_kernels & ~is_outer])
 
     @cached_property
     def host_ops(self) -> Array:
@@ -42,7 +40,7 @@ class Activity:
         trace, compiled = self.trace, self._modules.events.event
         ids = self.host_ops
         if len(compiled):
-            ids = np.union1d(ids, compiled[trace.is_on(compiled, is_thread)])
+            ids = union(ids, compiled[trace.is_on(compiled, is_thread)])
         is_input = trace.is_on(ids, lambda track: track.name.startswith(words.INPUT_THREAD))
         return ids[~is_input]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..errors import ProfileError
 from ..trace.arrays import Array, joined
 from ..trace.model import PS_PER_US, Trace
 from ..trace.notices import Notices
+from ..trace.parallel import threaded
 
 
 def us(ps: Any) -> Any:
@@ -25,7 +26,7 @@ def categorical(texts: Sequence[str], code: Array) -> pd.Categorical[str]:
     used = sorted({texts[i] for i in np.flatnonzero(in_use).tolist()})
     number = {text: i for i, text in enumerate(used)}
     recode = np.array([number.get(text, 0) for text in texts], np.min_scalar_type(-len(used) - 2))
-    return pd.Categorical.from_codes(recode.take(code), pd.Index(used, dtype=str))  # type: ignore[arg-type]
+    return pd.Categorical.from_codes(recode[code], pd.Index(used, dtype=str))
 
 
 def from_rows(rows: Sequence[Sequence[Any]], columns: dict[str, Any]) -> pd.DataFrame:
@@ -62,22 +63,28 @@ def event_ids(trace: Trace, rows_or_ids: Any) -> Array:
 def events(trace: Trace, ids: Array | None = None) -> pd.DataFrame:
     """Every event, or only `ids`."""
     rows = slice(None) if ids is None else ids
-    track = trace.track[rows]
     index = pd.RangeIndex(len(trace), name="id") if ids is None else pd.Index(ids, name="id")
-    columns = {
-        "host": categorical([each.host for each in trace.tracks], track),
-        "process": categorical([each.process for each in trace.tracks], track),
-        "track": categorical([each.name for each in trace.tracks], track),
-        "name": categorical(trace.names, trace.name[rows]),
-        "category": categorical(trace.categories, trace.category[rows]),
-        "start_us": us(trace.start_ps[rows]),
-        "duration_us": us(trace.duration_ps[rows]),
-        "self_us": us(trace.self_ps[rows]),
+
+    def of_tracks(texts: list[str]) -> Any:
+        if ids is not None:
+            return categorical(texts, trace.track[ids])
+        return categorical(texts, np.arange(len(texts))).repeat(np.diff(trace.track_bounds))
+
+    columns: dict[str, Callable[[], Any]] = {
+        "host": lambda: of_tracks([each.host for each in trace.tracks]),
+        "process": lambda: of_tracks([each.process for each in trace.tracks]),
+        "track": lambda: of_tracks([each.name for each in trace.tracks]),
+        "name": lambda: categorical(trace.names, trace.name[rows]),
+        "category": lambda: categorical(trace.categories, trace.category[rows]),
+        "start_us": lambda: us(trace.start_ps[rows]),
+        "duration_us": lambda: us(trace.duration_ps[rows]),
+        "self_us": lambda: us(trace.self_ps[rows]),
         # Copies, so that editing the frame cannot change the model.
-        "depth": trace.depth[rows].copy(),
-        "parent": trace.parent[rows].copy(),
+        "depth": lambda: trace.depth[rows].copy(),
+        "parent": lambda: trace.parent[rows].copy(),
     }
-    return pd.DataFrame(columns, index=index, copy=False)
+    values = threaded(lambda make: make(), columns.values())
+    return pd.DataFrame(dict(zip(columns, values, strict=True)), index=index, copy=False)
 
 
 def args(trace: Trace, ids: Array, keys: Sequence[str] | None) -> pd.DataFrame:

@@ -6,6 +6,7 @@ operations reads the next field of every message, in whatever order the fields c
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ import numpy as np
 from ..trace.arrays import Array
 
 VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5
-# Room to read a tag and a value past the end, before the overrun is noticed.
-_PADDING = bytes(32)
 _U = np.uint64
+# A repeated field is split with numpy in windows of up to this size, and of no less than that.
+_MAX_WINDOW_BYTES, _MIN_WINDOW_BYTES = 2**19, 2**10
+_STRIDE_BITS = 5
 
 
 class WireError(ValueError):
@@ -25,6 +27,26 @@ class WireError(ValueError):
 
 def tag(number: int, wire_type: int) -> int:
     return number << 3 | wire_type
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for size, byte in enumerate(data[at : at + 10], 1):
+        value |= (byte & 127) << 7 * (size - 1)
+        if byte < 128:
+            return value, at + size
+    raise WireError("a number does not end")
+
+
+def field_at(data: bytes, at: int) -> tuple[int, int, int]:
+    """One field's tag and the extent of its value, which may reach past the data's end."""
+    found, first = _varint(data, at)
+    if found < 8 or found & 7 not in (VARINT, FIXED64, LENGTH, FIXED32):
+        raise WireError("a field has an impossible tag")
+    if found & 7 in (FIXED64, FIXED32):
+        return found, first, first + (8 if found & 7 == FIXED64 else 4)
+    value, after = _varint(data, first)
+    return (found, after, after + value) if found & 7 == LENGTH else (found, first, after)
 
 
 class Fields(NamedTuple):
@@ -39,24 +61,101 @@ class Fields(NamedTuple):
 
 
 class Messages:
-    """Serialized messages, back to back in one buffer."""
+    """Serialized messages in one buffer."""
 
     def __init__(self, messages: Sequence[bytes]) -> None:
-        self.buffer = b"".join([*messages, _PADDING])
+        # Values are read eight bytes at a time.
+        self.buffer = (
+            b"".join(messages)
+            if sum(map(len, messages[:8])) >= 8
+            else b"".join([*messages, bytes(8)])
+        )
         sizes = np.fromiter(map(len, messages), np.int64, len(messages))
-        self.bounds = np.zeros(len(messages) + 1, np.min_scalar_type(len(self.buffer)))
-        self.bounds[1:] = np.cumsum(sizes)
+        self._place(np.cumsum(sizes) - sizes, sizes)
         self._bytes = np.frombuffer(self.buffer, np.uint8)
         # The eight bytes that begin at each offset, as one number.
         self._words: Array = np.ndarray((len(self.buffer) - 7,), "<u8", self.buffer, strides=(1,))
 
+    def _place(self, first: Array, size: Array) -> None:
+        self._first = first.astype(np.min_scalar_type(len(self.buffer)))
+        self._size = size.astype(np.min_scalar_type(size.max(initial=0)))
+
+    def inner(self, first: Array, size: Array) -> Messages:
+        """Other messages of the same buffer."""
+        others = copy.copy(self)
+        others._place(first, size)
+        return others
+
     def __len__(self) -> int:
-        return len(self.bounds) - 1
+        return len(self._first)
 
     def extents(self, rows: Array | None = None) -> tuple[Array, Array]:
-        if rows is None:
-            return self.bounds[:-1].astype(np.int64), self.bounds[1:].astype(np.int64)
-        return self.bounds[rows].astype(np.int64), self.bounds[rows + 1].astype(np.int64)
+        chosen = slice(None) if rows is None else rows
+        first = self._first[chosen].astype(np.int64)
+        return first, first + self._size[chosen].astype(np.int64)
+
+    def split(
+        self, at: int, stop: int, number: int, others: list[bytes]
+    ) -> Iterator[tuple[Array, Array]]:
+        """Where one message's repeated field `number` lies: offsets and sizes, a stretch at a time.
+
+        Nothing is copied but its other fields, which are added to `others` for protobuf to parse.
+        """
+        wanted, window = tag(number, LENGTH), 0
+        singles: list[tuple[int, int]] = []
+        while at < stop:
+            found, first, after = field_at(self.buffer, at)
+            if after > stop:
+                raise WireError("a field runs past the end of its message")
+            if found != wanted:
+                others.append(self.buffer[at:after])
+                window = 0
+            elif (
+                min(window, stop - at) < max(_MIN_WINDOW_BYTES, 16 * (after - at))
+                or self.buffer[at] != wanted
+            ):
+                singles.append((first, after - first))
+                window = min(window + after - at, _MAX_WINDOW_BYTES)
+            else:
+                offsets, sizes = self._chain(at, min(at + window, stop), stop)
+                earlier, singles = np.array(singles, np.int64).reshape(-1, 2).T, []
+                yield np.append(earlier[0], offsets), np.append(earlier[1], sizes)
+                after = int(offsets[-1] + sizes[-1])
+                window = min(8 * (after - at), _MAX_WINDOW_BYTES)
+            at = after
+        if singles:
+            offsets, sizes = np.array(singles, np.int64).T
+            yield offsets, sizes
+
+    def _chain(self, at: int, until: int, stop: int) -> tuple[Array, Array]:
+        """The unbroken run of fields like the one at `at` that begin before `until`.
+
+        Every byte that equals the tag might begin one, and then says where the next would. The
+        true ones are those that the first leads to.
+        """
+        starts = np.flatnonzero(self._bytes[at:until] == self._bytes[at])
+        size, first = self._varints(starts + (at + 1))
+        number = np.full(until - at + 1, len(starts), np.int32)
+        number[starts] = np.where(
+            (size >= 0) & (size <= stop - first), np.arange(len(starts)), len(starts)
+        )
+        # The extra last entry ends the chain.
+        following = np.append(number.take(first + size - at, mode="clip"), len(starts)).astype(
+            np.intp
+        )
+        # Walk it in long strides, then take the steps between them all at once.
+        stride = following
+        for _ in range(_STRIDE_BITS):
+            stride = stride.take(stride)
+        posts = [0]
+        while (post := stride.item(posts[-1])) != len(starts):
+            posts.append(post)
+        steps = [np.array(posts)]
+        while len(steps) < 2**_STRIDE_BITS:
+            steps.append(following.take(steps[-1]))
+        chain = np.stack(steps, axis=1).ravel()
+        chain = chain[chain != len(starts)]
+        return first.take(chain), size.take(chain)
 
     def payloads(self, size: Array, stop: Array) -> list[bytes]:
         extents = zip((stop - size).tolist(), stop.tolist(), strict=True)
@@ -89,12 +188,19 @@ class Messages:
             raise WireError("a field has an unknown wire type")
         for kind, width in ((FIXED64, 8), (FIXED32, 4)):
             rows = np.flatnonzero(wire_type == kind)
-            value[rows] = (self._words[value_at[rows]] & _U(256**width - 1)).view(np.int64)
+            value[rows] = (self._words_at(value_at[rows]) & _U(256**width - 1)).view(np.int64)
             after[rows] = value_at[rows] + width
+
+    def _words_at(self, at: Array) -> Array:
+        """Zeros stand for the bytes past the buffer's end."""
+        last = len(self._words) - 1
+        if at.max(initial=0) <= last:
+            return self._words[at]
+        return self._words[np.minimum(at, last)] >> (8 * np.clip(at - last, 0, 8)).astype(_U)
 
     def _varints(self, at: Array) -> tuple[Array, Array]:
         """The varint at each offset, and the offset after it."""
-        first = self._bytes.take(at)
+        first = self._bytes.take(at, mode="clip")
         value, after = first.astype(np.int64), at + 1
         longer = np.flatnonzero(first > 127)
         if len(longer) == len(at):
@@ -104,7 +210,7 @@ class Messages:
         return value, after
 
     def _long_varints(self, at: Array) -> tuple[Array, Array]:
-        word = self._words[at]
+        word = self._words_at(at)
         last = ~word & _U(0x8080808080808080)
         # Ones up to the lowest bit of `last`: the varint's own bytes, or all eight if it is longer.
         own = last ^ (last - _U(1))
@@ -116,9 +222,9 @@ class Messages:
         word = (word & _U(0x000000000FFFFFFF)) | ((word & _U(0x0FFFFFFF00000000)) >> _U(4))
         huge = np.flatnonzero(last == 0)
         if len(huge):
-            ninth = self._bytes.take(at[huge] + 8).astype(_U)
+            ninth = self._bytes.take(at[huge] + 8, mode="clip").astype(_U)
             has_tenth = ninth >> _U(7)
-            tenth = self._bytes.take(at[huge] + 9) * has_tenth
+            tenth = self._bytes.take(at[huge] + 9, mode="clip") * has_tenth
             word[huge] |= (ninth & _U(127)) << _U(56) | tenth << _U(63)
             size[huge] += _U(1) + has_tenth
         return word.view(np.int64), at + size.view(np.int64)

@@ -40,6 +40,12 @@ def run_starts(*keys: Array) -> Array:
     return first
 
 
+def union(*parts: Array) -> Array:
+    """The distinct integers, ascending. For sorted parts this is many times faster than numpy's."""
+    merged = np.sort(np.concatenate(parts), kind="stable")
+    return merged[run_starts(merged)]
+
+
 def groups(key: Array) -> Iterator[tuple[int, Array]]:
     """Yield each distinct integer in `key`, ascending, with the positions that hold it."""
     order = np.argsort(key, kind="stable")

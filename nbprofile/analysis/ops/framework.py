@@ -6,7 +6,7 @@ import numpy as np
 
 from ...trace import nesting
 from ...trace import vocabulary as words
-from ...trace.arrays import Array, codes, first_rows, nearest_marked, position
+from ...trace.arrays import Array, codes, first_rows, nearest_marked, position, union
 from ...trace.model import Links, Trace
 from ...trace.op_names import parse_op
 from .runs import OpRuns
@@ -17,7 +17,7 @@ class HostOps:
         self._trace = trace
         # These are no ops, but as in the frameworks' own tables they come out of an op's self time.
         others = trace.in_category(words.GPU_CALLS | words.ANNOTATIONS | words.ITERATORS)
-        ids = np.union1d(ops, others) if len(others) else ops
+        ids = union(ops, others)
         track, duration_ps = trace.track[ids], trace.duration_ps[ids]
         # Nested afresh, so that a Python frame which straddles an op cannot hide it.
         parent = nesting.parents(track, trace.end_ps(ids), duration_ps > 0)
@@ -33,9 +33,9 @@ class HostOps:
     def around(self, ids: Array, outermost: bool = False) -> Array:
         """For each event, the run of the op that it happens in, or -1."""
         trace, events = self._trace, self.runs.event
-        if not len(events):
+        if not len(events) or not len(ids):
             return np.full(len(ids), -1)
-        both = np.union1d(events, ids)
+        both = union(events, ids)
         is_op = position(events, both) >= 0
         parent = nesting.parents(trace.track[both], trace.end_ps(both), is_op)
         found = parent[position(both, ids)]

@@ -21,6 +21,7 @@ from ...trace.arrays import (
     nearest_marked,
     position,
     sum_by,
+    union,
 )
 from ...trace.model import Trace
 from ..flame import Flame, pruned
@@ -91,11 +92,11 @@ class Scopes:
 
     def _by_frames(self, trace: Trace, calls: Array) -> tuple[Array, Array]:
         """PyTorch's scopes are the modules and `record_function` blocks that a call is inside."""
-        frames = np.union1d(trace.named(words.MODULE.match), trace.in_category(words.ANNOTATIONS))
+        frames = union(trace.named(words.MODULE.match), trace.in_category(words.ANNOTATIONS))
         frames = frames[~trace.is_named(frames, words.STEP_MARKER.fullmatch)]
         links = [each for each in trace.links if each.kind in words.FORWARD_TO_BACKWARD]
         forward, backward = joined([e.source for e in links]), joined([e.target for e in links])
-        ids = np.unique(joined([frames, calls, forward, backward]))
+        ids = union(frames, calls, forward, backward)
         is_frame, is_backward = position(frames, ids) >= 0, np.zeros(len(ids) + 1, bool)
         is_backward[position(ids, backward)] = True
         parent = nesting.parents(trace.track[ids], trace.end_ps(ids), is_frame | is_backward[:-1])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...trace.arrays import Array, codes, joined, matches, max_by, ranges, run_starts
+from ...trace.arrays import Array, codes, joined, matches, max_by, ranges, run_starts, union
 from .. import rhythm
 from . import names
 from .stages import Stage, Stages
@@ -66,7 +66,7 @@ class Waits:
         own = _innermost(self._start_ps, self._end_ps, stages.caller)
         functions = _function_runs(stages)
         edges_ps = self.rhythm.edges_ps
-        self._cuts_ps = np.unique(np.concatenate([edges_ps, *own[:2], *functions[:2]]))
+        self._cuts_ps = union(edges_ps, *own[:2], *functions[:2])
         self._width_ps = np.diff(self._cuts_ps).astype(float)
         self._pieces, self._functions = self._cut(*own), self._cut(*functions)
         self.piece_call, self.piece_step = self._pieces.owner, self._pieces.step

@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from ...trace import limits
 from ...trace.notices import Notices
 from ..compression import check_size
-from ..wire import FIXED32, FIXED64, LENGTH, VARINT, Messages, WireError, tag
+from ..wire import LENGTH, VARINT, Messages, WireError, field_at, tag
 from . import schema
 from .schema import PacketField
 from .table import Table
@@ -26,28 +26,11 @@ _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _SNIFFED = 64
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = 0
-    for size, byte in enumerate(data[at : at + 10], 1):
-        value |= (byte & 127) << 7 * (size - 1)
-        if byte < 128:
-            return value, at + size
-    raise WireError("a number does not end")
-
-
 def _walk(data: bytes) -> Iterator[tuple[int, int, int]]:
     """Each field's tag and extent, one at a time. The last may reach past the data's end."""
     at = 0
     while at < len(data):
-        found, first = _varint(data, at)
-        if found < 8 or found & 7 not in (VARINT, FIXED64, LENGTH, FIXED32):
-            raise WireError("a field has an impossible tag")
-        if found & 7 in (FIXED64, FIXED32):
-            at = first + (8 if found & 7 == FIXED64 else 4)
-        else:
-            value, at = _varint(data, first)
-            if found & 7 == LENGTH:
-                first, at = at, at + value
+        found, first, at = field_at(data, at)
         yield found, first, at
 
 

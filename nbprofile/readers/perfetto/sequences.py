@@ -78,7 +78,7 @@ class Sequences:
         self.default = latest(self.stretch[rows], rows, self.stretch, np.arange(len(order)))
 
     def packet(self, row: int) -> Any:
-        first, stop = self._messages.bounds[row : row + 2].tolist()
+        (first,), (stop,) = self._messages.extents(np.array([row]))
         return schema.Packet.FromString(self._messages.buffer[first:stop])
 
     def holds(self, content: bytes) -> bool:

@@ -19,7 +19,11 @@ class Table:
         parts: dict[int, list[tuple[Array, ...]]] = {}
         row = row.astype(np.int32)
         for field in source.fields(at, stop):
-            columns = row[field.message], field.value, field.stop.astype(source.bounds.dtype)
+            columns = (
+                row[field.message],
+                field.value,
+                field.stop.astype(np.min_scalar_type(len(source.buffer))),
+            )
             for found, rows in groups(field.tag):
                 parts.setdefault(found, []).append(tuple(column[rows] for column in columns))
         # For each tag: the row, the value and the end of every occurrence, in the file's order.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
@@ -20,7 +20,7 @@ def _decoder(keys: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
     """A decoder that builds objects for these keys only."""
     fields = [(f"f{i}", Any, None) for i in range(len(keys))]
     rename = {f"f{i}": key for i, key in enumerate(keys)}
-    struct = msgspec.defstruct("Picked", fields, rename=rename, gc=False)  # type: ignore[arg-type]
+    struct = msgspec.defstruct("Picked", fields, rename=rename, gc=False)
     return msgspec.json.Decoder(list[struct])  # type: ignore[valid-type]
 
 
@@ -34,15 +34,19 @@ def _as_dict(text: bytes) -> dict[str, Any]:
 
 
 class ArgTexts:
-    """Each record's `args`, in batches of equal length."""
+    """Each record's `args`, in batches."""
 
-    def __init__(self, batch_size: int) -> None:
-        self._batch_size = batch_size
+    def __init__(self) -> None:
+        self._first_rows = [0]
         self._texts: list[bytes] = []
         self._bounds: list[Array] = []
         self._has: dict[str, bool] = {}
 
+    def __len__(self) -> int:
+        return self._first_rows[-1]
+
     def append(self, values: list[Any]) -> None:
+        self._first_rows.append(len(self) + len(values))
         self._texts.append(b",".join(values))
         bounds = np.zeros(len(values) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, values), np.int64, len(values)) + 1, out=bounds[1:])
@@ -55,23 +59,27 @@ class ArgTexts:
             self._has[key] = not is_plain or any(quoted.encode() in text for text in self._texts)
         return self._has[key]
 
-    def _pieces(self, batch: int, rows: Array) -> list[bytes]:
-        text, bounds = self._texts[batch], self._bounds[batch]
-        extents = zip(bounds[rows].tolist(), bounds[rows + 1].tolist(), strict=True)
-        return [text[first : stop - 1] for first, stop in extents]
+    def _pieces(self, rows: Array) -> Iterator[tuple[Array, list[bytes]]]:
+        """For each batch: positions in `rows`, and their texts."""
+        for batch, at in groups(np.searchsorted(self._first_rows, rows, "right") - 1):
+            text, bounds, own = (
+                self._texts[batch],
+                self._bounds[batch],
+                rows[at] - self._first_rows[batch],
+            )
+            extents = zip(bounds[own].tolist(), bounds[own + 1].tolist(), strict=True)
+            yield at, [text[first : stop - 1] for first, stop in extents]
 
     def dicts(self, rows: Array) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = [{}] * len(rows)
-        for batch, at in groups(rows // self._batch_size):
-            pieces = self._pieces(batch, rows[at] % self._batch_size)
+        for at, pieces in self._pieces(rows):
             for position, values in zip(at.tolist(), _dicts(pieces), strict=True):
                 found[position] = values
         return found
 
     def decode(self, rows: Array, keys: Collection[str] | None) -> dict[str, Column]:
         columns: dict[str, Column] = {}
-        for batch, at in groups(rows // self._batch_size):
-            pieces = self._pieces(batch, rows[at] % self._batch_size)
+        for at, pieces in self._pieces(rows):
             for key, values in _values_by_key(pieces, keys).items():
                 columns.setdefault(key, Column(len(rows))).add_objects(at, values)
         return columns
@@ -99,7 +107,7 @@ def _values_by_key(pieces: list[bytes], keys: Collection[str] | None) -> dict[st
 
 
 class PairedArgs:
-    """The arguments of events: those of the record that begins one, then of the one that ends it."""
+    """The arguments of events: those of each one's beginning, then those of its end."""
 
     def __init__(self, texts: ArgTexts, begin: Array, end: Array) -> None:
         self._texts, self._begin, self._end = texts, begin, end

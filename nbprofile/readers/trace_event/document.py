@@ -1,9 +1,14 @@
-"""Splitting a JSON document into its header and its events, which stay undecoded."""
+"""From a JSON document to its header and its records.
+
+The list of events is cut into slices, each decoded in one call, which bounds the memory. What is
+left when that ends, be it the last few events or all that follows a fault, is taken apart with care.
+"""
 
 from __future__ import annotations
 
 import json
 import re
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -11,10 +16,16 @@ import msgspec
 from ...errors import ProfileError
 from ...trace.notices import Notices
 from . import repair
+from .records import Columns, Records, decode_each, decode_slice
 
 # Bytes that are not UTF-8 can be read all the same, so a sniff looks only at the shape.
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{\]"\d]|$))')
 _TRACE_KEYS = re.compile(r'"(traceEvents|ph|deviceProperties|distributedInfo)"\s*:')
+_FIRST_EVENT = re.compile(rb'(?:\A\s*|"traceEvents"\s*:\s*)\[(?=\s*\{\s*("\w+"))')
+# Small enough that a slice's objects stay in the processor's cache.
+_SLICE_BYTES = 2**19
+# An argument can hold objects that look like events, so a cut may be in the wrong place.
+_CUTS_TO_TRY = 16
 
 
 class Document(msgspec.Struct, rename="camel"):
@@ -42,7 +53,41 @@ def sniff(head: bytes) -> bool:
     return is_json(head) and bool(_TRACE_KEYS.search(_text(head)))
 
 
-def split(data: bytes, notices: Notices) -> tuple[Document, list[Any]]:
+def read(data: bytes, notices: Notices) -> tuple[Document, Records]:
+    columns = Columns()
+    header, texts = _split(_read_slices(data, columns), notices)
+    for events in decode_each(texts, notices):
+        columns.add(events)
+    return header, columns.finish()
+
+
+def _read_slices(data: bytes, columns: Columns) -> bytes:
+    """Read slices while they decode. Returns the document without the events that were read."""
+    opening = _FIRST_EVENT.search(data, 0, 4 * _SLICE_BYTES)
+    if opening is None or not _opens_event_list(data[: opening.end()]):
+        return data
+    boundary = re.compile(rb"\}(\s*,\s*)\{\s*" + opening[1])
+    view, at = memoryview(data), opening.end()
+    while True:
+        for cut in islice(boundary.finditer(data, at + _SLICE_BYTES), _CUTS_TO_TRY):
+            if events := decode_slice(b"[%b]" % view[at : cut.start(1)]):
+                columns.add(events)
+                at = cut.end(1)
+                break
+        else:
+            return data if at == opening.end() else data[: opening.end()] + data[at:]
+
+
+def _opens_event_list(start: bytes) -> bool:
+    """Whether the bracket that `start` ends with is that of the document's own events."""
+    try:
+        _DECODER.decode(start + (b"]" if start.lstrip() == b"[" else b"]}"))
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _split(data: bytes, notices: Notices) -> tuple[Document, list[Any]]:
     """The header, and each event's JSON as a bytes-like object."""
     if not data.isascii() or b"\0" in data[:4]:
         text = _text(data)

@@ -16,7 +16,7 @@ from ..pairing import NO_NAME, pair
 from ..xla_categories import categorize
 from . import counters, document, flows, times, tracks
 from .args import PairedArgs
-from .records import Records, decode
+from .records import Records
 
 _INSTANT, _BEGIN, _END = frozenset("iIRnTp"), frozenset("BbS"), frozenset("EeF")
 _ASYNC, _LEGACY_ASYNC, _FLOW = frozenset("bneSTpF"), frozenset("STpF"), frozenset("stf")
@@ -27,10 +27,9 @@ _XLA_PROCESS = re.compile(r"/(host|device):")
 
 def read(data: bytes, host: str) -> Trace:
     notices = Notices()
-    header, texts = document.split(data, notices)
+    header, records = document.read(data, notices)
     del data
-    records = decode(texts, notices)
-    if texts and not set(records.phase.texts) & (_TIMED | {"M"}):
+    if len(records.args) and not set(records.phase.texts) & (_TIMED | {"M"}):
         raise document.not_a_trace()
     _note_leftovers(records, header, notices)
     info = header.distributed_info

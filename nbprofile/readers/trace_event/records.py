@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Hashable
+import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -16,11 +18,12 @@ from ...trace.notices import Notices
 from . import times
 from .args import ArgTexts
 
-# Small enough that a batch's objects stay in the processor's cache.
 _BATCH_EVENTS = 4096
 _Label = str | int | float | None
 # The phases that carry an id.
 _KEYED_PHASES = frozenset("bneSTpFstfC")
+_LABELS = attrgetter("ph", "name", "cat", "pid", "tid")
+_PART_TYPES = (np.int32, np.int64, np.int32, np.float64, np.int32, bool)
 
 
 class _Id2(msgspec.Struct, gc=False):
@@ -28,14 +31,14 @@ class _Id2(msgspec.Struct, gc=False):
     global_: _Label = msgspec.field(default=None, name="global")
 
 
-class _Event(msgspec.Struct, gc=False):
+class Event(msgspec.Struct, gc=False):
     ph: str = ""
     name: _Label = ""
     cat: _Label = ""
     pid: _Label = 0
     tid: _Label = 0
-    ts: msgspec.Raw = msgspec.Raw(b"")
-    dur: float | None = None
+    ts: msgspec.Raw = msgspec.Raw(times.ABSENT)
+    dur: float | None = math.nan
     tdur: float | None = None
     args: msgspec.Raw = msgspec.Raw(b"{}")
     id: _Label = None
@@ -48,8 +51,8 @@ class _Event(msgspec.Struct, gc=False):
 
 
 # Not strict, so that numbers written as strings are read.
-_EVENTS = msgspec.json.Decoder(list[_Event], strict=False)
-_EVENT = msgspec.json.Decoder(_Event, strict=False)
+_EVENTS = msgspec.json.Decoder(list[Event], strict=False)
+_EVENT = msgspec.json.Decoder(Event, strict=False)
 
 
 @dataclass
@@ -60,7 +63,7 @@ class Labels:
     texts: list[str]
 
     def at(self, row: int) -> str:
-        return self.texts[self.code[row]]  # type: ignore[no-any-return]
+        return self.texts[self.code[row]]
 
     def among(self, texts: Collection[str]) -> Array:
         result: Array = np.array([text in texts for text in self.texts], bool).take(self.code)
@@ -87,30 +90,13 @@ class Records:
     args: ArgTexts
 
 
-class _LabelColumn:
-    def __init__(self) -> None:
-        self.values = Interner[Hashable]()
-        self._parts: list[Array] = []
-
-    def extend(self, values: list[Any]) -> None:
-        if values.count(values[0]) == len(values):
-            self._parts.append(np.full(len(values), self.values[values[0]], np.int32))
-        else:
-            self._parts.append(np.fromiter(map(self.values.__getitem__, values), np.int32))
-
-    def finish(self) -> Labels:
-        texts = Interner[str]()
-        recode = np.array([texts[_text(value)] for value in self.values], np.int32)
-        return Labels(recode.take(joined(self._parts, np.int32)), list(texts))
-
-
 def _text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None else str(value)
 
 
-def _key(event: _Event) -> str:
+def _key(event: Event) -> str:
     if event.id2 is None:
         id_ = _text(event.id)
     elif event.id2.local is None:
@@ -120,14 +106,24 @@ def _key(event: _Event) -> str:
     return id_ if event.scope is None else f"{event.scope}:{id_}"
 
 
-def _decode_batch(texts: list[Any], notices: Notices) -> list[_Event]:
+def decode_slice(text: bytes) -> list[Event] | None:
+    """A JSON array of events, or None if anything in it needs a closer look."""
     try:
-        return _EVENTS.decode(b"[%b]" % b",".join(texts))
-    except (msgspec.DecodeError, RecursionError):
-        return [_decode_one(text, notices) for text in texts]
+        if not text.isascii():
+            text.decode()
+        return _EVENTS.decode(text)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
 
 
-def _decode_one(text: Any, notices: Notices) -> _Event:
+def decode_each(texts: list[Any], notices: Notices) -> Iterator[list[Event]]:
+    """Batches of events from each one's JSON. A bad one never costs the others."""
+    for first in range(0, len(texts), _BATCH_EVENTS):
+        batch = texts[first : first + _BATCH_EVENTS]
+        yield decode_slice(b"[%b]" % b",".join(batch)) or [_decode_one(t, notices) for t in batch]
+
+
+def _decode_one(text: Any, notices: Notices) -> Event:
     """Decode an event, doing without those of its fields that have an impossible type."""
     try:
         return _EVENT.decode(text)
@@ -137,9 +133,9 @@ def _decode_one(text: Any, notices: Notices) -> _Event:
         fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
     except (msgspec.DecodeError, RecursionError):
         notices.add("unreadable_events", 1, "Events could not be read and were left out.")
-        return _Event(ph="M")
-    event = _Event()
-    for name in fields.keys() & set(_Event.__struct_fields__):
+        return Event(ph="M")
+    event = Event()
+    for name in fields.keys() & set(Event.__struct_fields__):
         try:
             alone = _EVENT.decode(b"{%b:%b}" % (json.dumps(name).encode(), bytes(fields[name])))
         except (msgspec.DecodeError, RecursionError):
@@ -149,50 +145,65 @@ def _decode_one(text: Any, notices: Notices) -> _Event:
     return event
 
 
-def decode(texts: list[Any], notices: Notices) -> Records:
-    """Takes the list, and empties it."""
-    labels = {name: _LabelColumn() for name in ("ph", "name", "cat", "pid", "tid")}
-    keys = Interner[str]({"": 0})
-    key = np.zeros(len(texts), np.int32)
-    binds_enclosing = np.zeros(len(texts), bool)
-    whole_us = np.full(len(texts), times.NO_TIME)
-    fraction_ps = np.zeros(len(texts), np.int32)
-    duration_us = np.empty(len(texts))
-    bound_flows = []
-    args = ArgTexts(_BATCH_EVENTS)
-    for first in range(0, len(texts), _BATCH_EVENTS):
-        part = slice(first, first + _BATCH_EVENTS)
-        events = _decode_batch(texts[part], notices)
-        texts[part] = [None] * len(events)
-        for name, column in labels.items():
-            column.extend(list(map(attrgetter(name), events)))
-        stamps = [event.ts for event in events]
-        if all(stamps):
-            whole_us[part], fraction_ps[part] = times.parse(stamps)
-        else:
-            rows = first + np.flatnonzero(list(map(len, stamps)))
-            whole_us[rows], fraction_ps[rows] = times.parse(list(filter(None, stamps)))
-        duration_us[part] = [event.tdur if event.dur is None else event.dur for event in events]
-        args.append([event.args for event in events])
-        for row in [i for i, e in enumerate(events) if e.ph in _KEYED_PHASES or e.bind_id]:
+class Columns:
+    """Gathers batches of events into `Records`."""
+
+    def __init__(self) -> None:
+        # One lookup for each event serves five columns, because few combinations occur.
+        self._sorts = Interner[tuple[Any, ...]]()
+        self._is_keyed = np.zeros(0, bool)
+        self._keys = Interner[str]({"": 0})
+        self._parts: list[list[Array]] = [[] for _ in _PART_TYPES]
+        self._bound_flows: list[tuple[int, str, bool, bool]] = []
+        self._args = ArgTexts()
+
+    def add(self, events: list[Event]) -> None:
+        size = len(events)
+        sort = np.fromiter(map(self._sorts.__getitem__, map(_LABELS, events)), np.int32, size)
+        if added := len(self._sorts) - len(self._is_keyed):
+            phases = [ph in _KEYED_PHASES for ph, *_ in islice(reversed(self._sorts), added)]
+            self._is_keyed = np.append(self._is_keyed, phases[::-1])
+        whole_us, fraction_ps = times.parse([event.ts for event in events])
+        duration_us = np.array([event.dur for event in events], np.float64)
+        key, binds_enclosing = np.zeros(size, np.int32), np.zeros(size, bool)
+        rows = np.flatnonzero(self._is_keyed[sort])
+        keyed = [events[row] for row in rows.tolist()]
+        key[rows] = [self._keys[_key(event)] for event in keyed]
+        binds_enclosing[rows] = [event.bp == "e" for event in keyed]
+        for row in [i for i, event in enumerate(events) if event.bind_id or event.tdur]:
             event = events[row]
-            key[first + row] = keys[_key(event)]
-            binds_enclosing[first + row] = event.bp == "e"
+            if np.isnan(duration_us[row]) and event.tdur:
+                duration_us[row] = event.tdur
             if event.bind_id:
-                ends = bool(event.flow_in), bool(event.flow_out)
-                bound_flows.append((first + row, _text(event.bind_id), *ends))
-    phase, name_, category, pid, tid = (column.finish() for column in labels.values())
-    return Records(
-        phase,
-        name_,
-        category,
-        pid,
-        tid,
-        whole_us,
-        fraction_ps,
-        duration_us,
-        Labels(key, list(keys)),
-        binds_enclosing,
-        bound_flows,
-        args,
-    )
+                flow = _text(event.bind_id), bool(event.flow_in), bool(event.flow_out)
+                self._bound_flows.append((len(self._args) + row, *flow))
+        self._args.append([event.args for event in events])
+        columns = sort, whole_us, fraction_ps, duration_us, key, binds_enclosing
+        for parts, column in zip(self._parts, columns, strict=True):
+            parts.append(column)
+
+    def finish(self) -> Records:
+        sort, whole_us, fraction_ps, duration_us, key, binds_enclosing = (
+            joined(self._parts.pop(0), dtype) for dtype in _PART_TYPES
+        )
+
+        def labels(field: int) -> Labels:
+            texts = Interner[str]()
+            recode = np.array([texts[_text(each[field])] for each in self._sorts], np.int32)
+            return Labels(recode.take(sort), list(texts))
+
+        phase, name, category, pid, tid = map(labels, range(5))
+        return Records(
+            phase,
+            name,
+            category,
+            pid,
+            tid,
+            whole_us,
+            fraction_ps,
+            duration_us,
+            Labels(key, list(self._keys)),
+            binds_enclosing,
+            self._bound_flows,
+            self._args,
+        )

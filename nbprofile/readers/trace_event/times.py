@@ -14,6 +14,8 @@ from ...trace.model import MAX_TIME_PS, PS_PER_US
 from ...trace.notices import Notices
 
 NO_TIME = np.iinfo(np.int64).min
+# Stands for a missing timestamp, in a form that keeps its batch on the fast path.
+ABSENT = b"%d" % (2**53 - 1)
 _FLOATS = msgspec.json.Decoder(list[float])
 # A clock that reads more than this, about 17 minutes, did not start with the trace.
 _LARGE_CLOCK_US = 10**9
@@ -24,14 +26,16 @@ def parse(values: Sequence[Any]) -> tuple[Array, Array]:
     text = b",".join(values)
     if values and not text.translate(None, b"0123456789.,"):
         # "12.5,13" becomes the numbers 12, 0.5 and 13, each of which a float holds well enough.
-        numbers = np.array(_FLOATS.decode(b"[" + text.replace(b".", b",0.") + b"]"))
+        numbers = np.fromiter(_FLOATS.decode(b"[%b]" % text.replace(b".", b",0.")), np.float64)
         chars = np.frombuffer(b"," + text, np.uint8)
         is_fraction = chars[chars < ord("0")] == ord(".")
         if numbers.max() < 2**53:
             fraction_ps = np.zeros(len(values), np.int32)
             owner = np.cumsum(~is_fraction)[is_fraction] - 1
             fraction_ps[owner] = np.rint(numbers[is_fraction] * PS_PER_US)
-            return numbers[~is_fraction].astype(np.int64), fraction_ps
+            whole_us = numbers[~is_fraction].astype(np.int64)
+            whole_us[whole_us == int(ABSENT)] = NO_TIME
+            return whole_us, fraction_ps
     pairs = np.array([_parse_one(bytes(value)) for value in values], np.int64).reshape(-1, 2)
     return pairs[:, 0], pairs[:, 1].astype(np.int32)
 
@@ -39,7 +43,7 @@ def parse(values: Sequence[Any]) -> tuple[Array, Array]:
 def _parse_one(value: bytes) -> tuple[int, int]:
     try:
         number = Decimal(value.strip(b'"').decode())
-        if number.is_finite() and number.copy_abs() < 2**62:
+        if value != ABSENT and number.is_finite() and number.copy_abs() < 2**62:
             return divmod(round(number * PS_PER_US), PS_PER_US)
     except InvalidOperation:
         pass

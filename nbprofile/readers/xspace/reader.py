@@ -22,7 +22,7 @@ from ..xla_categories import categorize, track_kind
 from . import schema
 from .stats import Batch, StatNames, Stats
 
-_BATCH_EVENTS = 50_000
+_BATCH_EVENTS = 40_000
 _PLANE_NAME = re.compile(rb"\x12[\x01-\x7f](/host:|/device:|Task Environment|#Chip|/?Host )")
 # Line timestamps count from the profile's start, except in files so old that they use the epoch.
 _EPOCH_NS = 10**17
@@ -125,6 +125,20 @@ def _decode(piece: _Piece) -> _Decoded:
     )
 
 
+def _parts(
+    file: Messages, at: int, stop: int, number: int, rest: Any
+) -> tuple[list[tuple[int, int]], Any]:
+    """The extents of a message's repeated field, and its other fields as an instance of `rest`."""
+    others: list[bytes] = []
+    found = file.split(at, stop, number, others)
+    extents = [
+        pair
+        for first, size in found
+        for pair in zip(first.tolist(), (first + size).tolist(), strict=True)
+    ]
+    return extents, rest.FromString(b"".join(others))
+
+
 class _Reader:
     def __init__(self, host: str) -> None:
         self._host = host
@@ -139,18 +153,15 @@ class _Reader:
         self._programs: dict[str, bytes] = {}
 
     def split(self, data: bytes) -> Iterator[_Piece]:
-        space = schema.Space.FromString(data)
+        """The events stay where they are in `data`; protobuf parses only what surrounds them."""
+        file = Messages([data])
+        planes, space = _parts(file, 0, len(data), schema.SPACE_PLANES, schema.Space)
         for kind, said in (("error", space.errors), ("warning", space.warnings)):
             for message in said:
                 self._notices.from_profiler(kind, text(message))
-        planes = list(space.planes)
-        # Each level of parsing copies its bytes, so let go of one before taking the next.
-        del space
-        while planes:
-            message = schema.Plane.FromString(planes.pop(0))
-            name, plane, lines = text(message.name), self._plane(message), list(message.lines)
-            del message
-            yield from self._split_lines(name, plane, lines[::-1])
+        for extent in planes:
+            lines, plane = _parts(file, *extent, schema.PLANE_LINES, schema.Plane)
+            yield from self._split_lines(file, text(plane.name), self._plane(plane), lines)
 
     def _plane(self, message: Any) -> _Plane:
         stat_names = StatNames(
@@ -175,29 +186,37 @@ class _Reader:
         name_codes = np.array([self._names[name] for name in [*names, "(unnamed)"]], np.int32)
         return _Plane(np.array(list(entries), np.int64), metadata, name_codes, stat_names)
 
-    def _split_lines(self, process: str, plane: _Plane, stack: list[bytes]) -> Iterator[_Piece]:
-        events: list[bytes] = []
-        lines: list[int] = []
-        counts: list[int] = []
-        while stack:
-            line = schema.Line.FromString(stack.pop())
-            if not line.events:
-                continue
-            track = self._track_codes[process, line.id]
-            name = text(line.display_name or line.name) or f"line {line.id}"
-            self._track_names.setdefault(track, name)
-            self._line_tracks.append(track)
-            self._line_times_ns.append(line.timestamp_ns)
-            for first in range(0, len(line.events), _BATCH_EVENTS):
-                stretch = line.events[first : first + _BATCH_EVENTS]
-                events += stretch
-                lines.append(len(self._line_tracks) - 1)
-                counts.append(len(stretch))
-                if len(events) >= _BATCH_EVENTS:
-                    yield _Piece(plane, Messages(events), lines, counts)
-                    events, lines, counts = [], [], []
-        if events:
-            yield _Piece(plane, Messages(events), lines, counts)
+    def _split_lines(
+        self, file: Messages, process: str, plane: _Plane, extents: list[tuple[int, int]]
+    ) -> Iterator[_Piece]:
+        stretches: list[tuple[int, Array, Array]] = []
+        count = 0
+
+        def piece() -> _Piece:
+            lines, first, size = map(list, zip(*stretches, strict=True))
+            stretches.clear()
+            return _Piece(
+                plane, file.inner(joined(first), joined(size)), lines, list(map(len, first))
+            )
+
+        for at, stop in extents:
+            others: list[bytes] = []
+            has_events = False
+            for first, size in file.split(at, stop, schema.LINE_EVENTS, others):
+                stretches.append((len(self._line_tracks), first, size))
+                has_events, count = True, count + len(first)
+                if count >= _BATCH_EVENTS:
+                    count = 0
+                    yield piece()
+            if has_events:
+                line = schema.Line.FromString(b"".join(others))
+                track = self._track_codes[process, line.id]
+                name = text(line.display_name or line.name) or f"line {line.id}"
+                self._track_names.setdefault(track, name)
+                self._line_tracks.append(track)
+                self._line_times_ns.append(line.timestamp_ns)
+        if stretches:
+            yield piece()
 
     def finish(self, decoded: list[_Decoded]) -> Trace:
         def column(name: str, dtype: Any = np.int64) -> Array:
@@ -230,8 +249,8 @@ class _Reader:
             kept = np.flatnonzero(~is_aggregate)
             start_ps, duration_ps = start_ps[kept], duration_ps[kept]
             name, is_async = name[kept], is_async[kept]
-            used, track = np.unique(track[kept], return_inverse=True)
-            track = track.astype(np.int32)
+            used = np.unique(track[kept])
+            track = np.searchsorted(used, track[kept]).astype(np.int32)
         tracks, line_names = self._tracks(used.tolist())
         names = list(self._names)
         category_names, category = categorize(tracks, line_names, track, names, name)
