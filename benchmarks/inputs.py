@@ -1,0 +1,119 @@
+"""The benchmark's inputs: the large samples unzipped, repeated in time, and as a pod of hosts."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nbprofile.trace.schema import message_classes
+
+_SAMPLES = {"xspace": "large/keras_2m.xplane.pb.gz", "json": "large/torch_680k.pt.trace.json.gz"}
+_POD_SAMPLE = "recorded/keras_fit.xplane.pb"
+# Fields that are not declared pass through unchanged.
+_XSPACE = message_classes(
+    "benchmark",
+    {
+        "Space": "1 Plane* planes",
+        "Plane": "3 bytes* lines, 5 Entry* stat_metadata",
+        "Entry": "1 int64 key, 2 Named value",
+        "Named": "2 bytes name",
+        "Line": "3 int64 timestamp_ns, 4 Event* events, 9 int64 duration_ps",
+        "Event": "2 int64 offset_ps, 3 int64 duration_ps, 4 Stat* stats",
+        "Stat": "1 int64 metadata_id, 3 uint64 unsigned, 4 int64 signed",
+    },
+)
+_LINKING_STATS = {b"_p", b"_c", b"element_id", b"correlation_id"}
+_JSON_NUMBER = re.compile(
+    rb'("(?:ts|id|External id|correlation|Sequence number|Ev Idx)": ?|ProfilerStep#)(\d+)'
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    events: int
+
+
+def prepare(samples: Path, work: Path, name: str) -> Input:
+    """`name` is a format and a multiple, as in "json-10". Each input has a folder to itself."""
+    kind, times = name.split("-")
+    sample = _POD_SAMPLE if kind == "pod" else _SAMPLES[kind]
+    events = json.loads((samples / "expected.json").read_text())[sample]["events"] * int(times)
+    folder = work / "inputs" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    if kind == "pod":
+        for host in range(int(times)):
+            (folder / f"host{host}.xplane.pb").write_bytes((samples / sample).read_bytes())
+        return Input(folder, events)
+    path = folder / Path(sample).stem
+    if not path.exists():
+        content = gzip.decompress((samples / sample).read_bytes())
+        repeat = _repeat_json if kind == "json" else _repeat_xspace
+        draft = folder.with_suffix(".draft")
+        with draft.open("wb") as file:
+            file.writelines([content] if times == "1" else repeat(content, int(times)))
+        draft.rename(path)
+    return Input(path, events)
+
+
+def _repeat_xspace(content: bytes, times: int) -> Iterator[bytes]:
+    space = _XSPACE["Space"].FromString(content)
+    lines = [[_XSPACE["Line"].FromString(line) for line in plane.lines] for plane in space.planes]
+    spans_ps = [
+        (start_ps, start_ps + event.duration_ps)
+        for own in lines
+        for line in own
+        for event in line.events
+        for start_ps in [line.timestamp_ns * 1000 + event.offset_ps]
+    ]
+    period_ps = max(end for _, end in spans_ps) - min(spans_ps)[0] + 10**6
+    for plane, own in zip(space.planes, lines, strict=True):
+        linking = {each.key for each in plane.stat_metadata if each.value.name in _LINKING_STATS}
+        plane.lines[:] = [b"".join(_copies(line, times, period_ps, linking)) for line in own]
+    yield space.SerializeToString()
+
+
+def _copies(line: Any, times: int, period_ps: int, linking: set[int]) -> Iterator[bytes]:
+    """Joined, these parse as one line that has the events of them all."""
+    events = list(line.events)
+    ids = [
+        (stat, field, getattr(stat, field))
+        for event in events
+        for stat in event.stats
+        if stat.metadata_id in linking
+        for field in ("signed", "unsigned")
+        if stat.HasField(field)
+    ]
+    line.duration_ps += (times - 1) * period_ps
+    yield line.SerializeToString()
+    moved = _XSPACE["Line"]()
+    for copy in range(1, times):
+        for event in events:
+            event.offset_ps += period_ps
+        for stat, field, value in ids:
+            setattr(stat, field, value ^ (copy << 48))
+        moved.Clear()
+        moved.events.extend(events)
+        yield moved.SerializeToString()
+
+
+def _repeat_json(content: bytes, times: int) -> Iterator[bytes]:
+    """Works on the text, which keeps the profiler's own layout and its exact decimals."""
+    start = content.index(b"[", content.index(b'"traceEvents"')) + 1
+    end = content.rindex(b"]")
+    pieces = _JSON_NUMBER.split(content[start:end])
+    keys, numbers = pieces[1::3], list(map(int, pieces[2::3]))
+    by_key: dict[bytes, list[int]] = {}
+    for key, number in zip(keys, numbers, strict=True):
+        by_key.setdefault(key, []).append(number)
+    period = {key: max(own) - min(own) + 1 for key, own in by_key.items()}
+    yield content[:start]
+    for copy in range(times):
+        pieces[2::3] = [b"%d" % (n + copy * period[k]) for k, n in zip(keys, numbers, strict=True)]
+        yield b"," * bool(copy) + b"".join(pieces)
+    yield content[end:]
