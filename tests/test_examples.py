@@ -28,13 +28,14 @@ def test_each_shows_what_it_is_there_for():
     assert "DataLoader" in nbprofile.example("torch").input.summary
 
 
-@pytest.mark.parametrize("name", SAMPLE_OF)
+@pytest.mark.parametrize("name", ["keras", "jax", "torch"])
 def test_steps_are_those_that_were_run(name, expected):
     assert len(nbprofile.example(name).steps) == expected[SAMPLE_OF[name]]["steps"]
 
 
 def test_editing_one_run_leaves_the_next_alone():
-    nbprofile.example().events["name"] = "edited"
+    events = nbprofile.example().events
+    events["name"] = "edited"
     assert "edited" not in set(nbprofile.example().events["name"])
 
 
