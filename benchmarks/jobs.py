@@ -145,7 +145,11 @@ def summarize(path: Path) -> None:
     nbprofile, distributed, *_ = _imported(
         "nbprofile", "distributed", "nbprofile.summary", "fsspec"
     )
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options: dict[str, Any] = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "threads_per_worker": 1,
+    }
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(2, **options) as cluster, cluster.get_client() as client:
         figures["import_bytes"] = _bytes("VmRSS")

@@ -5,47 +5,66 @@ from __future__ import annotations
 import io
 import posixpath
 import tarfile
+import time
 import zipfile
-from datetime import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import IO
 
 from ..trace.notices import Notices
-from .files import File
+from .files import File, reaching
 
 
-class _Archive:
+def is_archive(head: bytes) -> bool:
+    return _is_zip(head) or head[257:262] == b"ustar"
+
+
+def _is_zip(head: bytes) -> bool:
+    return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+@dataclass
+class _Member:
     """As much of a file system as `File` needs."""
 
-    def __init__(self, content: bytes, is_zip: bool) -> None:
-        self._content, self._is_zip = content, is_zip
-        self.entries: dict[str, zipfile.ZipInfo | tarfile.TarInfo] = {}
-        if is_zip:
-            with zipfile.ZipFile(io.BytesIO(content)) as packed:
-                self.entries |= {e.filename: e for e in packed.infolist() if not e.is_dir()}
-        else:
-            with tarfile.open(fileobj=io.BytesIO(content)) as tar:
-                self.entries |= {posixpath.normpath(e.name): e for e in tar if e.isfile()}
+    archive: File
+    entry: zipfile.ZipInfo | tarfile.TarInfo
 
-    def open(self, path: str, mode: str) -> IO[bytes]:
-        entry = self.entries[path]
-        if isinstance(entry, tarfile.TarInfo):
-            return io.BytesIO(self._content[entry.offset_data : entry.offset_data + entry.size])
-        try:
-            return zipfile.ZipFile(io.BytesIO(self._content)).open(entry)
-        except (RuntimeError, NotImplementedError) as error:
-            # A password, or a method of compression that Python lacks.
-            raise zipfile.BadZipFile(str(error)) from None
+    @property
+    def protocol(self) -> str:
+        return "archive" if self.archive.content is None else "memory"
+
+    @contextmanager
+    def open(self, _path: str, _mode: str) -> Iterator[IO[bytes]]:
+        with self.archive.open() as stream:
+            if isinstance(self.entry, tarfile.TarInfo):
+                stream.seek(self.entry.offset_data)
+                yield io.BytesIO(stream.read(self.entry.size))
+            else:
+                with zipfile.ZipFile(stream) as packed, packed.open(self.entry) as member:
+                    yield member
 
 
 def members(file: File, head: bytes) -> list[File]:
-    archive = _Archive(file.read(Notices()), head.startswith(b"PK"))
-    found = []
-    for path, entry in archive.entries.items():
-        if isinstance(entry, tarfile.TarInfo):
-            size, modified = entry.size, float(entry.mtime)
+    """An archive is held in memory only where its members cannot be reached by seeking."""
+    with file.open() as stream:
+        is_plain = is_archive(stream.read(512))
+    if not (is_plain and "file" in file.protocols):
+        file = replace(file, content=file.read(Notices()))
+    entries: list[tuple[str, int, float, zipfile.ZipInfo | tarfile.TarInfo]]
+    with reaching(), file.open() as stream:
+        if _is_zip(head):
+            entries = [
+                (e.filename, e.file_size, time.mktime((*e.date_time, 0, 0, -1)), e)
+                for e in zipfile.ZipFile(stream).infolist()
+                if not e.is_dir()
+            ]
         else:
-            year, month, day, hour, minute, second = entry.date_time
-            size = entry.file_size
-            modified = datetime(year, month or 1, day or 1, hour, minute, second).timestamp()
-        found.append(File(f"{file.path}/{path}", size, modified, archive, path))
-    return found
+            with tarfile.open(fileobj=stream) as tar:
+                entries = [(e.name, e.size, e.mtime, e) for e in tar if e.isfile()]
+    named = {posixpath.normpath(each[0]).lstrip("/"): each[1:] for each in entries}
+    return [
+        File(f"{file.path}/{path}", size, modified, _Member(file, entry), path)
+        for path, (size, modified, entry) in named.items()
+    ]

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import io
 import re
-import tarfile
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
+from urllib.parse import unquote, urlsplit
 
 from ..errors import ProfileError
 from ..trace import limits
@@ -23,6 +22,11 @@ _ENDINGS = re.compile(
 _RANK = re.compile(rb'"distributedInfo"\s*:\s*\{.*?"rank"\s*:\s*(\d+)', re.DOTALL)
 # One block of bzip2 must be read whole to give anything.
 _PACKED_HEAD_BYTES = 2**20
+_SAMPLE_BYTES = 2**25
+
+
+def is_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
 
 
 @dataclass
@@ -36,41 +40,100 @@ class File:
     fs: Any = None
     fs_path: str = ""
     content: bytes | None = field(default=None, repr=False)
+    fault: str = ""
+    """Why it could not be found, where that is to be reported later."""
 
     @property
     def name(self) -> str:
-        return re.split(r"[/\\]", self.fs_path or self.path)[-1].partition("?")[0]
+        if is_web(self.fs_path):
+            return unquote(urlsplit(self.fs_path).path.rpartition("/")[2])
+        return re.split(r"[/\\]", self.fs_path or self.path)[-1]
 
     @property
     def stem(self) -> str:
         return _ENDINGS.sub("", self.name) or self.name
 
+    @property
+    def protocols(self) -> set[str]:
+        protocol = getattr(self.fs, "protocol", ())
+        return {protocol} if isinstance(protocol, str) else set(protocol)
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
+        if self.fault:
+            raise ProfileError(self.fault)
         if self.content is not None:
             yield io.BytesIO(self.content)
             return
-        with self.fs.open(self.fs_path, "rb") as file:
+        # Remote file systems would read tens of megabytes ahead of a look at the start.
+        options = {"cache_type": "none"} if getattr(self.fs, "async_impl", False) else {}
+        with reaching(), self.fs.open(self.fs_path, "rb", **options) as file:
             yield file
+
+    def portable(self) -> File:
+        """This file, in a form that another process or thread can read."""
+        # fsspec's tar files share one position.
+        if self.content is not None or not self.protocols & {"memory", "tar"}:
+            return self
+        with blame(self.path), self.open() as file:
+            return replace(self, fs=None, content=file.read())
+
+    def _start(self, at_most: int) -> tuple[bytes, int]:
+        """About `at_most` bytes of the content, and how many bytes of the file were read."""
+        with blame(self.path):
+            with self.open() as file:
+                packed = file.read(_PACKED_HEAD_BYTES)
+            return compression.unpack(packed, Notices(), at_most), len(packed)
 
     def head(self) -> bytes:
         """The start of the content, decompressed."""
-        with blame(self.path), self.open() as file:
-            packed = file.read(_PACKED_HEAD_BYTES)
-            return compression.unpack(packed, Notices(), formats.HEAD_BYTES)[: formats.HEAD_BYTES]
+        return self._start(formats.HEAD_BYTES)[0][: formats.HEAD_BYTES]
+
+    def sample(self) -> tuple[bytes, float]:
+        """A longer start of the content, and how much larger the content is than the file."""
+        content, packed = self._start(_SAMPLE_BYTES)
+        return content, len(content) / max(packed, 1)
 
     def host(self) -> str:
-        """The host's name, without reading the whole file."""
+        """The name that reading would give the host, without decoding any event."""
         try:
-            rank = None if ".xplane" in self.name else _RANK.search(self.head())
+            head = b"" if ".xplane" in self.name else self.head()
+            rank = _RANK.search(head)
+            # Tools that add a rank to a PyTorch trace put it after the events.
+            if rank is None and b'"schemaVersion"' in head and len(head) == formats.HEAD_BYTES:
+                rank = _RANK.search(self._tail())
         except ProfileError:
             rank = None
         return self.stem if rank is None else f"rank {int(rank[1])}"
 
+    def _tail(self) -> bytes:
+        if "file" in self.protocols and self.size > formats.HEAD_BYTES:
+            with self.open() as file:
+                if file.read(64).lstrip().startswith(b"{"):
+                    file.seek(self.size - formats.HEAD_BYTES)
+                    return file.read()
+        return self.read(Notices())[-formats.HEAD_BYTES :]
+
     def read(self, notices: Notices) -> bytes:
         compression.check_size(self.size, limits.max_bytes())
         with self.open() as file:
-            return compression.unpack(file.read(), notices)
+            packed = file.read()
+        return compression.unpack(packed, notices)
+
+
+@contextmanager
+def reaching() -> Iterator[None]:
+    """Each file system and kind of archive fails with exceptions of its own."""
+    try:
+        yield
+    except (ProfileError, MemoryError):
+        raise
+    except Exception as error:
+        raise ProfileError(_unreachable(error)) from error
+
+
+def _unreachable(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}. Check that it is whole, and that you may read it."
 
 
 @contextmanager
@@ -82,8 +145,5 @@ def blame(path: str) -> Iterator[None]:
         if str(error).startswith("Cannot open"):
             raise
         raise ProfileError(f"Cannot open {path}: {error}") from None
-    except (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError) as error:
-        raise ProfileError(
-            f"Cannot open {path}: {type(error).__name__}: {error}. Check that it is whole, and "
-            "that you may read it."
-        ) from error
+    except (OSError, EOFError) as error:
+        raise ProfileError(f"Cannot open {path}: {_unreachable(error)}") from error

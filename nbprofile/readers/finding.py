@@ -6,13 +6,17 @@ import glob
 import os
 import posixpath
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 from typing import Any
+from urllib.parse import unquote
 
 from ..errors import ProfileError
-from . import formats, torch_profile
-from .files import File, blame
+from . import archives, formats, torch_profile
+from .files import File, blame, is_web, reaching
+from .places import Place
 
 # Files that only a profiler writes count even when damaged, so that the damage is reported.
 _SURELY = re.compile(r"\.(xplane|xspace)\.(pb|riegeli)|\.trace\.json|\.pftrace")
@@ -31,20 +35,34 @@ class FoundRun:
     time: float = 0
 
 
-def find_runs(source: Any) -> list[FoundRun]:
-    """The runs that `source` offers. The one that `load` takes comes first, then the newest."""
-    if isinstance(source, list | tuple):
-        if not source:
-            raise ProfileError("The list of profiles is empty. Check the pattern that made it.")
-        files = [file for each in source for file in find_runs(each)[0].files]
-        distinct = {(file.path, id(file.content)): file for file in files}
-        return [FoundRun(_common_name(files), "", list(distinct.values()))]
+def find_runs(source: Any, *, defer: bool = False) -> list[FoundRun]:
+    """The runs that `source` offers. The one that `load` takes comes first, then the newest.
+
+    With `defer`, a path in a list that leads to no profile fails only when it is read.
+    """
     if isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
-        with blame(path):
+        with blame(path), reaching():
             return _at_path(path)
-    file = _in_memory(source)
-    return _in_file(file)
+    if isinstance(source, set | Iterator) and not hasattr(source, "read"):
+        source = sorted(source, key=lambda each: _natural(str(each)))
+    if not isinstance(source, list | tuple):
+        return _in_file(_in_memory(source))
+    if not source:
+        raise ProfileError("The list of profiles is empty. Check the pattern that made it.")
+    distinct: dict[object, File] = {}
+    for each in source:
+        try:
+            files = find_runs(each)[0].files
+        except ProfileError as error:
+            if not (defer and isinstance(each, str | os.PathLike)):
+                raise
+            files = [File(os.fsdecode(each), fault=str(error))]
+        for file in files:
+            place = file.fs_path if "file" in file.protocols else file.path
+            distinct.setdefault(place if isinstance(each, str | os.PathLike) else id(file), file)
+    files = list(distinct.values())
+    return [FoundRun(_common_name(files), "", files)]
 
 
 def _common_name(files: list[File]) -> str:
@@ -57,8 +75,8 @@ def _in_memory(source: Any) -> File:
     elif hasattr(source, "export_chrome_trace"):
         name, content = "torch", torch_profile.export(source)
     elif hasattr(source, "read"):
-        name = getattr(source, "name", None) or getattr(source, "path", None)
-        name = name if isinstance(name, str) else "profile"
+        given = getattr(source, "name", None) or getattr(source, "path", None)
+        name = given if isinstance(given, str) else "profile"
         with blame(name):
             if hasattr(source, "encoding"):
                 raise ProfileError('it is open as text. Open it with mode "rb", or pass its path.')
@@ -72,84 +90,62 @@ def _in_memory(source: Any) -> File:
 
 
 def _at_path(path: str) -> list[FoundRun]:
-    # Imported here because it adds a tenth to the time that importing nbprofile takes.
-    from fsspec.core import url_to_fs
-
-    is_url = "://" in path
-    try:
-        fs, root = url_to_fs(path if is_url else "file://")
-    except (ImportError, ValueError) as error:
-        raise ProfileError(f"{error}. Install what that kind of URL needs.") from None
-    if not is_url:
-        root = os.path.abspath(os.path.expanduser(path)).replace(os.sep, "/")
-    if fs.exists(root):
-        info = fs.info(root)
-        if info["type"] != "directory" and not (is_url and path.endswith("/")):
-            return _in_file(_file(fs, root, info, path))
-        return _in_folder(fs, root, path)
-    if not glob.has_magic(root):
-        raise ProfileError(
-            f"there is no file or folder at {path if is_url else root}. Give a log directory, or "
-            f"{formats.FORMATS}."
-        )
+    place = Place(path)
+    root, base = place.root, place.existing()
+    file = place.file(base) if base else None
+    if base == root or not root:
+        if file is None:
+            return _as_runs(place.below(root), root.rstrip("/"), path)
+        return _in_file(replace(file, path=path))
+    if file is not None and archives.is_archive(head := file.head()):
+        # `runs` gives such paths: logs.zip/plugins/profile/2026_01_31_12_00_00.
+        inner = root[len(base) :].strip("/")
+        inside = [
+            f for f in archives.members(file, head) if f"{f.fs_path}/".startswith(f"{inner}/")
+        ]
+        if inside:
+            return _as_runs(inside, inner, path)
+    # In a web address, a question mark starts the query.
+    if not glob.has_magic(root.partition("?")[0] if is_web(root) else root):
+        cause = f"there is no file or folder at {path if place.is_url else root}"
+        cause += ", or the server refuses it or cannot be reached" * is_web(root)
+        raise ProfileError(f"{cause}. Give a log directory, or {formats.FORMATS}.")
     # Brackets in the folders that do exist are part of their names, not of the pattern.
-    base = root
-    while not fs.exists(base) and posixpath.dirname(base) != base:
-        base = posixpath.dirname(base)
-    matched = fs.glob(glob.escape(base) + root[len(base) :], detail=True)
-    files = _profiles(_listed(fs, matched))
-    if files:
+    matched, folders = place.matching(base)
+    if files := _profiles(matched):
         return [FoundRun(_common_name(files), path, files)]
-    folders = [name for name, info in sorted(matched.items()) if info["type"] == "directory"]
-    if not folders:
-        raise ProfileError(
-            f"the pattern matches {len(matched)} files and no profile. Looked for {formats.FORMATS}."
-        )
-    return find_runs([fs.unstrip_protocol(folder) if is_url else folder for folder in folders])
-
-
-def _file(fs: Any, fs_path: str, info: dict[str, Any], shown: str | None = None) -> File:
-    modified = info.get("mtime") or info.get("LastModified") or info.get("created") or 0
-    if isinstance(modified, datetime):
-        modified = modified.timestamp()
-    modified = modified if isinstance(modified, int | float) else 0
-    return File(shown or _shown(fs, fs_path), info.get("size") or 0, modified, fs, fs_path)
-
-
-def _shown(fs: Any, path: str) -> str:
-    return path if "file" in fs.protocol else str(fs.unstrip_protocol(path))
-
-
-def _listed(fs: Any, listing: dict[str, dict[str, Any]]) -> list[File]:
-    """The files of a listing. A link to a file counts as one."""
-    return [
-        _file(fs, path, info)
-        for path, info in sorted(listing.items(), key=lambda item: _natural(item[0]))
-        if info["type"] == "file" or (info["type"] != "directory" and fs.isfile(path))
+    # A pattern such as logs/* also matches folders of checkpoints and summaries.
+    below = [(folder, place.below(folder)) for folder in sorted(folders, key=_natural)]
+    files = [
+        file
+        for folder, own in below
+        if _profiles(own)
+        for file in _as_runs(own, folder.rstrip("/"), path)[0].files
     ]
+    if not files:
+        raise ProfileError(
+            f"the pattern matches {len(matched)} files and no profile. "
+            f"Looked for {formats.FORMATS}."
+        )
+    files = list({file.path: file for file in files}.values())
+    return [FoundRun(_common_name(files), path, files)]
 
 
 def _natural(text: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text)]
 
 
 def _in_file(file: File) -> list[FoundRun]:
     head = file.head()
-    if head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar":
-        from .archives import members
-
+    if archives.is_archive(head):
         with blame(file.path):
-            return _as_runs(members(file, head), "", file.path)
+            return _as_runs(archives.members(file, head), "", file.path)
     return [FoundRun(file.stem, file.path, [file])]
-
-
-def _in_folder(fs: Any, root: str, shown: str) -> list[FoundRun]:
-    return _as_runs(_listed(fs, fs.find(root, detail=True)), root.rstrip("/"), shown)
 
 
 def _as_runs(everything: list[File], root: str, shown: str) -> list[FoundRun]:
     def parts(file: File) -> list[str]:
-        return file.fs_path[len(root) :].strip("/").split("/")
+        return posixpath.normpath(file.fs_path[len(root) :]).strip("/").split("/")
 
     visible = [f for f in everything if not any(p.startswith((".", "__MACOSX")) for p in parts(f))]
     files = _profiles(visible)
@@ -170,12 +166,21 @@ def _as_runs(everything: list[File], root: str, shown: str) -> list[FoundRun]:
     runs = []
     for key, own in by_folder.items():
         name = "/".join(key).replace("plugins/profile/", "") or posixpath.basename(root or shown)
-        path = posixpath.dirname(os.path.commonprefix([file.path for file in own]))
-        runs.append(FoundRun(name, path, own, _time(key, own)))
+        name = unquote(name) if is_web(root) else name
+        runs.append(FoundRun(name, _common_folder(own), own, _time(key, own)))
     own_files = by_folder.get(())
     return sorted(
         runs, key=lambda r: (r.files is own_files, r.time, _natural(r.name)), reverse=True
     )
+
+
+def _common_folder(files: list[File]) -> str:
+    first = files[0]
+    levels = zip(*(file.fs_path.split("/")[:-1] for file in files), strict=False)
+    folder = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+    # In a chained URL, the path is not at the end.
+    before, _, after = first.path.rpartition(first.fs_path[len(folder) :].lstrip("/"))
+    return (before if before.endswith("://") else before.removesuffix("/")) + after
 
 
 def _time(folder: tuple[str, ...], files: list[File]) -> float:
@@ -195,12 +200,20 @@ def _profiles(files: list[File]) -> list[File]:
             return False
 
     files = [file for file in files if not _NEVER.search(file.name)]
+    files.sort(key=lambda file: _natural(file.fs_path))
     likely = [file for file in files if _SURELY.search(file.name) or _PERHAPS.search(file.name)]
     unlikely = [f for f in files if not (_SURELY.search(f.name) or _PERHAPS.search(f.name))]
     found = [file for file in likely if _SURELY.search(file.name) or sniffed(file)]
     if not found or len(unlikely) < _MAX_UNLIKELY_FILES:
         found += filter(sniffed, unlikely[:_MAX_UNLIKELY_FILES])
-    return _without_twins(sorted(found, key=lambda file: _natural(file.fs_path)))
+    # Beside rank-0.json, a rank-1.json that is no profile is a damaged host.
+    paths, series = {file.fs_path for file in found}, set(map(_series, found))
+    return _without_twins([f for f in files if f.fs_path in paths or _series(f) in series])
+
+
+def _series(file: File) -> tuple[str, str]:
+    folder = _HOST_FOLDER.sub("#", posixpath.dirname(file.fs_path))
+    return folder, re.sub(r"\d+", "#", file.name)
 
 
 def _without_twins(files: list[File]) -> list[File]:

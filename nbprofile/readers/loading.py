@@ -9,7 +9,7 @@ from ..trace.merge import merge, rename
 from ..trace.model import Trace
 from ..trace.notices import Notices
 from ..trace.progress import progress
-from . import formats, span_files
+from . import budget, formats, span_files
 from .files import File, blame
 
 
@@ -25,21 +25,26 @@ def by_host(files: list[File]) -> list[list[File]]:
     return hosts
 
 
+def host_name(files: list[File]) -> str:
+    """The name of one of `by_host`'s groups."""
+    return span_files.owner(files[0])[1] if span_files.is_spans(files[0]) else files[0].host()
+
+
 def host_names(files: list[File]) -> list[str]:
-    """A distinct name for each of `by_host(files)`, from the start of each file alone."""
-    firsts = [own[0] for own in by_host(files)]
-    return _numbered(
-        [span_files.owner(f)[1] if span_files.is_spans(f) else f.host() for f in firsts]
-    )
+    """A distinct name for each of `by_host(files)`."""
+    return numbered([host_name(own) for own in by_host(files)])
 
 
-def _numbered(names: list[str]) -> list[str]:
+def numbered(names: list[str]) -> list[str]:
+    distinct: dict[str, None] = {}
     uses: dict[str, int] = {}
-    distinct = []
     for name in names:
-        uses[name] = uses.get(name, 0) + 1
-        distinct.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
-    return distinct
+        free = name
+        while free in distinct:
+            uses[name] = uses.get(name, 1) + 1
+            free = f"{name} ({uses[name]})"
+        distinct[free] = None
+    return list(distinct)
 
 
 def read_file(file: File) -> Trace:
@@ -65,7 +70,7 @@ def _read_content(holder: list[bytes], host: str) -> Trace:
     return formats.reader_for(holder[0][: formats.HEAD_BYTES])(holder.pop(), host)
 
 
-def _read_host(files: list[File]) -> Trace:
+def read_host(files: list[File]) -> Trace:
     if len(files) == 1:
         return read_file(files[0])
     try:
@@ -88,19 +93,26 @@ def read_run(files: list[File], hosts: str | Iterable[str] | None = None) -> Tra
     chosen = [("", own) for own in by_host(files)]
     if hosts is not None:
         named = dict(zip(host_names(files), by_host(files), strict=True))
-        chosen = _choose(named, [hosts] if isinstance(hosts, str) else list(hosts))
-    traces, names, failures = [], [], []
+        chosen = _choose(named, [hosts] if isinstance(hosts, str | int) else list(hosts))
+    budget.check([own for _, own in chosen])
+    traces: list[Trace | None] = []
+    names, failures = [], []
     with progress("Reading the profile", len(chosen)) as bar:
         for name, own in chosen:
             try:
-                traces.append(_read_host(own))
-                names.append(name or traces[-1].hosts[0])
+                traces.append(trace := read_host(own))
+                names.append(name or trace.hosts[0])
             except ProfileError as error:
-                failures.append(error)
+                # The error's traceback would keep the file's content.
+                failures.append(str(error))
+                names.append(name or host_name(own))
+                traces.append(None)
             bar.done += 1
-        if not traces:
-            raise failures[0]
-        trace = merge([rename(*pair) for pair in zip(traces, _numbered(names), strict=True)])
+        if len(failures) == len(chosen):
+            raise ProfileError(failures[0])
+        # A host keeps its number when one of the same name before it fails.
+        pairs = zip(traces, numbered(names), strict=True)
+        trace = merge([rename(each, name) for each, name in pairs if each is not None])
     for failure in failures:
         trace.notices.add("unreadable_file", 1, f"A host is missing. {failure}")
     return trace

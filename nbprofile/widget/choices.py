@@ -3,44 +3,97 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import NamedTuple
 
+import pandas as pd
+
+from .. import summary
+from ..analysis import hosts
+from ..analysis.hosts import HostRow
+from ..readers import budget
+from ..readers.files import File
 from ..readers.finding import FoundRun
-from ..readers.loading import host_names, read_run
+from ..readers.loading import by_host, host_names, read_run
 from ..run import Run
 from .protocol import Json, Request, shorten
-from .session import Session
 
 _MAX_RUNS = 200
+
+
+class Offer:
+    """One run's hosts, and what is known of each."""
+
+    def __init__(self, found: FoundRun) -> None:
+        self.found = found
+        self._groups = by_host(found.files)
+        self._rows = {row.host: row for row in summary.remembered(found.files) or ()}
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        return host_names(self.found.files) if len(self._groups) > 1 else []
+
+    def files(self, names: list[str] | None) -> list[File]:
+        if names is None or not self.hosts:
+            return self.found.files
+        pairs, wanted = zip(self.hosts, self._groups, strict=True), set(names)
+        return [file for host, own in pairs if host in wanted for file in own]
+
+    def load(self, names: list[str] | None = None) -> Run | None:
+        """Of a whole run that is too large, only the summary is read."""
+        files = self.found.files
+        if names is None and len(self._groups) > 1 and not budget.fits(files):
+            self._rows = {row.host: row for row in summary.remembered(files) or summary.rows(files)}
+            return None
+        return Run(read_run(files, names), self.found.name, [self.found])
+
+    def frame(self, run: Run | None) -> pd.DataFrame:
+        """A row for every host, which is blank until the host has been summarised or loaded."""
+        if run is not None:
+            self._rows |= {row.host: row for row in hosts.rows(run._analyses)}
+            said = " ".join(each.message for each in run._trace.notices)
+            for host, own in zip(self.hosts, self._groups, strict=True):
+                if f"Cannot open {own[0].path}:" in said:
+                    self._rows.setdefault(host, HostRow(host, error="Unreadable: see the notices."))
+        return hosts.frame([self._rows.get(host, HostRow(host)) for host in self.hosts])
+
+
+class Pick(NamedTuple):
+    number: int
+    offer: Offer
+    hosts: list[str] | None
 
 
 class Choices:
     def __init__(self, offered: list[FoundRun]) -> None:
         self._offered = offered[:_MAX_RUNS]
-        self._current = 0
+        self._number = 0
+        self.offer = Offer(offered[0]) if offered else None
 
-    @cached_property
-    def _hosts(self) -> list[str]:
-        files = self._offered[self._current].files if self._offered else []
-        return host_names(files) if len(files) > 1 else []
-
-    def added_to(self, opening: Json, session: Session) -> Json:
-        names = [found.name for found in self._offered] or [session.run._name]
-        loaded = set(session.trace.hosts)
+    def added_to(self, opening: Json, run: Run | None) -> Json:
+        names = [found.name for found in self._offered] or [run._name if run else ""]
+        loaded = set(run._trace.hosts if run else ())
+        offered = self.offer.hosts if self.offer else []
+        tabs = opening.get("tabs", [])
+        if offered and "hosts" not in dict(tabs):
+            tabs = [("hosts", "Hosts"), *tabs]
         return opening | {
             "runs": [shorten(name, 80) for name in names],
-            "run": self._current,
-            "hosts": [[shorten(host, 80), host in loaded] for host in self._hosts],
+            "run": self._number,
+            "hosts": [[shorten(host, 80), host in loaded] for host in offered],
+            "tabs": tabs,
         }
 
-    def open(self, request: Request) -> Run:
+    def pick(self, request: Request) -> Pick:
         number = request.index("run", len(self._offered))
-        found, hosts = self._offered[number], None
-        if number == self._current and request.has("hosts"):
-            hosts = [
-                self._hosts[i] for i in request.indexes("hosts", len(self._hosts), len(self._hosts))
-            ]
-        run = Run(read_run(found.files, hosts), found.name, [found])
-        if number != self._current:
-            self._current = number
-            vars(self).pop("_hosts", None)
+        if self.offer is None or number != self._number:
+            return Pick(number, Offer(self._offered[number]), None)
+        if not request.has("hosts"):
+            return Pick(number, self.offer, None)
+        names = self.offer.hosts
+        chosen = request.indexes("hosts", len(names), len(names))
+        return Pick(number, self.offer, [names[i] for i in chosen])
+
+    def load(self, pick: Pick) -> Run | None:
+        run = pick.offer.load(pick.hosts)
+        self._number, self.offer = pick.number, pick.offer
         return run

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import math
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -10,45 +12,77 @@ from IPython.core.getipython import get_ipython
 
 from ..analysis import frames
 from ..errors import ProfileError
+from ..readers import budget
 from ..run import Run
 from ..trace.arrays import ints
 from . import panels, snapshot
 from .base import BaseWidget
-from .choices import Choices
-from .protocol import Json, Request
+from .choices import Choices, Offer, Pick
+from .panels import hosts
+from .protocol import Json, Request, sentence
 from .session import Session
+from .tables import PAGE_ROWS, Table
 
 _DEFAULT_HEIGHT_PX, _MIN_HEIGHT_PX = 640, 320
+_HOSTS_TABLE = "hosts"
 
 
 class ProfileWidget(BaseWidget):
     """A run's timeline and tables, linked to its frames."""
 
-    def __init__(self, run: Run, choices: Choices, tab: str | None, height: int | None) -> None:
+    def __init__(
+        self, run: Run | None, choices: Choices, tab: str | None, height: int | None
+    ) -> None:
+        """Without a run, it opens on the summary of the hosts on offer."""
         if height is not None and (not isinstance(height, int | float) or not 0 < height < 10**5):
             raise ProfileError(f"height is {height!r}. Give a number of pixels, such as 800.")
         self._height_px = max(int(height or _DEFAULT_HEIGHT_PX), _MIN_HEIGHT_PX)
         self._choices = choices
         self._session: Session | None = None
+        self._hosts_table: Table | None = None
         opening = self._open(run)
-        offered = ["timeline", *(key for key, _ in opening.get("tabs", ()))]
-        if tab is not None and str(tab).lower() not in ("timeline", "hosts", *panels.TAB_KEYS):
+        offered = ["timeline"] * (run is not None) + [key for key, _ in opening["tabs"]]
+        if tab is not None and str(tab).lower() not in ("timeline", *panels.TAB_KEYS):
             raise ProfileError(f"There is no tab {tab!r}. This run has: {', '.join(offered)}.")
         if tab is not None and tab.lower() not in offered:
-            opening["errors"].append(f"This run has nothing to show under {tab}.")
+            opening["errors"].append(
+                f"This run has nothing to show under {tab}."
+                if run
+                else f"Load a host to see {tab}."
+            )
         elif tab is not None:
             opening["tab"] = tab.lower()
-        super().__init__(opening, snapshot.html(self._live, opening), snapshot.text(run))
+        if run is not None:
+            super().__init__(opening, snapshot.html(self._live, opening), snapshot.text(run))
+            return
+        lines = [f"{opening['runs'][0]}: {len(opening['hosts']):,} hosts, too large to load whole"]
+        lines.append(" ".join(opening["headline"][key] for key in ("text", "more")).strip())
+        html = "".join(f"<p><b>{escape(line)}</b></p>" for line in lines)
+        html += snapshot._table(self._hosts_tab()[-1])
+        html = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+        super().__init__(opening, html, "\n".join(lines))
 
-    def _open(self, run: Run) -> Json:
-        self._session = Session(run, self._variable)
-        opening = self._session.opening() | {"height": self._height_px}
-        return self._choices.added_to(opening, self._session)
+    def _open(self, run: Run | None) -> Json:
+        self._session = None if run is None else Session(run, self._variable)
+        if self._session is None:
+            opening = {"errors": [], "headline": hosts.headline(self._offer.frame(None))}
+        else:
+            opening = self._session.opening()
+        return self._choices.added_to(opening | {"height": self._height_px}, run)
+
+    @property
+    def _offer(self) -> Offer:
+        if self._choices.offer is None:
+            raise ProfileError("This widget was closed. Show the run again.")
+        return self._choices.offer
 
     @property
     def _live(self) -> Session:
         if self._session is None:
-            raise ProfileError("This widget was closed. Show the run again.")
+            raise ProfileError(
+                f"None of the {len(self._offer.hosts):,} hosts is loaded yet. Pick one on the "
+                "Hosts tab, or use load(..., hosts=[...])."
+            )
         return self._session
 
     @property
@@ -87,16 +121,63 @@ class ProfileWidget(BaseWidget):
 
     def close(self) -> None:
         """Remove the widget and let go of its run."""
-        self._session = None
+        self._session, self._choices = None, Choices([])
         super().close()
 
     def _answer(self, request: Request) -> Any:
-        if request.text("op") != "open":
-            return self._live.answer(request)
-        opening = self._open(self._choices.open(request))
+        op, offer = request.text("op"), self._choices.offer
+        if op == "open":
+            return self._switch(self._choices.pick(request))
+        # The Hosts tab covers the hosts on offer, of which a session knows only those loaded.
+        if op == "panel" and request.text("key") == "hosts" and offer and offer.hosts:
+            return self._hosts_tab()
+        if op == "table" and request.text("table") == _HOSTS_TABLE and self._hosts_table:
+            return self._hosts_table.page(
+                request.index("offset", 2**31, 0),
+                request.index("limit", 5001, PAGE_ROWS),
+                request.text("sort", ""),
+                request.flag("descending"),
+                request.text("filter", ""),
+                request.flag("whole"),
+            )
+        return self._live.answer(request)
+
+    def _hosts_tab(self) -> list[Json]:
+        run, offer = self._session.run if self._session else None, self._offer
+        frame = offer.frame(run)
+        if run is None:
+            note = f"Together these hosts need {budget.describe(offer.found.files)}. "
+            note += "Pick one below, or several from the hosts menu."
+        else:
+            note = " ".join(hosts.headline(frame)[key] for key in ("text", "more"))
+            if ((frame["events"] == 0) & frame["error"].isna()).any():
+                note += " Blank hosts have not been read; nbprofile.summarize(...) reads them all."
+        published = []
+        for block in hosts.compare(frame, run._trace.hosts if run else (), note):
+            if isinstance(block, Table):
+                self._hosts_table = block
+            published.append(block.block(_HOSTS_TABLE) if isinstance(block, Table) else block)
+        return published
+
+    def _switch(self, pick: Pick) -> None:
+        self._make_room(pick)
+        try:
+            opening = self._open(self._choices.load(pick))
+        except ProfileError as error:
+            if self._session is not None or "tile" not in self._opening:
+                raise
+            opening = self._open(None) | {"errors": [sentence(error)]}
         with self.hold_sync():
             self._zoom, self._highlight, self._opening = {}, {}, self._state(opening)
-        return None
+
+    def _make_room(self, pick: Pick) -> None:
+        """Let go of the hosts on show, if the next ones fit only in their place."""
+        if self._session is None or not self._offer.hosts:
+            return
+        wanted, held = pick.offer.files(pick.hosts), self._offer.files(self._session.trace.hosts)
+        if not budget.fits(wanted) and budget.fits(wanted, held):
+            self._session = None
+            gc.collect()
 
     def _variable(self) -> str:
         shell = get_ipython()

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from .. import graph
 from ..blocks import Block
 from ..protocol import Request
+from . import hosts, memory, notices, ops, spans, steps
 from . import input as input_
-from . import memory, notices, ops, spans, steps
 from .answer import dock_tables, headline
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["TAB_KEYS", "build", "dock_tables", "headline", "tabs"]
 
 _PANELS = {
+    "hosts": hosts,
     "input": input_,
     "steps": steps,
     "ops": ops,

@@ -1,0 +1,117 @@
+"""One small row for each host, and which hosts hold the others back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..trace.arrays import Array
+from . import units, verdict
+from .frames import from_rows, us
+from .steps import PARTS
+
+if TYPE_CHECKING:
+    from .analyses import Analyses
+
+# A straggler is late by more than this share of a step, and by more than this many deviations.
+_LATE_SHARE, _DEVIATIONS = 0.1, 3
+# The standard deviation of a normal distribution, in median absolute deviations.
+_PER_MAD = 1.4826
+
+
+class HostRow(NamedTuple):
+    host: str
+    steps: int = 0
+    step_us: float = math.nan
+    wait_share: float = math.nan
+    peak_bytes: int | None = None
+    error: str | None = None
+    events: int = 0
+    parts_us: tuple[float, ...] = (math.nan,) * len(PARTS)
+    """The typical step, split as the time of all steps after warm-up is."""
+    doubt_us: float = 0
+    """The standard error of `step_us`."""
+
+
+def rows(analyses: Analyses) -> list[HostRow]:
+    trace, found = analyses.trace, []
+    steps_of = {each.host: each for each in analyses.steps}
+    sizes = np.diff(trace.track_bounds)
+    for number, host in enumerate(trace.hosts):
+        waits = verdict.worst([each for each in analyses.inputs if each.host == host])
+        peaks = [each.peak_bytes for each in analyses.allocators if each.host == host]
+        row = HostRow(
+            host,
+            wait_share=waits.rhythm.wait_share if waits else math.nan,
+            peak_bytes=max(peaks, default=None),
+            events=int(sizes[[track.host == host for track in trace.tracks]].sum()),
+        )
+        if steps := steps_of.get(number):
+            steady_ps, step_us = steps.duration_ps[~steps.is_warmup], steps.typical_ps / 1e6
+            spread_us = us(np.median(np.abs(steady_ps - steps.typical_ps))) * _PER_MAD
+            row = row._replace(
+                steps=len(steps.start_ps),
+                step_us=step_us,
+                # A TPU's infeed is waiting that no input pipeline records.
+                wait_share=row.wait_share if waits else steps.share("input") or math.nan,
+                parts_us=tuple(steps.share(part) * step_us for part in PARTS),
+                doubt_us=float(spread_us / math.sqrt(len(steady_ps))),
+            )
+        found.append(row)
+    return found
+
+
+def _usual(values: Array) -> float:
+    """The lower median, so that of two hosts the slower is judged against the faster."""
+    return float(np.quantile(values, 0.5, method="lower"))
+
+
+def _reasons(timed: list[HostRow]) -> list[str]:
+    """Why each host is a straggler, or "".
+
+    In synchronous training every step ends together, so a slow host's steps are no longer than
+    the rest. It shows in the time that the host does not spend waiting in collectives or, where
+    those are not recorded, in its wait for input.
+    """
+    step_us, doubt_us = np.array([(row.step_us, row.doubt_us) for row in timed]).T
+    parts_us = dict(zip(PARTS, np.array([row.parts_us for row in timed]).T, strict=True))
+    usual_us = _usual(step_us)
+    least_us = np.maximum(
+        _LATE_SHARE * usual_us, _DEVIATIONS * np.hypot(doubt_us, _usual(doubt_us))
+    )
+
+    def lateness(time_us: Array) -> Array:
+        excess_us = time_us - _usual(time_us)
+        spread_us = _usual(np.abs(excess_us)) * _PER_MAD
+        return excess_us * (excess_us > np.maximum(least_us, _DEVIATIONS * spread_us))
+
+    input_us, own_us = lateness(parts_us["input"]), lateness(step_us - parts_us["collective"])
+
+    def reason(i: int) -> str:
+        if step_us[i] < usual_us - least_us[i]:
+            return ""
+        if input_us[i] > own_us[i] / 2:
+            return f"waits {units.duration(input_us[i])} a step longer for input"
+        if own_us[i] and step_us[i] - usual_us > own_us[i] / 2:
+            return f"takes {units.duration(step_us[i] - usual_us)} a step longer"
+        return f"reaches collectives {units.duration(own_us[i])} a step later" if own_us[i] else ""
+
+    return [reason(i) for i in range(len(timed))]
+
+
+def frame(found: Sequence[HostRow]) -> pd.DataFrame:
+    timed = [row for row in found if row.steps]
+    reasons = dict(zip((row.host for row in timed), _reasons(timed), strict=True)) if timed else {}
+    columns: dict[str, object] = {"host": str, "steps": np.int64, "step_us": float}
+    columns |= {"wait_share": float, "peak_bytes": "Int64", "straggler": bool, "error": object}
+    columns |= {"reason": str, "events": np.int64} | {f"{part}_us": float for part in PARTS}
+    records = [
+        (*row[:5], bool(reason), row.error, reason, row.events, *row.parts_us)
+        for row in found
+        for reason in [reasons.get(row.host, "")]
+    ]
+    return from_rows(records, columns)
