@@ -12,8 +12,8 @@ from ..trace.notices import Notices
 _JSON_CAPS = (1_000_000, 5_000_000)
 _GPU_CAP = 2 * 1024 * 1024
 _RECORD_GPU = (
-    "Record with ProfilerActivity.CUDA in PyTorch; otherwise check that CUPTI is installed, matches "
-    "the CUDA version, may be used by this user, and is not held by another profiler."
+    "Record with ProfilerActivity.CUDA in PyTorch; otherwise check that CUPTI is installed, "
+    "matches the CUDA version, may be used by this user, and is not held by another profiler."
 )
 
 
@@ -35,8 +35,8 @@ def notices(trace: Trace, launches: Links) -> Notices:
             found.add(
                 "event_cap",
                 1,
-                f"The trace has exactly {sizes[number]:,.0f} events, which is where XLA's export to "
-                "JSON stops, so later ones are probably missing. Load the *.xplane.pb beside it.",
+                f"The trace has exactly {sizes[number]:,.0f} events, which is where XLA's export "
+                "to JSON stops, so later ones are probably missing. Load the *.xplane.pb instead.",
             )
         if abs(len(own_work) - _GPU_CAP) < _GPU_CAP / 1000:
             found.add(
@@ -53,7 +53,7 @@ def notices(trace: Trace, launches: Links) -> Notices:
                 f"host's. {_RECORD_GPU}",
             )
         # Without ids to link them by, only the counts can be compared.
-        lost = np.count_nonzero(~is_linked[own_calls])
+        lost = int((~is_linked[own_calls]).sum())
         lost = lost if is_linked[own_calls].any() else max(len(own_calls) - len(own_work), 0)
         found.add(
             "launches_without_kernels",

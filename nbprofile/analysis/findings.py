@@ -15,6 +15,7 @@ from . import gaps, verdict
 from .advice import Advice
 from .frames import from_rows, us
 from .intervals import Intervals
+from .remedies import remedy
 from .units import counted, duration, percent, size
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 _WORTH_FIXING, _LAUNCH_BOUND, _HOST_BOUND, _DOMINANT = 0.05, 0.15, 0.2, 0.3
 _NEARLY_FULL = 0.9
 _TINY_KERNEL_PS = 20 * PS_PER_US
-_TUNING = "https://docs.pytorch.org/tutorials/recipes/recipes/tuning_guide.html"
 
 
 class Finding(NamedTuple):
@@ -109,13 +109,9 @@ def _idle_device(analyses: Analyses, loop: _Loop) -> Iterator[Finding]:
         )
         if (share := sync_ps.sum() / loop.total_ps) > _WORTH_FIXING:
             calls = device.sync[sync_ps > 0]
-            title = f"The device sits idle after {counted(len(calls), 'synchronisation')}: {loop.said(share)}."
-            advice = Advice(
-                "The host stops to read a result, so the device's queue runs dry. Keep values on "
-                "the device: no item(), cpu(), print or if on a tensor inside the step.",
-                "running_loss += loss.detach()  # and read it once an epoch",
-                _TUNING,
-            )
+            syncs = counted(len(calls), "synchronisation")
+            title = f"The device sits idle after {syncs}: {loop.said(share)}."
+            advice = remedy("synchronisation", analyses.trace)
             yield Finding(
                 "synchronisation", title, advice, share, int(device.sync[sync_ps.argmax()]), calls
             )
@@ -123,48 +119,21 @@ def _idle_device(analyses: Analyses, loop: _Loop) -> Iterator[Finding]:
         tiny = device.event[(late_ps > 0) & is_tiny]
         if (share := late_ps[is_tiny].sum() / loop.total_ps) > _LAUNCH_BOUND and len(tiny) >= 20:
             usual = duration(us(np.median(trace.duration_ps[tiny])))
-            title = f"Launch-bound: the device waits {loop.said(share)} for {len(tiny):,} tiny kernels of about {usual}."
-            advice = Advice(
-                "Launching these kernels takes longer than running them. Fuse them by compiling, "
-                "replay them as a CUDA graph, or use larger batches.",
-                'torch.compile(model, mode="reduce-overhead")  # or jit_compile=True, or jax.jit',
-                _TUNING,
+            title = (
+                f"Launch-bound: the device waits {loop.said(share)} for {len(tiny):,} tiny "
+                f"kernels of about {usual}."
             )
+            advice = remedy("launch", analyses.trace)
             yield Finding("launch", title, advice, share, int(tiny[len(tiny) // 2]), tiny)
         if (share := host_ps.sum() / loop.total_ps) > _HOST_BOUND:
             title = (
                 f"The device waits {loop.said(share)} for the host, in "
-                f"{counted(np.count_nonzero(host_ps), 'gap')} of up to {duration(us(host_ps.max()))}."
+                f"{counted(int((host_ps > 0).sum()), 'gap')} of up to "
+                f"{duration(us(host_ps.max()))}."
             )
-            advice = Advice(
-                "The host does other work between launches. See what it runs just before this "
-                "event, and move that out of the step or onto another thread."
-            )
+            advice = remedy("host", analyses.trace)
             event = int(device.event[host_ps.argmax()])
             yield Finding("host", title, advice, share, event, device.event[host_ps > 0])
-
-
-_EXPOSED = {
-    "collective": (
-        "Collectives run with no compute beside them for",
-        Advice(
-            "Communication is not overlapped, or this host is waiting for a slower one: compare "
-            "the hosts' steps. Accumulate gradients over several batches, send them in 16 bits, "
-            "or tune the bucket size so that sending starts earlier.",
-            "with model.no_sync(): loss.backward()  # on all but the last of several batches",
-            _TUNING,
-        ),
-    ),
-    "copy": (
-        "Copies run with no compute beside them for",
-        Advice(
-            "The device waits for data to move. Copy ahead from pinned memory, send smaller "
-            "types, and keep on the device what every step uses.",
-            "batch.to(device, non_blocking=True)  # with DataLoader(..., pin_memory=True)",
-            _TUNING,
-        ),
-    ),
-}
 
 
 def _exposed(analyses: Analyses, loop: _Loop) -> Iterator[Finding]:
@@ -175,14 +144,15 @@ def _exposed(analyses: Analyses, loop: _Loop) -> Iterator[Finding]:
         else activity.on_cpu
     )
     covered = None
-    for part, (what, advice) in _EXPOSED.items():
+    for part, what in (("collective", "Collectives"), ("copy", "Copies")):
         if not len(ids := trace.on_host(work[part], loop.host)):
             continue
         covered = covered or Intervals.of(trace, trace.on_host(work["compute"], loop.host))
         before, covered = loop.share(covered), covered | Intervals.of(trace, ids)
         if (share := loop.share(covered) - before) > _WORTH_FIXING:
-            title = f"{what} {loop.said(share)} ({counted(len(ids), 'call')})."
-            yield Finding(part, title, advice, share, loop.longest(ids), ids)
+            calls = counted(len(ids), "call")
+            title = f"{what} run with no compute beside them for {loop.said(share)} ({calls})."
+            yield Finding(part, title, remedy(part, trace), share, loop.longest(ids), ids)
 
 
 def _compilation(analyses: Analyses, loop: _Loop) -> Iterator[Finding]:
@@ -198,19 +168,12 @@ def _compilation(analyses: Analyses, loop: _Loop) -> Iterator[Finding]:
     share = compiling.total_ps / max(trace.span_ps, 1)
     if steps > 1:
         share = max(share, loop.share(compiling))
-        title = f"{steps} steps compile or trace again{loop.where}, for {took}: {percent(share)} of the time."
-        advice = Advice(
-            "Each new shape, dtype or Python value makes a new program. Pad batches to a few "
-            "fixed shapes, pass changing numbers as arrays, and create jitted functions only once.",
-            'jax.config.update("jax_explain_cache_misses", True)  # TORCH_LOGS=recompiles in PyTorch',
-        )
+        cost = f"{took}, {percent(share)} of the time"
+        title = f"{steps} steps compile or trace again{loop.where}, for {cost}."
+        advice = remedy("recompilation", analyses.trace)
     else:
         title = f"Compiling takes {took}{loop.where}: {percent(share)} of the profile."
-        advice = Advice(
-            "If this happens once, run a step before recording, and keep compiled programs "
-            "between runs with a persistent cache.",
-            'jax.config.update("jax_compilation_cache_dir", path)',
-        )
+        advice = remedy("compilation", analyses.trace)
     if share > _WORTH_FIXING:
         yield Finding("compilation", title, advice, share, loop.longest(ids), ids)
 
@@ -237,10 +200,7 @@ def _dominant_op(analyses: Analyses, loop: _Loop) -> Iterator[Finding]:
     if share > _DOMINANT:
         name = trace.names[totals.argmax()].partition(" = ")[0].lstrip("%")[:80]
         title = f"One op, {name}, takes {loop.said(share)}, in {counted(len(own), 'call')}."
-        advice = Advice(
-            "Look at its shapes and types under Ops. Lower precision, sizes that are multiples "
-            "of 8, or a fused form of it are what usually help."
-        )
+        advice = remedy("op", analyses.trace)
         yield Finding("op", title, advice, share, loop.longest(own), own)
 
 
@@ -251,10 +211,6 @@ def _memory(analyses: Analyses) -> Iterator[Finding]:
                 f"Memory is nearly full: {each.name} peaks at {size(each.peak_bytes)} of "
                 f"{size(each.capacity_bytes)}."
             )
-            advice = Advice(
-                "A slightly larger batch may fail, and the allocator may already be slow. See "
-                "what is live at the peak under Memory; recompute activations, or use 16 bits.",
-                "torch.utils.checkpoint.checkpoint(block, x)  # or jax.checkpoint",
-            )
+            advice = remedy("memory", analyses.trace)
             peak = each.event[each.peak : each.peak + 1]
             yield Finding("memory", title, advice, 0.0, int(peak[0]), peak)

@@ -112,6 +112,7 @@ def table(trace: Trace, devices: list[Gaps]) -> tuple[pd.DataFrame, list[Array]]
             us(ps.sum()),
             np.count_nonzero(ps),
             us(ps.max()),
+            each.event[ps.argmax()],
             {
                 "window": [
                     us(each.start_ps[ps.argmax()]),
@@ -122,5 +123,5 @@ def table(trace: Trace, devices: list[Gaps]) -> tuple[pd.DataFrame, list[Array]]
         for each, cause, ps in found
     ]
     columns = {"cause": str, "device": str, "share": float, "idle_us": float, "gaps": np.int64}
-    frame = from_rows(rows, columns | {"longest_us": float, "go": object})
+    frame = from_rows(rows, columns | {"longest_us": float, "event": np.int64, "go": object})
     return frame, [each.event[ps > 0] for each, _, ps in found]

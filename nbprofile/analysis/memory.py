@@ -159,7 +159,8 @@ def live_at_peak(trace: Trace, each: Allocator, ops: HostOps) -> tuple[pd.DataFr
     events = [event[at] for _, at in groups(grouped.ngroup().to_numpy())]
     if (rest := each.peak_bytes - int(table["live_bytes"].sum())) > 0:
         name = BEFORE if (in_xla | in_torch).any() else "(addresses were not recorded)"
-        frame.loc[len(frame)] = [name, "", rest, 0, -1]
+        last_row = pd.DataFrame([[name, "", rest, 0, -1]], columns=frame.columns)
+        frame = pd.concat([frame, last_row], ignore_index=True) if len(frame) else last_row
         events.append(event[:0])
     frame = frame.astype({"live_bytes": np.int64, "count": np.int64, "event": np.int64})
     frame = frame.sort_values("live_bytes", ascending=False, kind="stable")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..trace import vocabulary as words
-from ..trace.arrays import Array, codes, first_rows, ints, position
+from ..trace.arrays import Array, codes, first_rows, ints, matches, position
 from ..trace.model import Trace
 from .activity import is_thread
 from .verdict import HostInput
@@ -44,12 +44,10 @@ class StepFinder:
 
     def find(self, host: int) -> Marks | None:
         trace = self._trace
-        for markers in (
-            trace.on_host(self._markers, host),
-            self._fullest_track(self._device_steps, host),
-        ):
-            if len(markers):
-                return self._marked(markers)
+        if len(markers := trace.on_host(self._markers, host)):
+            return self._marked(markers)
+        if len(markers := self._fullest_track(self._device_steps, host)):
+            return self._across_devices(self._marked(markers), host)
         return self._after_optimizer(host) or self._from_input(host) or self._from_repeats(host)
 
     def _in_order(self, ids: Array) -> Array:
@@ -65,10 +63,20 @@ class StepFinder:
         said = trace.args.get(markers, [words.STEP_NUMBER_KEY])[words.STEP_NUMBER_KEY].texts()
         names = pd.Series(np.array(trace.names, object)[trace.name[markers]])
         digits = names.where(said == "", said).astype(str).str.extract(r"(\d{1,18})$")[0]
-        number = np.arange(len(markers))
+        number: Array = np.arange(len(markers))
         if digits.notna().all() and (stated := digits.astype(np.int64)).is_unique:
             number = stated.to_numpy()
         return Marks(markers, number, trace.start_ps[markers], trace.end_ps(markers))
+
+    def _across_devices(self, marks: Marks, host: int) -> Marks:
+        """Stretch one device's steps over the steps of the same name on the host's others."""
+        trace, every = self._trace, self._trace.on_host(self._device_steps, host)
+        names = trace.name[marks.event]
+        if len(np.unique(names)) == len(names):
+            step, other = matches([names], [trace.name[every]])
+            np.minimum.at(marks.start_ps, step, trace.start_ps[every[other]])
+            np.maximum.at(marks.end_ps, step, trace.end_ps(every[other]))
+        return marks
 
     def _named(self, pattern: re.Pattern[str], host: int) -> Array:
         if pattern not in self._found:

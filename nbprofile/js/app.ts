@@ -118,8 +118,8 @@ export class App {
     // What had the focus has just been hidden, and keys must not fall through to the notebook.
     if (arriving && !(mark && "search" in mark)) this.#timeline.focus();
     if (mark) this.#mark(mark, markLabel);
-    if (to?.window) this.#timeline.frame(to.window);
-    else if (to?.event !== undefined) this.#dock?.reveal(to.event, this.#timeline);
+    if (to?.event !== undefined) this.#dock?.reveal(to.event, this.#timeline, to.window);
+    else if (to?.window) this.#timeline.frame(to.window);
   }
 
   #mark(mark: Mark | undefined, label?: string): void {

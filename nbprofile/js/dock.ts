@@ -8,7 +8,7 @@ import { Tabs } from "./tabs";
 import type { Selection } from "./timeline/scene";
 import type { Timeline } from "./timeline/timeline";
 import { latestOnly } from "./transport";
-import type { AreaDetails, Details, Link, TableBlock } from "./types";
+import type { AreaDetails, Details, Link, Span, TableBlock } from "./types";
 
 const SELECTION = "selection";
 type Instruction = NonNullable<Details["instruction"]>;
@@ -39,11 +39,11 @@ export class Dock {
     this.#fill(undefined);
   }
 
-  /** Selects an event that may be out of view, and brings the timeline to it. */
-  reveal(event: number, timeline: Timeline): void {
+  /** Selects an event that may be out of view, and brings the timeline to it or to `window`. */
+  reveal(event: number, timeline: Timeline, window?: Span): void {
     // Someone going down a table's rows wants to keep the table.
     const stay = this.#tabs.body.matches(":focus-within") && this.#tabs.current !== SELECTION;
-    this.#event(event, timeline, true, stay).catch(this.#context.report);
+    this.#event(event, timeline, window ?? true, stay).catch(this.#context.report);
   }
 
   show(selection: Selection | undefined, timeline: Timeline): void {
@@ -80,10 +80,16 @@ export class Dock {
     }
   }
 
-  async #event(event: number, timeline: Timeline, travel: boolean, stay: boolean): Promise<void> {
+  async #event(
+    event: number,
+    timeline: Timeline,
+    travel: Span | boolean,
+    stay: boolean,
+  ): Promise<void> {
     const { transport, go } = this.#context;
     const details = await this.#latest(transport.ask<Details>("select", { event }));
-    await timeline.place(details, travel);
+    await timeline.place(details, Boolean(travel));
+    if (Array.isArray(travel)) timeline.frame(travel);
     const track = timeline.track(details.track);
     const jump = (to: { event: number; name: string }) =>
       button(to.name, () => go({ event: to.event }), { class: "link" });

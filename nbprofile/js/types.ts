@@ -163,6 +163,8 @@ export type Block =
 
 export interface TimelineState {
   span: number;
+  /** What to show at first, if not the whole run. */
+  window?: Span;
   trackCount: number;
   tracks: Track[];
   tile: Tile;

@@ -139,7 +139,7 @@ def _time_order(track: Array, start_ps: Array, duration_ps: Array) -> Array | No
 
 
 def _nest(trace: Trace, recorded: Recorded, part: slice) -> tuple[set[int], int]:
-    """Fill in parent, depth and self time. Returns the crossed tracks, and the faults among them."""
+    """Fill in parent, depth and self time. Returns the crossed tracks and a count of faults."""
     track, start_ps, duration_ps = trace.track[part], trace.start_ps[part], trace.duration_ps[part]
     end_ps = start_ps + duration_ps
     can_hold = duration_ps > 0

@@ -7,7 +7,7 @@ import os
 from ..errors import ProfileError
 
 MAX_DEPTH = 100_000
-MAX_TRACKS = 1_000_000
+MAX_TRACKS = 500_000
 MAX_BYTES_VARIABLE = "NBPROFILE_MAX_BYTES"
 _DEFAULT_MAX_BYTES = 8 * 2**30
 

@@ -86,7 +86,7 @@ def siblings(ids: Array, track: Array, parent: Array) -> tuple[Array, Array]:
 def self_times(
     track: Array, start_ps: Array, duration_ps: Array, parent: Array
 ) -> tuple[Array, Array]:
-    """Each event's duration less the union of its children, and the events that overlap a sibling."""
+    """Each duration less the union of its children, and the events that overlap a sibling."""
     spans, first = siblings(np.flatnonzero(duration_ps), track, parent)
     start, covered = start_ps[spans], duration_ps[spans]
     end = start + covered

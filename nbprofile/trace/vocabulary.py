@@ -29,6 +29,7 @@ STEP_FUNCTIONS = (
     re.compile(r"PjitFunction\(|EagerLocalExecute: __inference_|SessionRun$"),
     re.compile(r"nn\.Module: "),
 )
+JAX_CALL = re.compile(r"PjitFunction\(")
 MODULE = re.compile(r"nn\.Module: (.*)", re.DOTALL)
 FORWARD_TO_BACKWARD = ("fwdbwd", "forward_backward")
 DATA_LOADER = re.compile(r"enumerate\(DataLoader\)#")

@@ -18,7 +18,7 @@ _watched: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def shown(widget: Any) -> None:
-    shell = get_ipython()
+    shell: Any = get_ipython()
     cell = _running_cell(shell)
     if cell is None or widget.comm is None:
         return
@@ -31,7 +31,7 @@ def shown(widget: Any) -> None:
 
 def _running_cell(shell: Any) -> str | None:
     """The cell's id or, where the front end sends none, its text."""
-    kernel = getattr(shell, "kernel", None)
+    kernel: Any = getattr(shell, "kernel", None)
     message = kernel.get_parent() if hasattr(kernel, "get_parent") else None
     if not message:
         return None
@@ -47,7 +47,7 @@ def _registry() -> dict[str, Any]:
 
 
 def _before_cell(_info: Any = None) -> None:
-    shell = get_ipython()
+    shell: Any = get_ipython()
     cell = _running_cell(shell)
     stale = [widget for widget, cells in _cells.items() if cells == {cell}]
     for cells in _cells.values():

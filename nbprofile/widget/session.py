@@ -80,8 +80,16 @@ class Session:
         return state
 
     def _opening_timeline(self) -> Json:
-        shown = self.tracks.shown
+        shown, steps = self.tracks.shown, self.analyses.steps
+        if steps:
+            first_us = us(min(int(each.start_ps[0]) for each in steps))
+            last_us = us(max(int(each.end_ps[-1]) for each in steps))
+            # Steps that are a sliver of the recording would be too small to see.
+            if 0 < last_us - first_us < 0.3 * us(self.trace.span_ps):
+                margin_us = (last_us - first_us) / 20
+                self.window_us = max(first_us - margin_us, 0), last_us + margin_us
         return {
+            "window": self.window_us,
             "trackCount": len(shown),
             "tracks": [track.describe() for track in shown[:_OPENING_TRACKS]],
             "tile": self.whole_run(_OPENING_ROWS, _OPENING_SLICES),

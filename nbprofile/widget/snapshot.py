@@ -13,7 +13,7 @@ from ..analysis import units
 from ..analysis.advice import Advice
 from ..analysis.frames import us
 from . import panels
-from .protocol import Json, shorten
+from .protocol import Json, sentence, shorten
 
 if TYPE_CHECKING:
     from ..run import Run
@@ -35,7 +35,12 @@ def _facts(run: Run) -> str:
 
 
 def text(run: Run) -> str:
-    return f"Run {run._name!r}: {_facts(run)}\n{panels.headline(run)['text']}"
+    try:
+        headline = panels.headline(run)["text"]
+    except Exception as error:
+        # The frames and the timeline may be fine, so this must not keep them from the user.
+        headline = sentence(error)
+    return f"Run {run._name!r}: {_facts(run)}\n{headline}"
 
 
 def html(session: Session, opening: Json) -> str:
@@ -71,7 +76,7 @@ def cell_text(value: Any, unit: str) -> str:
     }
     if unit == "number":
         return f"{value:,}" if isinstance(value, int) else f"{value:,.3g}"
-    return formats[unit](value) if unit in formats else str(value)  # type: ignore[operator]
+    return formats[unit](value) if unit in formats else str(value)
 
 
 def _table(table: Json) -> str:

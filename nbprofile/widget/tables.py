@@ -68,7 +68,8 @@ class Table:
         if sort in self.columns:
             frame = frame.sort_values(sort, ascending=not descending, kind="stable")
         part = frame.iloc[offset : offset + limit]
-        rows, budget = [], _MAX_PAGE_BYTES
+        rows: list[Json] = []
+        budget = _MAX_PAGE_BYTES
         for position, record in zip(part.index, part.to_dict("records"), strict=True):
             cells = [_cell(record[column], 20_000 if whole else 400) for column in self.columns]
             budget -= len(json.dumps(cells, default=str)) + 80

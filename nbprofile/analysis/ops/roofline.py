@@ -53,7 +53,7 @@ def points(ops: pd.DataFrame, device: Peaks) -> pd.DataFrame:
     roof = np.minimum(device.flops_per_s, intensity * device.bytes_per_s)
     return placed.assign(
         intensity=intensity,
-        gflops=flops_per_s / 1e9,
+        tflops=flops_per_s / 1e12,
         bound=np.where(roof < device.flops_per_s, "memory", "compute"),
         roof_share=flops_per_s / roof,
     )

@@ -37,7 +37,7 @@ class OpRuns:
         return cls(event[kept], op[kept], self_ps[kept], self_ps[kept], names, types)
 
     def commonest(self, name: Array) -> Array:
-        """For each op, the count of its commonest event `name`: one that makes several runs once."""
+        """For each op, how often its commonest event `name` occurs: its number of runs."""
         pair = codes(self.op, name[self.event])
         return max_by(self.op, np.bincount(pair)[pair], len(self.name), 0)
 

@@ -156,7 +156,8 @@ def _parallel(kind: str, recorded: Mapping[str, Any]) -> Advice:
         )
     return Advice(
         f"{state}, so the function itself is the limit. Cache its result if it is the same in "
-        "each epoch, apply it to whole batches, replace py_function by TensorFlow ops, or add cores.",
+        "each epoch, apply it to whole batches, replace py_function by TensorFlow ops, or add "
+        "cores.",
         f"ds = ds.{call}, {_AUTO}).cache()",
         f"{_GUIDE}#caching",
     )

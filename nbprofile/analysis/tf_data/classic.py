@@ -57,7 +57,7 @@ def iterator_table(iterators: Iterators) -> pd.DataFrame:
         if key not in _NOT_PARAMETERS and key not in table and not str(key).startswith("_")
     ]
     table = table.join(recorded[keys].reset_index(drop=True))
-    depth = [name.count("::") for name in iterators.long_name]
+    depth = np.array([name.count("::") for name in iterators.long_name])
     order = np.lexsort((depth, iterators.pipeline, iterators.host))
     return table.iloc[order].reset_index(drop=True)
 

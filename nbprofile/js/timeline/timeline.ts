@@ -45,6 +45,7 @@ export class Timeline {
   constructor(context: Context, state: TimelineState, hooks: Hooks) {
     [this.#context, this.#hooks] = [context, hooks];
     const view = new View(state.span);
+    if (state.window?.[1]) view.show(state.window);
     const layout = new Layout(state.tracks);
     const tiles = new Tiles(context, view, () => this.redraw());
     tiles.add(state.tile, state.tile.bucket);

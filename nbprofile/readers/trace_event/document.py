@@ -1,7 +1,7 @@
 """From a JSON document to its header and its records.
 
 The list of events is cut into slices, each decoded in one call, which bounds the memory. What is
-left when that ends, be it the last few events or all that follows a fault, is taken apart with care.
+left after that, be it the last few events or all that follows a fault, is taken apart with care.
 """
 
 from __future__ import annotations
@@ -70,7 +70,7 @@ def _read_slices(data: bytes, columns: Columns) -> bytes:
     view, at = memoryview(data), opening.end()
     while True:
         for cut in islice(boundary.finditer(data, at + _SLICE_BYTES), _CUTS_TO_TRY):
-            if events := decode_slice(b"[%b]" % view[at : cut.start(1)]):
+            if events := decode_slice(b"".join([b"[", view[at : cut.start(1)], b"]"])):
                 columns.add(events)
                 at = cut.end(1)
                 break

@@ -12,7 +12,7 @@ from .records import Records
 def link(
     trace: Trace, records: Records, rows: Array, time_ps: Array, event_record: Array
 ) -> list[Links]:
-    """`rows` are the s, t and f records; `event_record` is the record that each event began with."""
+    """`rows` are the s, t and f records; `event_record` has each event's first record."""
     event = _bind(trace, records, rows, time_ps, event_record)
     flow = codes(records.key.code[rows], records.category.code[rows], records.name.code[rows])
     is_start, is_end = records.phase.among(["s"])[rows], records.phase.among(["f"])[rows]
@@ -73,10 +73,9 @@ def _carried(trace: Trace, records: Records, event_record: Array) -> list[Links]
         return []
     event_of = np.full(len(records.whole_us), -1)
     event_of[event_record] = np.arange(len(trace))
-    points = [
-        (int(event_of[row]), *rest) for row, *rest in records.bound_flows if event_of[row] >= 0
-    ]
-    latest: dict[object, object] = {}
+    points = [(int(event_of[each[0]]), *each[1:]) for each in records.bound_flows]
+    points = [point for point in points if point[0] >= 0]
+    latest: dict[str, int] = {}
     pairs = []
     for event, flow, is_in, is_out in sorted(points, key=lambda point: trace.start_ps[point[0]]):
         if is_in and flow in latest:

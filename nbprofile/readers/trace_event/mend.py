@@ -117,7 +117,7 @@ class _Mender:
         return ends[0]
 
     def _unescape(self, quoted: str) -> str:
-        """One bad escape or bare quote shows that none of the backslashes was meant as an escape."""
+        """One bad escape or bare quote shows that no backslash was meant as an escape."""
         if self.bare_backslashes or not _STRING.fullmatch(quoted):
             return quoted[1:-1]
         value: str = json.loads(quoted, strict=False)

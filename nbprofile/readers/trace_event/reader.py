@@ -182,6 +182,11 @@ def _note_leftovers(records: Records, header: document.Document, notices: Notice
         int((records.phase.among([""]) & (records.whole_us != times.NO_TIME)).sum()),
         'Events have no phase ("ph") and were left out.',
     )
+    notices.add(
+        "event_cap",
+        int((records.phase.among(["M"]) & records.name.among(["trace_buffer_overflowed"])).sum()),
+        "Chromium's trace buffer filled, so later events are missing. Record fewer categories.",
+    )
     for kind, said in (("error", header.profiler_errors), ("warning", header.profiler_warnings)):
         for message in said if isinstance(said, list) else [said] if said else []:
             notices.from_profiler(kind, str(message))

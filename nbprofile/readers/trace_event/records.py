@@ -133,7 +133,7 @@ def _decode_one(text: Any, notices: Notices) -> Event:
         fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
     except (msgspec.DecodeError, RecursionError):
         notices.add("unreadable_events", 1, "Events could not be read and were left out.")
-        return Event(ph="M")
+        return Event()
     event = Event()
     for name in fields.keys() & set(Event.__struct_fields__):
         try:
@@ -178,7 +178,7 @@ class Columns:
                 flow = _text(event.bind_id), bool(event.flow_in), bool(event.flow_out)
                 self._bound_flows.append((len(self._args) + row, *flow))
         self._args.append([event.args for event in events])
-        columns = sort, whole_us, fraction_ps, duration_us, key, binds_enclosing
+        columns: tuple[Array, ...] = sort, whole_us, fraction_ps, duration_us, key, binds_enclosing
         for parts, column in zip(self._parts, columns, strict=True):
             parts.append(column)
 

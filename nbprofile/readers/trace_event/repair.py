@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from ...errors import ProfileError
 from ...trace.notices import Notices
 from .mend import EVENT_KEYS, mend
 
@@ -28,6 +29,8 @@ def salvage(text: str, notices: Notices) -> tuple[dict[str, Any], list[bytes] | 
     """The header's values and the events, each as valid JSON; None if there is no event list."""
     opening = _ARRAY.search(text)
     if opening is None:
+        if not text.rstrip().endswith(("}", "]")):
+            raise ProfileError("it is JSON that was cut short before any event. Copy it again.")
         return {}, None
     events: list[bytes] = []
     mended = dropped = 0
@@ -120,6 +123,10 @@ def _mend_event(text: str, at: int) -> tuple[str | None, int]:
 
 
 def _looks_nested(text: str, at: int, inner: int) -> bool:
+    """Whether the object at `inner` is part of the event at `at`, rather than the next event."""
+    whole = text[inner : _valid_until(text, inner) or inner]
+    if '"ph"' in whole and '"ts"' in whole:
+        return False
     return text.count("{", at, inner) > text.count("}", at, inner) and (
         text.find('"args"', at, inner) >= 0 or text.count('"', at, inner) % 2 == 1
     )

@@ -6,6 +6,7 @@ from typing import get_args
 
 import numpy as np
 
+from ...trace import limits
 from ...trace.arrays import Array, codes, first_rows, run_starts, running_max
 from ...trace.build import tell_apart
 from ...trace.model import Track, TrackKind
@@ -76,6 +77,7 @@ def assign(
     lane = np.where(is_async, -1 - records.name.code[owner], records.tid.code[owner])
     track = codes(pid << 32 | lane.view(np.uint32))
     first = first_rows(track)
+    limits.check("track count", len(first), limits.MAX_TRACKS)
     has_gpu_work = np.bincount(track[is_gpu_work], minlength=len(first)) > 0
     found: list[tuple[str, str, TrackKind]] = []
     ids = []

@@ -27,10 +27,9 @@ def headline(run: Run) -> Json:
     if analyses.steps:
         steps = max(analyses.steps, key=lambda each: each.typical_ps)
         part = max(PARTS, key=steps.share)
-        facts = (
-            f"{units.counted(len(steps.start_ps), 'step')} of about {units.duration(us(steps.typical_ps))}, "
-            f"{units.percent(steps.share(part))} {part}."
-        )
+        count, typical = len(steps.start_ps), units.duration(us(steps.typical_ps))
+        share = units.percent(steps.share(part))
+        facts = f"{units.counted(count, 'step')} of about {typical}, {share} {part}."
         return {"text": of_input or "Nothing stands out.", "more": facts, "tone": "good"}
     trace = run._trace
     facts = f"{units.counted(len(trace), 'event')} in {units.duration(us(trace.span_ps))}."

@@ -35,7 +35,8 @@ def bottlenecks(run: Run) -> Table:
     inputs = run._analyses.inputs
     pairs = verdict.across_hosts(inputs)
     frame = verdict.table(inputs).assign(
-        name=[cause.label for _, cause in pairs], advice=[cause.advice for _, cause in pairs]
+        name=[cause.label for _, cause in pairs],
+        advice=pd.Series([cause.advice for _, cause in pairs], dtype=object),
     )
     frame.loc[frame["wait_share"] < _NEGLIGIBLE_SHARE, "advice"] = None
     columns = {"host": "Host"} if len(run._trace.hosts) > 1 else {}

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from ...analysis import gaps
 from ...analysis.ops import roofline
 from ...trace import vocabulary as words
@@ -65,12 +67,13 @@ def _ops(run: Run, title: str, side: str, level: str) -> list[Block]:
     columns = {"name": "Op", "type": "Type"}
     if level == "hlo":
         columns["module"] = "Module"
-        frame["go"] = [
+        go = [
             {"instruction": {"module": module, "name": name}}
             if module in run._trace.programs
             else {}
             for module, name in zip(frame["module"], frame["name"], strict=True)
         ]
+        frame["go"] = pd.Series(go, frame.index)
     elif all(
         name.endswith(type_) for name, type_ in zip(frame["name"], frame["type"], strict=True)
     ):
@@ -123,19 +126,20 @@ def _roofline(run: Run) -> list[Block]:
     points = [
         {
             "x": op["intensity"],
-            "y": op["gflops"],
+            "y": op["tflops"],
             "size": op["self_us"] / frame["self_us"].max(),
             "label": shorten(op["name"], 100),
             "go": {"event": op["event"]},
         }
         for op in frame.head(_MAX_POINTS).to_dict("records")
     ]
-    roof = [[x, min(peaks.flops_per_s, x * peaks.bytes_per_s) / 1e9] for x in ends]
-    title = f"Roofline: {peaks.flops_per_s / 1e12:,.0f} TFLOP/s in 16 bits, {peaks.bytes_per_s / 1e9:,.0f} GB/s"
+    roof = [[x, min(peaks.flops_per_s, x * peaks.bytes_per_s) / 1e12] for x in ends]
+    title = f"Roofline: {peaks.flops_per_s / 1e12:,.0f} TFLOP/s in 16 bits"
+    title += f", {peaks.bytes_per_s / 1e9:,.0f} GB/s"
     columns = {"name": "Op", "bound": "Bound by", "roof_share": "Of its roof", "self_us": "Self"}
-    columns |= {"intensity": "Flops per byte", "gflops": "GFLOP/s"}
+    columns |= {"intensity": "Flops per byte", "tflops": "TFLOP/s"}
     return [
-        blocks.scatter(title, ("flops per byte", "GFLOP/s"), points, roof),
+        blocks.scatter(title, ("flops per byte", "TFLOP/s"), points, roof),
         Table("Ops", frame, columns, lambda row: ops.events(frame.index[row])),
     ]
 

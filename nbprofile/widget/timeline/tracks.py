@@ -108,10 +108,13 @@ class Tracks:
         is_idle = ((busy < _IDLE_SHARE * busy.max()) | (rank < 0.1 * rank.max())) & (
             len(trace) > 200
         )
-        # Devices lead, then the loop's own thread, then the stage to blame.
-        rank[[t.kind in ("stream", "device") for t in trace.tracks] & ~is_idle] += 2
+        # Devices lead, then the loop's own thread, then the stage to blame. Every TPU's lines keep
+        # their recorded order.
+        rank[[t.kind == "stream" for t in trace.tracks] & ~is_idle] += 4
+        is_line = np.array([t.kind == "device" for t in trace.tracks])
+        rank[is_line & ~is_idle] = 3
         for bonus, ids in analyses.leading_events():
-            rank[trace.track[ids]] += bonus
+            rank[trace.track[ids]] += bonus * ~is_line[trace.track[ids]]
             is_idle[trace.track[ids]] = False
         slices = Slices(trace.start_ps, trace.duration_ps, trace.name, trace.labels)
         return [

@@ -1,0 +1,46 @@
+"""PyTorch-shaped traces of a GPU job, built one launch at a time."""
+
+from json_support import loaded, x
+
+LOADER = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+
+
+class Job:
+    """Each call takes host time from `now` on. A stream runs its work in order."""
+
+    def __init__(self, markers=True):
+        self.events, self.now, self._free, self._markers = [], 1000, {}, markers
+
+    def host(self, name, duration, cat="cpu_op", **args):
+        self.events.append(x(name, self.now, duration, cat, **args))
+        self.now += duration
+
+    def launch(self, kernel, duration, op="aten::op", cost=10, cat="kernel", stream=7, **args):
+        number = len(self.events)
+        call = "cudaLaunchKernel" if cat == "kernel" else "cudaMemcpyAsync"
+        self.events.append(x(call, self.now + cost - 4, 4, "cuda_runtime", correlation=number))
+        self.host(op, cost)
+        start = max(self.now, self._free.get(stream, 0))
+        self.events.append(x(kernel, start, duration, cat, 0, stream, correlation=number, **args))
+        self._free[stream] = start + duration
+
+    def sync(self):
+        self.host(
+            "cudaStreamSynchronize",
+            max(*self._free.values(), self.now + 1) - self.now,
+            "cuda_runtime",
+        )
+
+    def layers(self, count=6, duration=500):
+        for i in range(count):
+            self.launch(f"gemm{i}", duration)
+
+    def steps(self, body, count=6, **header):
+        for number in range(count):
+            start = self.now
+            body(self)
+            if self._markers:
+                self.events.append(
+                    x(f"ProfilerStep#{number + 5}", start, self.now - start, "user_annotation")
+                )
+        return loaded(self.events, **header)

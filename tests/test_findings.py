@@ -1,0 +1,92 @@
+"""Each rule on a job that has its fault, and on a like job that has not."""
+
+import pytest
+from gpu_support import LOADER, Job
+from json_support import point
+
+
+def slow_loader(job, amount):
+    job.host(LOADER, amount, "user_annotation")
+    job.layers()
+    job.sync()
+
+
+def tiny_kernels(job, duration):
+    for i in range(100):
+        job.launch(f"elementwise{i % 7}", duration, cost=25)
+
+
+def reads_a_result(job, python_us):
+    job.layers()
+    job.sync()
+    job.host("logging", python_us, "python_function")
+
+
+def host_work(job, duration):
+    job.layers()
+    job.host("augment", duration, "python_function")
+
+
+def transfer(name, cat):
+    def step(job, stream):
+        job.launch(name, 1500, cat=cat, stream=stream)
+        job.layers()
+        job.sync()
+
+    return step
+
+
+def compiles(job, duration):
+    job.host("backend_compile", duration, "")
+    job.layers()
+    job.sync()
+
+
+def one_big_op(job, duration):
+    job.launch("attention", duration)
+    job.layers()
+
+
+def allocates(job, total):
+    said = {"Device Type": 1, "Device Id": 0, "Bytes": 1, "Addr": 1, "Total Allocated": total}
+    job.events.append(point("i", "[memory]", job.now, args=said))
+    job.layers()
+
+
+# The kind, a step, the settings with and without the fault, the share at stake and the event.
+RULES = [
+    ("input", slow_loader, 3000, 50, 0.5, LOADER),
+    ("launch", tiny_kernels, 5, 30, 0.8, "elementwise"),
+    ("synchronisation", reads_a_result, 900, 20, 0.2, "cudaStreamSynchronize"),
+    ("host", host_work, 9000, 2000, 0.55, "gemm0"),
+    ("collective", transfer("ncclKernel_AllReduce", "kernel"), 7, 8, 0.33, "ncclKernel"),
+    ("copy", transfer("Memcpy HtoD", "gpu_memcpy"), 7, 8, 0.33, "Memcpy"),
+    ("compilation", compiles, 3000, 20, 0.5, "backend_compile"),
+    ("op", one_big_op, 7000, 700, 0.7, "attention"),
+    ("memory", allocates, 950, 600, 0, "[memory]"),
+]
+GPU = {"deviceProperties": [{"id": 0, "totalGlobalMem": 1000}]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "step", "faulty", "healthy", "share", "event"), RULES, ids=[rule[0] for rule in RULES]
+)
+def test_a_rule_finds_its_fault_and_only_that(kind, step, faulty, healthy, share, event):
+    run = Job().steps(lambda job: step(job, faulty), **GPU)
+    (found,) = run.findings.itertuples()
+    assert found.kind == kind
+    assert found.saving_share == pytest.approx(share, abs=0.04)
+    assert run.events.name[found.event].startswith(event)
+    assert any(map(str.isdigit, found.title))
+    assert found.advice
+    assert Job().steps(lambda job: step(job, healthy), **GPU).findings.empty
+
+
+def test_the_largest_saving_comes_first():
+    def step(job):
+        job.host(LOADER, 2000, "user_annotation")
+        job.launch("ncclKernel_AllReduce", 5000)
+        job.layers()
+        job.sync()
+
+    assert Job().steps(step).findings.kind.tolist() == ["collective", "input"]

@@ -1,0 +1,43 @@
+"""What a real kernel writes into a notebook, and what is left of it without one."""
+
+import json
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from nbconvert import HTMLExporter
+
+import nbprofile
+
+VIEW = "application/vnd.jupyter.widget-view+json"
+CELLS = {
+    "import nbprofile\nrun = nbprofile.example()": 0,
+    "nbprofile.show(run)": 1,
+    "w = nbprofile.show(run)": 1,
+    "w": 1,
+    "w = nbprofile.show(run)\nw": 1,
+    "for _ in range(2):\n    nbprofile.show(run)": 2,
+    "from IPython.display import display\ndisplay(nbprofile.show(run))": 2,
+}
+
+
+def executed(sources, **options):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(each) for each in sources])
+    return NotebookClient(notebook, timeout=120, **options).execute()
+
+
+def test_show_displays_exactly_once():
+    cells = executed(CELLS).cells
+    views = [sum(VIEW in output.get("data", {}) for output in cell.outputs) for cell in cells]
+    assert views == list(CELLS.values())
+    assert not [o for cell in cells for o in cell.outputs if o.output_type != "display_data"]
+
+
+@pytest.mark.parametrize("with_state", [False, True])
+def test_a_converted_notebook_has_the_verdict_the_table_and_a_picture(with_state):
+    notebook = executed(list(CELLS)[:2], store_widget_state=with_state)
+    assert len(json.dumps(notebook)) < 300_000
+    html, _ = HTMLExporter().from_notebook_node(notebook)
+    assert nbprofile.example().input.summary in html
+    assert "What to change" in html
+    assert "data:image/svg+xml;base64," in html
