@@ -1,6 +1,8 @@
 // The anywidget entry point. It keeps no state of its own: marimo shares it between widgets.
 
 import { App } from "./app";
+import { ComparisonApp } from "./comparison/app";
+import type { ComparisonOpening } from "./comparison/types";
 import { h } from "./dom";
 import { Shell } from "./shell";
 import { KernelTransport, type Model, revive } from "./transport";
@@ -11,21 +13,21 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   const shell = new Shell(new KernelTransport(model, life.signal), life.signal, false);
   const hideSnapshot = h("style");
   el.append(shell.host, hideSnapshot);
-  let app: App | undefined;
+  let app: App | ComparisonApp | undefined;
 
   const zoom = () => {
     const { window } = model.get("_zoom") as { window?: Span };
-    if (window) app?.zoomTo(window);
+    if (window && app instanceof App) app.zoomTo(window);
   };
   const highlight = () => {
     const { turn, count } = model.get("_highlight") as { turn?: number; count?: number | null };
-    if (turn) app?.highlight(turn, count ?? null);
+    if (turn && app instanceof App) app.highlight(turn, count ?? null);
   };
   const open = () => {
     app?.dispose();
     try {
-      const opening = revive<Opening>(model.get("_opening"));
-      app = new App(shell, opening);
+      const opening = revive<Opening | ComparisonOpening>(model.get("_opening"));
+      app = "view" in opening ? new ComparisonApp(shell, opening) : new App(shell, opening);
       // Only now that there is something better to look at.
       hideSnapshot.textContent = `.${opening.snapshot}{display:none!important}`;
       zoom();

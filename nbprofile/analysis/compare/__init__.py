@@ -1,0 +1,1 @@
+"""Two sets of runs, step against step: by how much they differ, and why."""

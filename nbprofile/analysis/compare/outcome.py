@@ -1,0 +1,75 @@
+"""Everything known about two sides, each part computed on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from . import costs, machine, noise
+from .changes import Changes
+from .pace import Pace
+
+_MEASURES: dict[str, Callable[[Pace], costs.Costs]] = {
+    "parts": costs.parts,
+    "scopes": costs.scopes,
+    "ops": costs.ops,
+    "kernels": costs.kernels,
+    "stages": costs.stages,
+    "events": costs.events,
+    "memory": costs.memory,
+}
+
+
+class Outcome:
+    def __init__(self, base: list[Pace], new: list[Pace], threshold: float) -> None:
+        """The first run of each side is the one to show."""
+        self.sides, self.threshold = (base, new), threshold
+        self.base_us, self.new_us = (
+            float(np.mean([pace.step_us for pace in side])) for side in self.sides
+        )
+        self.ratio = self.new_us / self.base_us
+        self.has_steps = base[0].steps is not None
+        self.measured_margin = noise.margin(*([p.times_us for p in side] for side in self.sides))
+        self._changes: dict[str, Changes] = {}
+
+    def changes(self, kind: str) -> Changes:
+        if kind not in self._changes:
+            self._changes[kind] = Changes.of(_MEASURES[kind], *self.sides)
+        return self._changes[kind]
+
+    def table(self, kind: str) -> pd.DataFrame:
+        return self.changes(kind).frame
+
+    @property
+    def has_reruns(self) -> bool:
+        return min(map(len, self.sides)) > 1
+
+    @cached_property
+    def looks_like_machine(self) -> bool:
+        if max(self.ratio, 1 / self.ratio) <= 1 + min(self.threshold, 0.05):
+            return False
+        work = self.table("ops") if len(self.table("ops")) else self.table("events")
+        return (
+            machine.is_same_program(work)
+            and machine.moved_alike(work, self.table("parts"), self.base_us, self.new_us)
+            and machine.is_same_program(self.table("kernels"))
+        )
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        margin = self.measured_margin
+        # The steps of one run share their machine's state, so their agreement proves little.
+        if not self.has_reruns and self.looks_like_machine:
+            margin = max(margin, noise.MACHINE_FACTOR)
+        return self.ratio / margin, self.ratio * margin
+
+    @property
+    def regressed(self) -> bool:
+        return self.interval[0] > 1 + self.threshold
+
+    @property
+    def improved(self) -> bool:
+        return self.interval[1] < 1

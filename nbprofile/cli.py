@@ -1,0 +1,193 @@
+"""The command line: `summary`, `report` and `compare`."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import pandas as pd
+
+from .analysis.steps import PARTS
+from .analysis.verdict import across_hosts
+from .comparison import compare
+from .errors import ProfileError
+from .run import Run, load
+from .widget import panels, plain
+from .widget.protocol import sentence
+from .widget.tables import Table
+from .widget.timeline.selection import by_name
+
+_FINE, _REGRESSED, _FAILED, _INTERRUPTED = 0, 1, 2, 130
+_TEXT_ROWS, _JSON_ROWS = 8, 20
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ProfileError(f"{message}. See {self.prog} --help.")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="nbprofile", description="Read machine-learning profiles.", allow_abbrev=False
+    )
+    commands = parser.add_subparsers(required=True)
+    path_help = "a profile, a run's folder, a log directory, a quoted glob or a URL"
+
+    def command(name: str, action: Any, help_: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=help_, description=help_, allow_abbrev=False)
+        added.set_defaults(action=action)
+        return added
+
+    summary = command("summary", _summary, "print the verdict and the top tables")
+    summary.add_argument("path", metavar="PATH", help=path_help)
+    summary.add_argument("--json", action="store_true", help="print one JSON object")
+
+    report = command("report", _report, "write a self-contained HTML page")
+    report.add_argument("path", metavar="PATH", help=path_help)
+    report.add_argument("-o", "--output", metavar="FILE.html", required=True, help="the page")
+
+    both = command("compare", _compare, "exit with 0 if fine, 1 on a regression, 2 on an error")
+    for side in ("base", "new"):
+        both.add_argument(side, metavar=side.upper(), help=path_help)
+        both.add_argument(
+            f"--{side}-rerun",
+            metavar="PATH",
+            action="append",
+            default=[],
+            help=f"another run of {side.upper()}, to measure noise; may be repeated",
+        )
+    both.add_argument(
+        "--threshold",
+        metavar="FRACTION",
+        type=float,
+        default=0.05,
+        help="the slowdown to tolerate (default: 0.05)",
+    )
+    commands.metavar = "{" + ",".join(commands.choices) + "}"
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        given = _parser().parse_args(argv)
+        text, status = given.action(given)
+        _write(text)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception as error:
+        # Python's own status for an exception is 1, which would read as a regression.
+        print(f"nbprofile: {plain.printable(sentence(error))}", file=sys.stderr)
+        return _FAILED
+    return status
+
+
+def _write(text: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would otherwise fail to flush at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _report(given: argparse.Namespace) -> tuple[str, int]:
+    load(given.path).to_html(given.output)
+    return f"Wrote {given.output}", _FINE
+
+
+def _compare(given: argparse.Namespace) -> tuple[str, int]:
+    base, new = [given.base, *given.base_rerun], [given.new, *given.new_rerun]
+    comparison = compare(base, new, threshold=given.threshold)
+    return repr(comparison), _REGRESSED if comparison.regressed else _FINE
+
+
+def _summary(given: argparse.Namespace) -> tuple[str, int]:
+    run = load(given.path)
+    return json.dumps(_as_json(run), indent=2, allow_nan=False) if given.json else _as_text(
+        run
+    ), _FINE
+
+
+def _steps(run: Run) -> pd.DataFrame:
+    """For each host, the count of steps, and the mean of those after warm-up."""
+    times = ["duration_us", *(f"{part}_us" for part in PARTS)]
+    means = run.steps[~run.steps["warmup"]].groupby("host", sort=False)[times].mean()
+    means.insert(0, "steps", run.steps.groupby("host").size())
+    return means.reset_index()
+
+
+def _as_json(run: Run) -> dict[str, Any]:
+    def records(frame: pd.DataFrame) -> Any:
+        return json.loads(frame.to_json(orient="records"))
+
+    peaks = run.memory.groupby(["host", "allocator"], observed=True)["bytes_in_use"].max()
+    return {
+        "run": run._name,
+        "events": len(run._trace),
+        "summary": _verdict(run),
+        "input": dataclasses.asdict(run.input),
+        "steps": records(_steps(run)),
+        **{
+            name: records(getattr(run, name).head(_JSON_ROWS))
+            for name in ("findings", "ops", "kernels", "scopes", "spans")
+        },
+        "bottlenecks": records(run.tf_data.bottlenecks.head(_JSON_ROWS)),
+        "memory": records(peaks.reset_index(name="peak_bytes")),
+        "notices": records(run.notices),
+    }
+
+
+def _verdict(run: Run) -> str:
+    headline = panels.headline(run)
+    return f"{headline['text']} {headline['more']}".strip()
+
+
+def _as_text(run: Run) -> str:
+    paragraphs = [[repr(run).partition("\n")[0], _verdict(run)]]
+    for title, advice in zip(run.findings["title"], run.findings["advice"], strict=True):
+        # The verdict is the first finding's title.
+        if not paragraphs[0][1].startswith(title):
+            paragraphs.append([title])
+        paragraphs[-1] += [f"  {line}" for line in advice.splitlines()]
+    parts = ["\n".join(map(plain.printable, lines)) for lines in paragraphs]
+    parts += [plain.table(table, _TEXT_ROWS) for table in _tables(run) if len(table.frame)]
+    notices = [plain.printable(f"Notice: {message}") for message in run.notices["message"]]
+    return "\n\n".join(parts + ["\n".join(notices)] * bool(notices))
+
+
+def _tables(run: Run) -> list[Table]:
+    steps = _steps(run)
+    parts = {f"{part}_us": part.capitalize() for part in PARTS if steps[f"{part}_us"].any()}
+    times = {"self_us": "Self", "total_us": "Total"}
+    causes = [
+        (c.label, c.by_step_ps.sum() / h.rhythm.total_ps, c.speedup)
+        for h, c in across_hosts(run._analyses.inputs)
+    ]
+    waits = {"stage": "Stage", "wait_share": "Waiting", "speedup": "Without it"}
+    found = [
+        Table(
+            "Mean step", steps, {"host": "Host", "steps": "Steps", "duration_us": "Time"} | parts
+        ),
+        Table("Input", pd.DataFrame(causes, columns=list(waits)), waits),
+    ]
+    for (side, level), ops in run.ops.groupby(["side", "level"]):
+        title = f"{'HLO ops' if level == 'hlo' else 'Ops'} on the {side}"
+        found.append(Table(title, ops, {"name": "Op", "calls": "Calls"} | times))
+    if not len(run.ops):
+        found.append(by_name(run._trace, None, "Most time"))
+    peaks = [(each.name, each.host, each.peak_bytes) for each in run._analyses.allocators]
+    memory = {"allocator": "Allocator", "host": "Host", "peak_bytes": "Peak"}
+    return [
+        *found,
+        Table("Kernels", run.kernels, {"name": "Kernel", "calls": "Calls", "total_us": "Total"}),
+        Table("Scopes", run.scopes, {"scope": "Scope"} | times),
+        Table("Memory", pd.DataFrame(peaks, columns=list(memory)), memory),
+    ]

@@ -1,0 +1,87 @@
+// A comparison on show: the verdict, the step times, what changed, and a step of each side.
+
+import { button, h, iconButton, replace } from "../dom";
+import type { Shell } from "../shell";
+import { Tabs } from "../tabs";
+import type { Mark } from "../types";
+import { changes } from "./changes";
+import { Pair } from "./pair";
+import { spread } from "./spread";
+import styles from "./styles.css";
+import type { ComparisonOpening } from "./types";
+
+export class ComparisonApp {
+  readonly #life = new AbortController();
+  readonly #shell: Shell;
+  readonly #pair: Pair;
+  readonly #markChip = h("span");
+
+  constructor(shell: Shell, opening: ComparisonOpening) {
+    this.#shell = shell;
+    const { summary, sides, tables, ratio } = opening;
+    const context = shell.context(this.#life.signal, (to, mark, label) => {
+      if (mark) this.#mark(mark, label);
+      else if (to) this.#pair.fit();
+    });
+    this.#pair = new Pair(context, sides, () => shell.isFull);
+    const tabs = new Tabs("Changes in a step", (key) => changes(context, tables[Number(key)]));
+    tabs.offer(tables.map(({ title }, i) => [`${i}`, title]));
+    const tools = h(
+      "div",
+      { class: "tools" },
+      this.#markChip,
+      iconButton("fit", "Show both steps whole (0)", () => this.#pair.fit()),
+      iconButton("full", "Full screen (X)", () => shell.toggleFullScreen()),
+    );
+    const figure = h("div", { class: "figures" }, h("div", {}, h("b", {}, ratio[0]), ratio[1]));
+    figure.title = "New over base step time, and its interval";
+    shell.root.classList.add("comparison");
+    shell.fill(
+      h("style", {}, styles),
+      h("header", {}, h("p", { class: `verdict ${opening.tone}`, title: summary }, lead(summary))),
+      h("div", { class: "spread" }, figure, spread(context, sides)),
+      h("p", { class: "notes muted" }, opening.notes.join(" ")),
+      h("div", { class: "bar" }, tabs.list, tools),
+      shell.banner,
+      tabs.body,
+      this.#pair.element,
+    );
+    tabs.show(`${tables.findIndex(({ key }) => key === opening.tab)}`);
+    shell.onTheme = () => this.#pair.redraw();
+    shell.root.addEventListener("keydown", (event) => this.#key(event), { signal: context.signal });
+  }
+
+  dispose(): void {
+    this.#life.abort();
+  }
+
+  #mark(mark: Mark | undefined, label = ""): void {
+    this.#pair.setMark(mark);
+    const attributes = { class: "chip", title: "Clear the highlight (Esc)" };
+    const clear = () => {
+      this.#mark(undefined);
+      // The chip is gone, and keys must not fall through to the notebook.
+      this.#shell.root.focus({ preventScroll: true });
+    };
+    replace(this.#markChip, mark && button(h("span", {}, label), clear, attributes));
+  }
+
+  #key(event: KeyboardEvent): void {
+    const typing = (event.target as Element).matches("input");
+    if (event.defaultPrevented || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "0") this.#pair.fit();
+    else if (event.key === "x") this.#shell.toggleFullScreen();
+    else if (event.key === "Escape") {
+      this.#mark(undefined);
+      this.#pair.deselect();
+      this.#shell.root.focus({ preventScroll: true });
+    } else if (!this.#pair.key(event)) return;
+    event.preventDefault();
+  }
+}
+
+/** The verdict in bold, and its reasons after it. */
+function lead(summary: string): HTMLElement {
+  const end = summary.indexOf(")") + 1;
+  return h("span", { class: "lead" }, h("b", {}, summary.slice(0, end)), summary.slice(end));
+}
