@@ -16,7 +16,7 @@ CASES = {
 }
 
 
-def cost_us(statement):
+def cost_us(statement: str) -> float:
     """With the garbage collector on, as it is in real use."""
     variables = {
         "span": nbprofile.span,
@@ -27,7 +27,7 @@ def cost_us(statement):
     return statistics.median(timer.repeat(ROUNDS, CALLS)) / CALLS * 1e6
 
 
-def main():
+def main() -> None:
     print(f"{'µs each':26}{'outside':>9}{'inside':>9}{'on stopping':>13}")
     for name, statement in CASES.items():
         outside_us = cost_us(statement)

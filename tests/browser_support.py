@@ -25,6 +25,9 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+KERNEL_IS_READY = (
+    "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+)
 _TRAITS = ("_opening", "_zoom", "_highlight")
 
 
@@ -199,6 +202,7 @@ class Jupyter:
         "--port={port}",
         "--IdentityProvider.token={token}",
         "--LabApp.expose_app_in_browser=True",
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         "--LabApp.news_url=",
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -206,6 +210,10 @@ class Jupyter:
 
     def __init__(self, folder, url, token):
         self.folder, self._url, self._token = folder, url, token
+        # The question about news would cover a corner of the notebook.
+        settings = folder / ".JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
+        settings.mkdir(parents=True, exist_ok=True)
+        (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
 
     def write(self, cells):
         """Write a notebook, and return its name."""
@@ -238,8 +246,7 @@ class Notebook:
         self.page = page
         page.goto(address)
         self.cells = page.locator(".jp-Notebook .jp-CodeCell")
-        idle = page.locator('.jp-Notebook-ExecutionIndicator[data-status="idle"]')
-        idle.wait_for(state="attached", timeout=120_000)
+        page.wait_for_function(KERNEL_IS_READY, timeout=120_000)
 
     def start(self, index):
         self.cells.nth(index).locator(".cm-content").click()

@@ -101,4 +101,4 @@ class Analyses:
         """Events whose tracks matter whatever their size: the loop's, and the guilty stage's."""
         loops = [each.marks.event for each in self.steps] or [each.calls for each in self.inputs]
         blamed = [ints([e.causes[0].event]) for e in self.inputs if e.causes and e.rhythm.is_bound]
-        return [*((0.9, ids) for ids in blamed), *((0.95, ids) for ids in loops)]
+        return [*((0.9, ids) for ids in blamed), *((1.9, ids) for ids in loops)]

@@ -21,7 +21,7 @@ from .choices import Choices, Offer, Pick
 from .panels import hosts
 from .protocol import Json, Request, sentence
 from .session import Session
-from .tables import PAGE_ROWS, Table
+from .tables import Table
 
 _DEFAULT_HEIGHT_PX, _MIN_HEIGHT_PX = 640, 320
 _HOSTS_TABLE = "hosts"
@@ -58,7 +58,7 @@ class ProfileWidget(BaseWidget):
         lines = [f"{opening['runs'][0]}: {len(opening['hosts']):,} hosts, too large to load whole"]
         lines.append(" ".join(opening["headline"][key] for key in ("text", "more")).strip())
         html = "".join(f"<p><b>{escape(line)}</b></p>" for line in lines)
-        html += snapshot._table(self._hosts_tab()[-1])
+        html += snapshot.table_html(self._hosts_tab()[-1])
         html = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
         super().__init__(opening, html, "\n".join(lines))
 
@@ -132,14 +132,7 @@ class ProfileWidget(BaseWidget):
         if op == "panel" and request.text("key") == "hosts" and offer and offer.hosts:
             return self._hosts_tab()
         if op == "table" and request.text("table") == _HOSTS_TABLE and self._hosts_table:
-            return self._hosts_table.page(
-                request.index("offset", 2**31, 0),
-                request.index("limit", 5001, PAGE_ROWS),
-                request.text("sort", ""),
-                request.flag("descending"),
-                request.text("filter", ""),
-                request.flag("whole"),
-            )
+            return self._hosts_table.answer(request)
         return self._live.answer(request)
 
     def _hosts_tab(self) -> list[Json]:

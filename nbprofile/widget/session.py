@@ -11,7 +11,7 @@ from ..trace.arrays import Array, ints
 from . import graph, panels
 from .blocks import Block
 from .protocol import Json, Request, sentence, shorten
-from .tables import PAGE_ROWS, Table
+from .tables import Table
 from .timeline import selection, viewport
 from .timeline.marks import Marks
 from .timeline.overview import overview
@@ -62,7 +62,7 @@ class Session:
             "links": self._links,
             "search": self._find,
             "panel": lambda request: self.panel(request.text("key")),
-            "table": self._table,
+            "table": lambda request: self._known_table(request).answer(request),
         }
         if op not in handlers:
             raise request.refuse("operation")
@@ -156,15 +156,17 @@ class Session:
         else:
             source = self._known_table(mark) if mark.has("table") else self.highlighted
         row = mark.index("row", len(source.frame)) if isinstance(source, Table) else -1
-        if self._marks is None or self._marks[0] is not source or self._marks[1] != row:
+        # Read once: a request on another thread may replace it.
+        known = self._marks
+        if known is None or known[0] is not source or known[1] != row:
             if isinstance(source, Matches):
                 marks = Marks(source.contains)
             elif isinstance(source, Table):
                 marks = Marks.of(source.events(row) if source.events else ints(), len(self.trace))
             else:
                 marks = Marks.of(source, len(self.trace))
-            self._marks = source, row, marks
-        return self._marks[2]
+            known = self._marks = source, row, marks
+        return known[2]
 
     def _window(self, request: Request) -> None:
         self.window_us = request.number("from"), request.number("to")
@@ -213,13 +215,3 @@ class Session:
         if request.text("table") not in self.tables:
             raise request.refuse("table")
         return self.tables[request.text("table")]
-
-    def _table(self, request: Request) -> Json:
-        return self._known_table(request).page(
-            request.index("offset", 2**31, 0),
-            request.index("limit", 5001, PAGE_ROWS),
-            request.text("sort", ""),
-            request.flag("descending"),
-            request.text("filter", ""),
-            request.flag("whole"),
-        )

@@ -56,7 +56,7 @@ def html(session: Session, opening: Json) -> str:
             f'<img alt="The timeline of the whole run" width="{_WIDTH_PX}" style="max-width:100%" '
             f'src="data:image/svg+xml;base64,{picture}">'
         )
-    parts += [_table(table) for table in opening.get("dock", [])[:1]]
+    parts += [table_html(table) for table in opening.get("dock", [])[:1]]
     # The classes keep MathJax away from dollar signs in names.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -79,7 +79,7 @@ def cell_text(value: Any, unit: str) -> str:
     return formats[unit](value) if unit in formats else str(value)
 
 
-def _table(table: Json) -> str:
+def table_html(table: Json) -> str:
     def cell(tag: str, content: str, unit: str) -> str:
         side = "left" if unit in ("text", "advice") else "right;white-space:nowrap"
         return f'<{tag} style="text-align:{side}">{escape(shorten(content, 400))}</{tag}>'

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..analysis.advice import Advice
 from ..trace.arrays import Array
-from .protocol import Json, shorten
+from .protocol import Json, Request, shorten
 
 PAGE_ROWS = 50
 _MAX_PAGE_BYTES = 600_000
@@ -45,6 +45,16 @@ class Table:
         head = {"type": "table", "key": key, "title": self.title, "columns": columns}
         head_ = head | {"marks": self.events is not None, "pageRows": self.page_rows}
         return head_ | self.page(limit=rows or self.page_rows)
+
+    def answer(self, request: Request) -> Json:
+        return self.page(
+            request.index("offset", 2**31, 0),
+            request.index("limit", 5001, PAGE_ROWS),
+            request.text("sort", ""),
+            request.flag("descending"),
+            request.text("filter", ""),
+            request.flag("whole"),
+        )
 
     def page(
         self,

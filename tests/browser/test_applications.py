@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from browser_support import Notebook, View, needs, serve
+from browser_support import KERNEL_IS_READY, Notebook, View, needs, serve
 from playwright.sync_api import expect
 
 PROFILE = Path(__file__).parents[1] / "data/tf_data/2.22/source_starves_parallel_map.xplane.pb.gz"
@@ -115,7 +115,7 @@ def test_jupyterlab_in_firefox(jupyter, logs):
                 lambda _: driver.execute_script(f"{root} return {script}")
             )
 
-        until("document.querySelector('.jp-Notebook-ExecutionIndicator[data-status=idle]')")
+        until(KERNEL_IS_READY)
         driver.execute_script("jupyterapp.commands.execute('notebook:run-all-cells')")
         canvas = until("root?.querySelector('canvas.tracks[aria-busy=false]')")
         assert VERDICT in until("root.querySelector('.verdict').textContent")

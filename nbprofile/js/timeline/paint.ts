@@ -7,20 +7,17 @@ import type { Link, Place, Span } from "../types";
 import { ROW } from "./layout";
 import { ticks } from "./ruler";
 import { PADDING, type Placed, type Scene } from "./scene";
-import { firstFrom, type RowRef, type Strip, type Tiles } from "./tiles";
+import { SlicePainter } from "./slices";
 
 type Canvas = CanvasRenderingContext2D;
-type Label = [text: string, x: number, y: number, room: number];
-
-const MIN_LABEL_WIDTH = 22;
-const DIMMED = 0.22;
 
 export class Painter {
   readonly #scene: Scene;
-  readonly #widths = new Map<string, number>();
+  readonly #slices: SlicePainter;
 
   constructor(scene: Scene) {
     this.#scene = scene;
+    this.#slices = new SlicePainter(scene.view);
   }
 
   paint(canvas: Canvas, theme: Theme): void {
@@ -56,10 +53,8 @@ export class Painter {
       canvas.fillRect(0, y + line.height - 1, view.width, 1);
     }
     const rows = scene.rows(placed);
-    canvas.globalAlpha = marks ? DIMMED : 1;
-    this.#slices(canvas, theme, scene.tiles, rows, marks ? 0.45 : 1);
-    canvas.globalAlpha = 1;
-    if (marks) this.#slices(canvas, theme, marks, rows, 1);
+    this.#slices.paint(canvas, theme, scene.tiles, rows, marks ? "dimmed" : "plain");
+    if (marks) this.#slices.paint(canvas, theme, marks, rows, "marked");
     for (const [line, y] of placed) {
       if (line.track === undefined) continue;
       if (scene.layout.tracks[line.track].kind === "counter") {
@@ -74,85 +69,6 @@ export class Painter {
       }
     }
     canvas.restore();
-  }
-
-  #slices(
-    canvas: Canvas,
-    theme: Theme,
-    tiles: Tiles,
-    rows: [RowRef, number][],
-    textAlpha: number,
-  ): void {
-    // Changing the fill is what costs, so gather each colour's boxes first.
-    const boxes: number[][] = theme.slices.map(() => []);
-    const labels: Label[] = [];
-    for (const [ref, y] of rows) {
-      for (const [strip, span] of tiles.cover(ref)) this.#gather(strip, span, y, boxes, labels);
-    }
-    const isMarks = tiles === this.#scene.marks;
-    boxes.forEach((own, colour) => {
-      canvas.fillStyle = theme.slices[colour];
-      for (let i = 0; i < own.length; i += 3)
-        canvas.fillRect(own[i], own[i + 1], own[i + 2], ROW - 1);
-      canvas.fillStyle = theme.accent;
-      for (let i = 0; isMarks && i < own.length; i += 3) {
-        canvas.fillRect(own[i], own[i + 1] + ROW - 3, own[i + 2], 2);
-      }
-    });
-    canvas.globalAlpha = textAlpha;
-    canvas.fillStyle = theme.text;
-    for (const [text, x, y, room] of labels)
-      canvas.fillText(this.#fitted(canvas, text, room), x, y);
-  }
-
-  #gather(strip: Strip, [from, to]: Span, y: number, boxes: number[][], labels: Label[]): void {
-    const { view } = this.#scene;
-    const { tile } = strip;
-    const [origin, scale] = [view.x(tile.from), tile.bucket / view.pixel];
-    const [leftmost, rightmost] = [view.x(from), view.x(to)];
-    const ratio = devicePixelRatio || 1;
-    let reached = Number.NEGATIVE_INFINITY;
-    for (let i = firstFrom(strip, from); i < strip.stop; i++) {
-      // A slice that stands for several fills its bucket.
-      const several = tile.count[i] > 1 && scale > 1;
-      const begins = origin + (several ? Math.floor(tile.left[i]) : tile.left[i]) * scale;
-      if (begins > rightmost) break;
-      const ends = Math.max(origin + tile.right[i] * scale, begins + (several ? scale : 1));
-      if (ends < leftmost || ends < reached + 0.5) continue;
-      const left = Math.round(Math.max(begins, leftmost) * ratio) / ratio;
-      const right = Math.round(Math.min(ends, rightmost) * ratio) / ratio;
-      const gap = right - left > 3 && ends <= rightmost ? 1 : 0;
-      const own = boxes[tile.colour[i]];
-      const last = own.length - 3;
-      if (last >= 0 && own[last + 1] === y && own[last] + own[last + 2] >= left) {
-        own[last + 2] = right - gap - own[last];
-      } else own.push(left, y, right - gap - left);
-      reached = ends;
-      const name = tile.names[tile.name[i]];
-      if (
-        name &&
-        right - left > MIN_LABEL_WIDTH &&
-        (!several || tile.right[i] - tile.left[i] > 1)
-      ) {
-        labels.push([name, left + 4, y + ROW / 2, right - left - 7]);
-      }
-    }
-  }
-
-  #fitted(canvas: Canvas, text: string, room: number): string {
-    let used = 0;
-    let cut = 0;
-    for (let i = 0; i < text.length; i++) {
-      let width = this.#widths.get(text[i]);
-      if (width === undefined) {
-        width = canvas.measureText(text[i]).width;
-        this.#widths.set(text[i], width);
-      }
-      used += width;
-      if (used <= room - 8) cut = i + 1;
-      if (used > room) return cut > 2 ? `${text.slice(0, cut)}…` : "";
-    }
-    return text;
   }
 
   #counter(canvas: Canvas, theme: Theme, track: number, top: number, height: number): void {

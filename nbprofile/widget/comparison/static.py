@@ -77,7 +77,7 @@ def html(comparison: Comparison) -> str:
         f'src="data:image/svg+xml;base64,{picture}">',
     ]
     if view := tables.leading(outcome, tables.views(outcome)):
-        parts.append(snapshot._table(view.table().block("")))
+        parts.append(snapshot.table_html(view.table().block("")))
     # The classes keep MathJax away from dollar signs in names.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,36 +21,38 @@ _CHUNK_EVENTS = 200_000
 
 @dataclass
 class Matches:
-    """Stretches of `order`, each in time order. Stepping costs a bisection of each stretch."""
+    """Some groups of events, each in time order. A step costs one bisection for each group."""
 
     trace: Trace
-    order: Array
-    first: Array
-    stop: Array
+    by_time: Array
+    keys: Array
+    """Ascending: each event's group in the high half, and its place in `by_time` in the low."""
+    groups: Array
     contains: Callable[[Array], Array]
 
-    def __len__(self) -> int:
-        return int((self.stop - self.first).sum())
+    def _at(self, place: int) -> Array:
+        return self.keys.searchsorted((self.groups << 32) + place)
 
-    def _bisect(self, time_ps: int, event: int) -> Array:
-        """In each stretch, the first match that is not before (time, event)."""
-        low, high = self.first.copy(), self.stop.copy()
-        while len(open_ := np.flatnonzero(low < high)):
-            middle = (low[open_] + high[open_]) // 2
-            ids = self.order[middle]
-            start_ps = self.trace.start_ps[ids]
-            before = (start_ps < time_ps) | ((start_ps == time_ps) & (ids < event))
-            low[open_[before]], high[open_[~before]] = middle[before] + 1, middle[~before]
-        return low
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        return self._at(0), self._at(2**32)
+
+    def __len__(self) -> int:
+        first, stop = self._bounds
+        return int((stop - first).sum())
 
     def step(self, time_ps: int, event: int, backward: bool) -> tuple[int, int]:
         """The match after or before (time, event), wrapping round, and how many precede it."""
-        at = self._bisect(time_ps, event + (not backward))
-        if not (at > self.first if backward else at < self.stop).any():
-            at = self.stop if backward else self.first
-        ids = self.order[(at - 1)[at > self.first] if backward else at[at < self.stop]]
-        chosen = ids[np.lexsort((ids, self.trace.start_ps[ids]))[-1 if backward else 0]]
-        return int(chosen), int((at - self.first).sum()) - backward
+        start_ps, (first, stop) = self.trace.start_ps, self._bounds
+        place = bisect_left(
+            self.by_time, (time_ps, event + (not backward)), key=lambda id_: (start_ps[id_], id_)
+        )
+        at = self._at(place)
+        if not (at > first if backward else at < stop).any():
+            at = stop if backward else first
+        places = self.keys[(at - 1)[at > first] if backward else at[at < stop]] & 0xFFFFFFFF
+        chosen = self.by_time[places.max() if backward else places.min()]
+        return int(chosen), int((at - first).sum()) - backward
 
 
 class Search:
@@ -58,26 +61,30 @@ class Search:
         self._last: tuple[str, Matches] | None = None
 
     @cached_property
-    def _by_name(self) -> tuple[Array, Array, list[str]]:
+    def _index(self) -> tuple[Array, Array, list[str]]:
         trace = self._trace
-        order = np.argsort(trace.start_ps, kind="stable").astype(np.int32)
-        name = trace.name[order].astype(np.min_scalar_type(len(trace.names)))
-        bounds = np.append(0, np.cumsum(np.bincount(name, minlength=len(trace.names))))
+        by_time = np.argsort(trace.start_ps, kind="stable").astype(np.int32)
+        name = trace.name[by_time].astype(np.min_scalar_type(len(trace.names)))
+        keys = np.argsort(name, kind="stable")
+        keys += np.repeat(
+            np.arange(len(trace.names)) << 32, np.bincount(name, minlength=len(trace.names))
+        )
         texts = [f"{a}\n{b}".lower() for a, b in zip(trace.names, trace.labels, strict=True)]
-        return order[np.argsort(name, kind="stable")], bounds, texts
+        return by_time, keys, texts
 
     def find(self, query: str) -> Matches:
         """Names that contain the text; if there are none, arguments: `value` or `key=value`."""
-        if self._last is None or self._last[0] != query:
-            self._last = query, self._in_names(query.lower()) or self._in_args(query)
-        return self._last[1]
+        last = self._last
+        if last is None or last[0] != query:
+            last = self._last = query, self._in_names(query.lower()) or self._in_args(query)
+        return last[1]
 
     def _in_names(self, text: str) -> Matches:
-        order, bounds, texts = self._by_name
-        found = np.array([text in each for each in texts], bool)
-        name = self._trace.name
-        first, stop = bounds[:-1][found], bounds[1:][found]
-        return Matches(self._trace, order, first, stop, lambda ids: found[name[ids]])
+        by_time, keys, texts = self._index
+        found, name = np.array([text in each for each in texts], bool), self._trace.name
+        return Matches(
+            self._trace, by_time, keys, np.flatnonzero(found), lambda ids: found[name[ids]]
+        )
 
     def _in_args(self, query: str) -> Matches:
         trace, keys, text = self._trace, None, query
@@ -88,9 +95,8 @@ class Search:
             ids = np.arange(first, min(first + _CHUNK_EVENTS, len(trace)))
             for column in trace.args.get(ids, keys).values():
                 found[ids[_rows_with(column, text.lower())]] = True
-        ids = np.flatnonzero(found)
-        order = ids[np.argsort(trace.start_ps[ids], kind="stable")]
-        return Matches(trace, order, ints([0]), ints([len(ids)]), found.__getitem__)
+        by_time = self._index[0]
+        return Matches(trace, by_time, np.flatnonzero(found[by_time]), ints([0]), found.__getitem__)
 
 
 def _rows_with(column: Column, text: str) -> Array:
