@@ -15,7 +15,7 @@ import nbprofile
 HERE = Path(__file__).parent
 # For each picture: the example, the tabs to click and the height.
 PICTURES = {
-    "timeline": ("tf_data", [], 600),
+    "timeline": ("tf_data", [], 640),
     "input": ("tf_data", ["Input"], 560),
     "steps": ("keras", ["Steps"], 500),
     "scopes": ("torch", ["Ops", "Scopes"], 460),
@@ -38,7 +38,7 @@ def main() -> None:
             widget, view = host.show(nbprofile.example(example), height=height)
             if not tabs:
                 steps = widget.run.steps.start_us
-                widget.zoom_to(steps[18], steps[23])
+                widget.zoom_to(steps[20] - 3000, steps[22] + 3000)
                 host.sync()
             view.settle()
             for tab in tabs:

@@ -133,7 +133,8 @@ class _ProfileMagics(Magics):
         try:
             with recording:
                 exec(body, self.shell.user_global_ns, variables)
-                return eval(last, self.shell.user_global_ns, variables)
+                value = eval(last, self.shell.user_global_ns, variables)
+                return None if cell.rstrip().endswith(";") else value
         finally:
             if recording._run is not None:
                 if name is not None:

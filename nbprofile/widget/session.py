@@ -62,7 +62,7 @@ class Session:
             "links": self._links,
             "search": self._find,
             "panel": lambda request: self.panel(request.text("key")),
-            "table": lambda request: self._known_table(request).answer(request),
+            "table": lambda request: self.known_table(request).answer(request),
         }
         if op not in handlers:
             raise request.refuse("operation")
@@ -154,7 +154,7 @@ class Session:
         if mark.has("search"):
             source: Any = self._search.find(mark.text("search"))
         else:
-            source = self._known_table(mark) if mark.has("table") else self.highlighted
+            source = self.known_table(mark) if mark.has("table") else self.highlighted
         row = mark.index("row", len(source.frame)) if isinstance(source, Table) else -1
         # Read once: a request on another thread may replace it.
         known = self._marks
@@ -211,7 +211,7 @@ class Session:
         event, before = matches.step(time_ps, event, request.flag("backward"))
         return {"count": len(matches), "position": before + 1, "event": event}
 
-    def _known_table(self, request: Request) -> Table:
+    def known_table(self, request: Request) -> Table:
         if request.text("table") not in self.tables:
             raise request.refuse("table")
         return self.tables[request.text("table")]

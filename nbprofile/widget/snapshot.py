@@ -67,7 +67,7 @@ def cell_text(value: Any, unit: str) -> str:
     if value is None or value != value:
         return ""
     if unit == "delta":
-        return "+" * (value > 0) + units.duration(value)
+        return "+" * (value > 0) + "−" * (value < 0) + units.duration(abs(value))
     formats = {
         "us": units.duration,
         "share": units.percent,

@@ -123,7 +123,7 @@ def kernels(pace: Pace) -> Costs:
 def scopes(pace: Pace) -> Costs:
     found = pace.analyses.scopes
     paths = found.frame()["scope"]
-    total_us = us(found._totals(found.time_ps * pace.weight(found.event)))
+    total_us = us(found.totals(found.time_ps * pace.weight(found.event)))
     frame = _frame(total_us[paths.index], name=paths.tolist()).assign(row=paths.index)
     return Costs(frame[frame["amount"] > 0], found.events)
 

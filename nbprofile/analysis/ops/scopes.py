@@ -130,7 +130,7 @@ class Scopes:
         inside = nearest_marked(parent, is_backward[:-1])[at]
         return np.where(origin[inside] != _ROOT, origin[inside], node[at]), inside >= 0
 
-    def _totals(self, time_ps: Array) -> Array:
+    def totals(self, time_ps: Array) -> Array:
         total_ps = sum_by(self.node, time_ps, len(self.label))
         for node in range(len(self.label) - 1, 0, -1):
             total_ps[self.parent[node]] += total_ps[node]
@@ -150,8 +150,8 @@ class Scopes:
         for parent, label in zip(self.parent[1:].tolist(), self.label[1:], strict=True):
             paths.append(f"{paths[parent]}/{label}" if parent else label)
         total_ps, backward_ps = (
-            self._totals(self.time_ps),
-            self._totals(self.time_ps * self._is_backward),
+            self.totals(self.time_ps),
+            self.totals(self.time_ps * self._is_backward),
         )
         frame = pd.DataFrame(
             {
@@ -170,7 +170,7 @@ class Scopes:
         return self.event[is_within[self.node]]
 
     def flame(self) -> Flame:
-        total_ps = self._totals(self.time_ps).astype(float)
+        total_ps = self.totals(self.time_ps).astype(float)
         total_ps[_ROOT] = self.time_ps[self.node == _ROOT].sum()
         longest = self._longest()
         longest[_ROOT] = np.append(self.event, -1)[

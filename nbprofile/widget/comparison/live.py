@@ -71,7 +71,7 @@ class ComparisonWidget(BaseWidget):
         session = self._sessions[side]
         if request.text("op") != "locate":
             return session.answer(request)
-        table = session._known_table(request)
+        table = session.known_table(request)
         row = request.index("row", len(table.frame))
         return _longest(session, self._paces[side], table.events(row) if table.events else ints())
 
