@@ -65,7 +65,8 @@ class View:
         """How many saturated pixels the timeline has. A blank or dimmed one has few."""
         return self.canvas.evaluate(
             """(canvas) => {
-              const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+              const { width, height } = canvas;
+              const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
               let count = 0;
               for (let i = 0; i < data.length; i += 4) {
                 const pixel = [data[i], data[i + 1], data[i + 2]];

@@ -2,8 +2,8 @@
 
     python tests/fuzz.py {xspace,perfetto,json,hlo} [MINUTES] [SEED]
 
-One result in five is also analysed and opened as the widget would. Failing inputs are saved in the current
-folder, one for each place that failed.
+One result in five is also analysed and opened as the widget would. Failing inputs are saved in
+the current folder, one for each place that failed.
 """
 
 import contextlib
@@ -154,7 +154,8 @@ def open_profile(data):
         return frames
     for name in FRAMES:
         getattr(run, name)
-    run.tf_data.iterators, run.tf_data.slowest_calls, run.tf_data.bottlenecks
+    for name in ("iterators", "slowest_calls", "bottlenecks"):
+        getattr(run.tf_data, name)
     session = Session(run)
     # Not `opening`, which turns any failure into a sentence.
     opening = session._opening_timeline() | session._opening_answer()

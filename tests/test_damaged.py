@@ -17,7 +17,8 @@ def around(middle, padding=0):
     """A good event, a damaged one and a good one. Padding puts the damage deep in the file."""
     first, last = (json.dumps(x(name, ts, 1)) for name, ts in (("first", 10), ("last", 30)))
     before = (json.dumps(x("padding", 11, 0)) + ",\n") * padding
-    text = f'{{"distributedInfo": {{"rank": 2}}, "traceEvents": [\n{before}{first},\n{middle},\n{last}\n]}}'
+    events = f"{before}{first},\n{middle},\n{last}"
+    text = f'{{"distributedInfo": {{"rank": 2}}, "traceEvents": [\n{events}\n]}}'
     return nbprofile.load(text.encode(errors="surrogateescape"))
 
 

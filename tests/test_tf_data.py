@@ -184,7 +184,8 @@ def test_a_run_with_no_input_has_no_verdict_and_empty_frames():
     wanted = {
         "pipelines": "host pipeline kind calls slow_calls min_us mean_us max_us",
         "iterators": "host pipeline id parent_id name long_name is_async",
-        "calls": "host pipeline call long_name start_us duration_us self_us calls is_blocking is_bottleneck",
+        "calls": "host pipeline call long_name start_us duration_us self_us calls "
+        "is_blocking is_bottleneck",
         "slowest_calls": "host pipeline max_us iterator iterator_us advice",
         "bottlenecks": "host pipeline stage wait_us wait_share speedup advice",
     }

@@ -188,10 +188,26 @@ TRACE = [
         lambda d: lzma.compress(json.dumps(d).encode(), preset=0),
     ],
 )
-def test_other_savings_of_a_trace_give_the_same_events(save):
+def test_other_savings_of_a_trace_give_the_same_events(save, tmp_path):
     decoys = {"other": {"traceEvents": [{"ph": "X"}]}, "distributedInfo": {"rank": 3}}
-    run = nbprofile.load(save(decoys | {"traceEvents": TRACE, "samples": [{"ph": 1}, {"ph": 2}]}))
+    document = decoys | {"traceEvents": TRACE, "samples": [{"ph": 1}, {"ph": 2}]}
+    (tmp_path / "trace").write_bytes(save(document))
+    run = nbprofile.load(tmp_path / "trace")
     assert spans(run) == [(event["name"], 3 * i, 2) for i, event in enumerate(TRACE)]
     assert (run.args(keys="n").n * 3 == run.events.start_us).all()
     assert set(run.events.host) == {"rank 3"}
     assert run.notices.empty
+
+
+@pytest.mark.parametrize(
+    "pack", [bytes, gzip.compress, lambda data: gzip.compress(gzip.compress(data))]
+)
+@pytest.mark.parametrize("fault", [b'"', b'\\q"'])
+def test_a_file_read_in_pieces_loses_nothing_at_their_edges(tmp_path, monkeypatch, pack, fault):
+    monkeypatch.setattr("nbprofile.readers.formats.HEAD_BYTES", 512)
+    monkeypatch.setattr("nbprofile.readers.compression.CHUNK_BYTES", 777)
+    monkeypatch.setattr("nbprofile.readers.trace_event.document._SLICE_BYTES", 1000)
+    monkeypatch.setattr("nbprofile.readers.trace_event.document._BUFFER_BYTES", 3000)
+    events = [x(f"op {i}", i, 1, n=i) for i in range(2000)]
+    (tmp_path / "trace").write_bytes(pack(dumped(events).replace(b'op 1500"', b"op 1500" + fault)))
+    assert nbprofile.load(tmp_path / "trace").args().n.tolist() == list(range(2000))

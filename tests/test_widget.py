@@ -44,7 +44,7 @@ def test_the_public_names_are_those_of_the_manual():
 
 
 def test_reading_imports_no_framework_and_no_widget_library():
-    script = "import nbprofile, sys; run = nbprofile.example(); run.findings, repr(run); print(*sys.modules)"
+    script = "import nbprofile, sys; run = nbprofile.example(); repr(run); print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout

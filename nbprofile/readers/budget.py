@@ -9,7 +9,7 @@ from .files import File
 
 # The peak of a load with its `events` frame, by measurement. Protobuf events take some 30 bytes
 # each in every profiler's files, but JSON events take from 60 to 600.
-_PER_PROTOBUF_BYTE, _PER_JSON_BYTE, _PER_JSON_EVENT = 5, 1.3, 200
+_PER_PROTOBUF_BYTE, _PER_JSON_BYTE, _PER_JSON_EVENT = 5, 0.6, 200
 # No real file expands more than this, so small loads need no look inside.
 _MAX_PER_FILE_BYTE = 200
 _SAMPLED_FILES = 3

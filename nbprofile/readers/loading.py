@@ -9,7 +9,7 @@ from ..trace.merge import merge, rename
 from ..trace.model import Trace
 from ..trace.notices import Notices
 from ..trace.progress import progress
-from . import budget, formats, span_files
+from . import budget, formats, span_files, trace_event
 from .files import File, blame
 
 
@@ -50,12 +50,7 @@ def numbered(names: list[str]) -> list[str]:
 def read_file(file: File) -> Trace:
     notices = Notices()
     with blame(file.path):
-        # No name is bound to the content here, so that a reader can free it when it is done.
-        trace = (
-            span_files.read(file)
-            if span_files.is_spans(file)
-            else _read_content([file.read(notices)], file.stem)
-        )
+        trace = span_files.read(file) if span_files.is_spans(file) else _read_profile(file, notices)
         if not len(trace) and not trace.counters:
             reasons = " ".join(notice.message for notice in [*notices, *trace.notices])
             raise ProfileError(
@@ -66,8 +61,12 @@ def read_file(file: File) -> Trace:
     return trace
 
 
-def _read_content(holder: list[bytes], host: str) -> Trace:
-    return formats.reader_for(holder[0][: formats.HEAD_BYTES])(holder.pop(), host)
+def _read_profile(file: File, notices: Notices) -> Trace:
+    # JSON is many times larger than its events, and can be read as it comes.
+    if file.size > formats.HEAD_BYTES and formats.reader_for(file.head()) is trace_event.read:
+        return trace_event.read_chunks(file.chunks(notices), file.stem)
+    data = file.read(notices)
+    return formats.reader_for(data[: formats.HEAD_BYTES])(data, file.stem)
 
 
 def read_host(files: list[File]) -> Trace:

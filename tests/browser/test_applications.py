@@ -63,7 +63,8 @@ def test_a_rerun_frees_the_run_and_a_notebook_without_a_kernel_shows_the_answer(
     page = any_page
     cells = [
         "import nbprofile, weakref\nruns = []\n"
-        "def load():\n    run = nbprofile.load('logs')\n    runs.append(weakref.ref(run))\n    return run",
+        "def load():\n    run = nbprofile.load('logs')\n"
+        "    runs.append(weakref.ref(run))\n    return run",
         "print(*(each() is not None for each in runs))",
         "nbprofile.show(load(), height=320)",
         "w = nbprofile.show(load(), height=320)\nkept = globals().get('kept', w)",

@@ -145,7 +145,7 @@ def slow_open_of_each_file(cost):
 def two_pipelines_in_each_step(cost):
     fine = numbers().map(pause(1)).batch(2).prefetch(2)
     slow = numbers().filter(lambda x: pause(12 * cost)(x) >= 0).batch(2).prefetch(2)
-    return zip(fine, slow)
+    return zip(fine, slow, strict=False)
 
 
 @scenario(r"::Generator$", steps=40)

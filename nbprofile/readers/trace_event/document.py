@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -24,6 +25,7 @@ _TRACE_KEYS = re.compile(r'"(traceEvents|ph|deviceProperties|distributedInfo)"\s
 _FIRST_EVENT = re.compile(rb'(?:\A\s*|"traceEvents"\s*:\s*)\[(?=\s*\{\s*("\w+"))')
 # Small enough that a slice's objects stay in the processor's cache.
 _SLICE_BYTES = 2**19
+_BUFFER_BYTES = 8 * _SLICE_BYTES
 # An argument can hold objects that look like events, so a cut may be in the wrong place.
 _CUTS_TO_TRY = 16
 
@@ -53,29 +55,41 @@ def sniff(head: bytes) -> bool:
     return is_json(head) and bool(_TRACE_KEYS.search(_text(head)))
 
 
-def read(data: bytes, notices: Notices) -> tuple[Document, Records]:
+def read(chunks: Iterator[bytes], notices: Notices) -> tuple[Document, Records]:
     columns = Columns()
-    header, texts = _split(_read_slices(data, columns), notices)
+    header, texts = _split(_read_slices(chunks, columns), notices)
     for events in decode_each(texts, notices):
         columns.add(events)
     return header, columns.finish()
 
 
-def _read_slices(data: bytes, columns: Columns) -> bytes:
+def _read_slices(chunks: Iterator[bytes], columns: Columns) -> bytes:
     """Read slices while they decode. Returns the document without the events that were read."""
-    opening = _FIRST_EVENT.search(data, 0, 4 * _SLICE_BYTES)
-    if opening is None or not _opens_event_list(data[: opening.end()]):
-        return data
+    data = _topped_up(b"", chunks)
+    opening = _FIRST_EVENT.search(data, 0, _BUFFER_BYTES)
+    if opening is None or not _opens_event_list(start := data[: opening.end()]):
+        return b"".join([data, *chunks])
     boundary = re.compile(rb"\}(\s*,\s*)\{\s*" + opening[1])
-    view, at = memoryview(data), opening.end()
+    at = opening.end()
     while True:
+        if len(data) - at < 2 * _SLICE_BYTES:
+            data, at = _topped_up(data[at:], chunks), 0
         for cut in islice(boundary.finditer(data, at + _SLICE_BYTES), _CUTS_TO_TRY):
-            if events := decode_slice(b"".join([b"[", view[at : cut.start(1)], b"]"])):
+            text = b"".join([b"[", memoryview(data)[at : cut.start(1)], b"]"])
+            if events := decode_slice(text):
                 columns.add(events)
                 at = cut.end(1)
                 break
         else:
-            return data if at == opening.end() else data[: opening.end()] + data[at:]
+            return b"".join([start, memoryview(data)[at:], *chunks])
+
+
+def _topped_up(data: bytes, chunks: Iterator[bytes]) -> bytes:
+    pieces, size = [data] if data else [], len(data)
+    while size < _BUFFER_BYTES and (chunk := next(chunks, None)) is not None:
+        pieces.append(chunk)
+        size += len(chunk)
+    return b"".join(pieces)
 
 
 def _opens_event_list(start: bytes) -> bool:

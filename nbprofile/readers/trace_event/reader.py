@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,12 @@ _XLA_PROCESS = re.compile(r"/(host|device):")
 
 
 def read(data: bytes, host: str) -> Trace:
+    return read_chunks(iter([data]), host)
+
+
+def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
     notices = Notices()
-    header, records = document.read(data, notices)
-    del data
+    header, records = document.read(chunks, notices)
     if len(records.args) and not set(records.phase.texts) & (_TIMED | {"M"}):
         raise document.not_a_trace()
     _note_leftovers(records, header, notices)
