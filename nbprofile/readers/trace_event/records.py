@@ -23,6 +23,7 @@ _Label = str | int | float | None
 # The phases that carry an id.
 _KEYED_PHASES = frozenset("bneSTpFstfC")
 _LABELS = attrgetter("ph", "name", "cat", "pid", "tid")
+_BIND_ID = attrgetter("bind_id")
 _PART_TYPES = (np.int32, np.int64, np.int32, np.float64, np.int32, bool)
 
 
@@ -151,7 +152,7 @@ class Columns:
     def __init__(self) -> None:
         # One lookup for each event serves five columns, because few combinations occur.
         self._sorts = Interner[tuple[Any, ...]]()
-        self._is_keyed = np.zeros(0, bool)
+        self._phases, self._is_keyed = np.zeros(0, "U2"), np.zeros(0, bool)
         self._keys = Interner[str]({"": 0})
         self._parts: list[list[Array]] = [[] for _ in _PART_TYPES]
         self._bound_flows: list[tuple[int, str, bool, bool]] = []
@@ -160,23 +161,26 @@ class Columns:
     def add(self, events: list[Event]) -> None:
         size = len(events)
         sort = np.fromiter(map(self._sorts.__getitem__, map(_LABELS, events)), np.int32, size)
-        if added := len(self._sorts) - len(self._is_keyed):
-            phases = [ph in _KEYED_PHASES for ph, *_ in islice(reversed(self._sorts), added)]
-            self._is_keyed = np.append(self._is_keyed, phases[::-1])
+        if added := len(self._sorts) - len(self._phases):
+            phases = [ph[:2] for ph, *_ in islice(reversed(self._sorts), added)][::-1]
+            self._phases = np.append(self._phases, phases)
+            self._is_keyed = np.append(self._is_keyed, [ph in _KEYED_PHASES for ph in phases])
         whole_us, fraction_ps = times.parse([event.ts for event in events])
         duration_us = np.array([event.dur for event in events], np.float64)
+        rows = np.flatnonzero(np.isnan(duration_us))
+        rows = rows[self._phases[sort[rows]] == "X"]
+        duration_us[rows] = [events[row].tdur for row in rows.tolist()]
         key, binds_enclosing = np.zeros(size, np.int32), np.zeros(size, bool)
         rows = np.flatnonzero(self._is_keyed[sort])
         keyed = [events[row] for row in rows.tolist()]
         key[rows] = [self._keys[_key(event)] for event in keyed]
         binds_enclosing[rows] = [event.bp == "e" for event in keyed]
-        for row in [i for i, event in enumerate(events) if event.bind_id or event.tdur]:
-            event = events[row]
-            if np.isnan(duration_us[row]) and event.tdur:
-                duration_us[row] = event.tdur
-            if event.bind_id:
-                flow = _text(event.bind_id), bool(event.flow_in), bool(event.flow_out)
-                self._bound_flows.append((len(self._args) + row, *flow))
+        if any(map(_BIND_ID, events)):
+            self._bound_flows += [
+                (row, _text(event.bind_id), bool(event.flow_in), bool(event.flow_out))
+                for row, event in enumerate(events, len(self._args))
+                if event.bind_id
+            ]
         self._args.append([event.args for event in events])
         columns: tuple[Array, ...] = sort, whole_us, fraction_ps, duration_us, key, binds_enclosing
         for parts, column in zip(self._parts, columns, strict=True):

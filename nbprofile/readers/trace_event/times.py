@@ -26,7 +26,8 @@ def parse(values: Sequence[Any]) -> tuple[Array, Array]:
     text = b",".join(values)
     if values and not text.translate(None, b"0123456789.,"):
         # "12.5,13" becomes the numbers 12, 0.5 and 13, each of which a float holds well enough.
-        numbers = np.fromiter(_FLOATS.decode(b"[%b]" % text.replace(b".", b",0.")), np.float64)
+        split = _FLOATS.decode(b"[%b]" % text.replace(b".", b",0."))
+        numbers = np.fromiter(split, np.float64, len(split))
         chars = np.frombuffer(b"," + text, np.uint8)
         is_fraction = chars[chars < ord("0")] == ord(".")
         if numbers.max() < 2**53:
