@@ -6,11 +6,13 @@ window.makeModel = (name, state, delay) => {
   const emit = (event, ...args) => {
     for (const listener of [...(listeners.get(event) ?? [])]) listener(...args);
   };
-  const unaligned = (text) => Uint8Array.from(`\0${atob(text)}`, (c) => c.charCodeAt(0)).subarray(1);
+  const unaligned = (text) =>
+    Uint8Array.from(`\0${atob(text)}`, (c) => c.charCodeAt(0)).subarray(1);
   const model = {
     held: null,
     get: (key) => state[key],
-    on: (event, listener) => listeners.set(event, (listeners.get(event) ?? new Set()).add(listener)),
+    on: (event, listener) =>
+      listeners.set(event, (listeners.get(event) ?? new Set()).add(listener)),
     off: (event, listener) => listeners.get(event)?.delete(listener),
     update(changes) {
       Object.assign(state, changes);
