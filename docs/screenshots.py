@@ -5,22 +5,44 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+import time
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import sync_playwright
 
 import nbprofile
 
 HERE = Path(__file__).parent
-# For each picture: the example, the tabs to click and the height.
-PICTURES = {
-    "timeline": ("tf_data", [], 640),
-    "input": ("tf_data", ["Input"], 560),
-    "steps": ("keras", ["Steps"], 500),
-    "scopes": ("torch", ["Ops", "Scopes"], 460),
-    "memory": ("torch", ["Memory"], 500),
-    "graph": ("jax", ["Graph"], 600),
+RECORDED = HERE.parent / "tests/data/tf_data/2.22"
+
+
+def recorded(*names: str) -> Any:
+    return nbprofile.load([RECORDED / f"{name}.xplane.pb.gz" for name in names])
+
+
+def with_spans() -> Any:
+    with nbprofile.record(framework="none") as recording:
+        for shard in range(12):
+            with nbprofile.span("load batch", shard=shard) as loading:
+                for step, seconds in (("read", 0.003), ("decode", 0.006), ("augment", 0.002)):
+                    loading.step(step)
+                    time.sleep(seconds)
+    return recording.run
+
+
+# For each picture: the run, the tabs to click and the height.
+PICTURES: dict[str, tuple[Callable[[], Any], list[str], int]] = {
+    "timeline": (nbprofile.example, [], 640),
+    "input": (nbprofile.example, ["Input"], 560),
+    "steps": (lambda: nbprofile.example("keras"), ["Steps"], 500),
+    "scopes": (lambda: nbprofile.example("torch"), ["Ops", "Scopes"], 460),
+    "memory": (lambda: nbprofile.example("torch"), ["Memory"], 500),
+    "graph": (lambda: nbprofile.example("jax"), ["Graph"], 600),
+    "spans": (with_spans, ["Spans"], 320),
+    "hosts": (lambda: recorded("mild", "no_prefetch", "sampled_branches"), ["Hosts"], 520),
 }
 
 
@@ -30,12 +52,19 @@ def main() -> None:
     program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=support.CHROMIUM_FLAGS)
-        for name, (example, tabs, height) in PICTURES.items():
-            page = browser.new_page(
-                viewport={"width": 1060, "height": 700}, device_scale_factor=1.5
-            )
-            host = support.StandIn(page)
-            widget, view = host.show(nbprofile.example(example), height=height)
+
+        def new_host() -> Any:
+            size: Any = {"width": 1060, "height": 1100}
+            return support.StandIn(browser.new_page(viewport=size, device_scale_factor=1.5))
+
+        def save(view: Any, name: str) -> None:
+            view.page.mouse.move(0, 0)
+            view.page.wait_for_timeout(2000)
+            view.root.screenshot(path=HERE / "images" / f"{name}.png")
+
+        for name, (run, tabs, height) in PICTURES.items():
+            host = new_host()
+            widget, view = host.show(run(), height=height)
             if not tabs:
                 steps = widget.run.steps.start_us
                 widget.zoom_to(steps[20] - 3000, steps[22] + 3000)
@@ -43,9 +72,9 @@ def main() -> None:
             view.settle()
             for tab in tabs:
                 view.tab(tab)
-            page.mouse.move(0, 0)
-            page.wait_for_timeout(2000)
-            view.root.screenshot(path=HERE / "images" / f"{name}.png")
+            save(view, name)
+        comparison = nbprofile.compare(recorded("sampled_branches"), recorded("mild"))
+        save(new_host().mount(comparison._display_()), "compare")
 
 
 if __name__ == "__main__":

@@ -132,3 +132,13 @@ def test_refusals(shell, shown, cell, error, words):
     raised = shell.run_cell(cell).error_in_exec
     assert isinstance(raised, error) and words in str(raised)
     assert not shown
+
+
+@pytest.mark.parametrize(("cell", "value"), [("6 * 7", 42), ("6 * 7;\n", None)])
+def test_a_semicolon_hides_the_cells_value(shell, cell, value):
+    assert (
+        shell.run_cell_magic(
+            "nbprofile", "--framework none", f"nbprofile.span('a').start().end()\n{cell}"
+        )
+        == value
+    )

@@ -256,3 +256,24 @@ def test_frames_with_nothing_to_report_keep_their_columns():
     }
     for name, columns in wanted.items():
         assert rows(getattr(run, name), columns) == []
+
+
+def test_the_timeline_derives_modules_and_scopes_from_kernels():
+    def kernel(ts, op, module):
+        return "k", ts, 5, {"hlo_op": f"op{ts}", "hlo_module": module, "tf_op": f"jit(f)/{op}:"}
+
+    kernels = [kernel(0, "net/a/dot", "f"), kernel(10, "net/b/dot", "f"), kernel(20, "add", "g")]
+    run = nbprofile.load(space({"/device:GPU:0": {"Stream #1": kernels}}).SerializeToString())
+    slices = {
+        track.name: [
+            (track.labels[label], lane, start // 10**6, duration // 10**6)
+            for label, lane, start, duration in zip(
+                track.label, track.lane, track.start_ps, track.duration_ps, strict=True
+            )
+        ]
+        for track in run._analyses.derived_tracks
+    }
+    assert slices == {
+        "XLA modules": [("f", 0, 0, 15), ("g", 0, 20, 5)],
+        "Scopes": [("net", 0, 0, 15), ("a", 1, 0, 5), ("b", 1, 10, 5)],
+    }

@@ -16,7 +16,15 @@ _Out = TypeVar("_Out")
 
 # Beyond this the threads mostly wait for the GIL between numpy calls.
 _THREADS = min(4, os.cpu_count() or 1)
-_WARM_BYTES = 2**23
+_WARM_BYTES = 2**24
+
+
+def reuse_pages() -> None:
+    """Call before working in batches, to save most of the page faults that their temporaries cause.
+
+    glibc maps and unmaps every block that is larger than the largest that it has seen freed.
+    """
+    np.empty(_WARM_BYTES, np.uint8)
 
 
 def threaded(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
@@ -26,9 +34,7 @@ def threaded(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out
     if len(firsts) < 2:
         yield from map(work, firsts)
         return
-    # glibc maps and unmaps every block larger than the largest that it has seen freed. Freeing one
-    # now lets the batches' temporaries reuse pages, which saves two thirds of the page faults.
-    np.empty(_WARM_BYTES, np.uint8)
+    reuse_pages()
     with ThreadPoolExecutor(_THREADS, "nbprofile") as pool:
         pending: deque[Future[_Out]] = deque()
         for item in chain(firsts, items):

@@ -103,8 +103,8 @@ def test_jupyterlab_in_firefox(jupyter, logs):
         "Firefox", shutil.which("firefox-esr") or shutil.which("firefox")
     )
     options.add_argument("-headless")
-    # Firefox looks up its maker's hosts as it starts, unless every name means this machine.
-    options.set_preference("network.dns.forceResolve", "127.0.0.1")
+    # Firefox would otherwise look up its maker's hosts as it starts.
+    options.set_preference("network.dns.disabled", True)
     service = webdriver.FirefoxService(needs("geckodriver", shutil.which("geckodriver")))
     with webdriver.Firefox(options, service) as driver:
         driver.set_window_size(1300, 1100)

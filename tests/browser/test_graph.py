@@ -204,3 +204,9 @@ def test_a_saved_page_holds_the_opening_view(page, run, tmp_path):
     assert names(view) == shown
     view.tab("Static memory")
     expect(view(".hlo tbody tr").first).to_be_visible()
+
+
+def test_a_row_of_the_ops_tab_opens_its_instruction(host, run):
+    _, view = host.show(run, tab="ops")
+    view(".panel tbody tr").nth(1).get_by_role("button", name="graph").click()
+    expect(view(".hlo aside h3")).to_have_text(run.ops.query("level == 'hlo'").name.iloc[1])

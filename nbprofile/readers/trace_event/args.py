@@ -39,7 +39,7 @@ class ArgTexts:
     def __init__(self) -> None:
         self._first_rows = [0]
         self._texts: list[bytes] = []
-        self._bounds: list[Array] = []
+        self._bounds: dict[int, Array] = {}
         self._has: dict[str, bool] = {}
 
     def __len__(self) -> int:
@@ -47,10 +47,16 @@ class ArgTexts:
 
     def append(self, values: list[Any]) -> None:
         self._first_rows.append(len(self) + len(values))
-        self._texts.append(b",".join(values))
-        bounds = np.zeros(len(values) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, values), np.int64, len(values)) + 1, out=bounds[1:])
-        self._bounds.append(bounds.astype(np.min_scalar_type(bounds[-1])))
+        # JSON holds no NUL, so the values can be found again when they are first needed.
+        self._texts.append(b"\0".join(values))
+
+    def _bounds_of(self, batch: int) -> Array:
+        if batch not in self._bounds:
+            text = self._texts[batch]
+            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == 0)
+            bounds = np.concatenate([[0], ends + 1, [len(text) + 1]])
+            self._bounds[batch] = bounds.astype(np.min_scalar_type(len(text) + 1))
+        return self._bounds[batch]
 
     def may_have(self, key: str) -> bool:
         if key not in self._has:
@@ -64,7 +70,7 @@ class ArgTexts:
         for batch, at in groups(np.searchsorted(self._first_rows, rows, "right") - 1):
             text, bounds, own = (
                 self._texts[batch],
-                self._bounds[batch],
+                self._bounds_of(batch),
                 rows[at] - self._first_rows[batch],
             )
             extents = zip(bounds[own].tolist(), bounds[own + 1].tolist(), strict=True)

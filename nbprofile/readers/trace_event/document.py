@@ -16,6 +16,7 @@ import msgspec
 
 from ...errors import ProfileError
 from ...trace.notices import Notices
+from ...trace.parallel import reuse_pages
 from . import repair
 from .records import Columns, Records, decode_each, decode_slice
 
@@ -56,6 +57,7 @@ def sniff(head: bytes) -> bool:
 
 
 def read(chunks: Iterator[bytes], notices: Notices) -> tuple[Document, Records]:
+    reuse_pages()
     columns = Columns()
     header, texts = _split(_read_slices(chunks, columns), notices)
     for events in decode_each(texts, notices):
