@@ -17,6 +17,13 @@ import nbprofile
 
 HERE = Path(__file__).parent
 RECORDED = HERE.parent / "tests/data/tf_data/2.22"
+# These stand in for hosts: three with alike steps, and a slower one.
+POD = (
+    "pipeline_inside_generator",
+    "prefetch_to_device",
+    "two_pipelines_in_each_step",
+    "second_cost_on_same_thread",
+)
 
 
 def recorded(*names: str) -> Any:
@@ -42,7 +49,7 @@ PICTURES: dict[str, tuple[Callable[[], Any], list[str], int]] = {
     "memory": (lambda: nbprofile.example("torch"), ["Memory"], 500),
     "graph": (lambda: nbprofile.example("jax"), ["Graph"], 600),
     "spans": (with_spans, ["Spans"], 320),
-    "hosts": (lambda: recorded("mild", "no_prefetch", "sampled_branches"), ["Hosts"], 520),
+    "hosts": (lambda: recorded(*POD), ["Hosts"], 520),
 }
 
 
