@@ -4,6 +4,7 @@ from json_support import loaded, x
 from xspace_support import host, space
 
 import nbprofile
+from nbprofile.analysis import verdict
 
 PARTS = ["input_us", "compute_us", "collective_us", "copy_us", "host_us", "idle_us"]
 
@@ -112,3 +113,10 @@ def test_waiting_for_input_is_no_fault_while_the_gpu_has_work_queued():
     assert run.input.wait_share > 0.9
     assert run.input.input_bound is False
     assert run.findings.empty
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_loop_of_no_length_has_shares_of_zero():
+    run = loaded([x(LOADER, 5, 0, "user_annotation")])
+    assert run.input.wait_share == 0
+    assert verdict.table(run._analyses.inputs).wait_share.tolist() == [0]

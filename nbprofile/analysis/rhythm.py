@@ -32,11 +32,11 @@ class Rhythm:
 
     @property
     def total_ps(self) -> float:
-        return float(self.edges_ps[-1] - self.edges_ps[0]) + self.last_work_ps
+        return max(float(self.edges_ps[-1] - self.edges_ps[0]) + self.last_work_ps, 1)
 
     @property
     def wait_share(self) -> float:
-        return float(self.wait_ps.sum()) / max(self.total_ps, 1)
+        return float(self.wait_ps.sum()) / self.total_ps
 
     @property
     def steady_share(self) -> float:
