@@ -25,7 +25,7 @@ def analyse(trace: Trace, device_work: Array) -> list[HostInput]:
 
 
 def _on_host(trace: Trace, calls: Array, device_work: Array) -> HostInput:
-    calls = calls[np.argsort(trace.start_ps[calls], kind="stable")]
+    calls = trace.in_time_order(calls)
     # The events do not tell one loader from another, except by kind.
     kind = codes(trace.name[calls])
     beat = rhythm.find(trace, calls, np.zeros_like(kind), kind, kind, device_work)

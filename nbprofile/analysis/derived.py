@@ -89,9 +89,7 @@ def _process(trace: Trace, track: int) -> tuple[str, str]:
 
 def _by_process(trace: Trace, ids: Array) -> Iterator[Array]:
     """Positions in `ids`, in time order, for each process."""
-    processes = Interner[tuple[str, str]]()
-    process = ints([processes[track.host, track.process] for track in trace.tracks])
-    for _, at in groups(process[trace.track[ids]]):
+    for _, at in groups(trace.track_process[trace.track[ids]]):
         yield at[np.argsort(trace.start_ps[ids[at]], kind="stable")]
 
 

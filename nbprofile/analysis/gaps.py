@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..trace.arrays import Array, Interner, groups, ints, joined
+from ..trace.arrays import Array, groups, joined
 from ..trace.model import PS_PER_US, Links, Trace
 from .activity import Activity
 from .frames import from_rows, us
@@ -47,18 +47,16 @@ def analyse(activity: Activity, launches: Links, inputs: list[HostInput]) -> lis
         return []
     launch = np.full(len(trace), -1, np.int32)
     launch[launches.target] = launches.source
-    devices = Interner[tuple[str, str]]()
-    device = ints([devices[track.host, track.process] for track in trace.tracks])
     return [
         _on_device(activity, work[at], launch, inputs)
-        for _, at in groups(device[trace.track[work]])
+        for _, at in groups(trace.track_process[trace.track[work]])
     ]
 
 
 def _on_device(activity: Activity, work: Array, launch: Array, inputs: list[HostInput]) -> Gaps:
     trace = activity.trace
     host, track = int(trace.host_of(work[:1])[0]), trace.tracks[trace.track[work[0]]]
-    work = work[np.argsort(trace.start_ps[work], kind="stable")]
+    work = trace.in_time_order(work)
     busy = Intervals.of(trace, work)
     start_ps, end_ps = busy.end_ps[:-1], busy.start_ps[1:]
     event = work[np.searchsorted(trace.start_ps[work], end_ps)]

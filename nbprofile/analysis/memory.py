@@ -53,16 +53,12 @@ def allocators(trace: Trace) -> list[Allocator]:
     return sorted([*_xla(trace), *_torch(trace)], key=lambda each: -each.peak_bytes)
 
 
-def _in_order(trace: Trace, ids: Array) -> Array:
-    return ids[np.argsort(trace.start_ps[ids], kind="stable")]
-
-
 def _number(value: object) -> float | None:
     return float(value) if isinstance(value, int | float) and abs(value) < 2**63 else None
 
 
 def _xla(trace: Trace) -> list[Allocator]:
-    ids = _in_order(trace, trace.named(words.XLA_ALLOCATIONS.__contains__))
+    ids = trace.in_time_order(trace.named(words.XLA_ALLOCATIONS.__contains__))
     named, index, ordinal, reserved, allocated = trace.args.get(ids, _XLA_KEYS).values()
     name = named.texts()
     for other in (index, ordinal):
@@ -85,7 +81,7 @@ def _xla(trace: Trace) -> list[Allocator]:
 
 
 def _torch(trace: Trace) -> list[Allocator]:
-    ids = _in_order(trace, trace.named(words.TORCH_ALLOCATION.__eq__))
+    ids = trace.in_time_order(trace.named(words.TORCH_ALLOCATION.__eq__))
     kind, number, (total, has_total) = (c.ints() for c in trace.args.get(ids, _TORCH_KEYS).values())
     found = []
     for _, at in groups(codes(trace.host_of(ids), kind[0], number[0])):

@@ -50,16 +50,13 @@ class StepFinder:
             return self._across_devices(self._marked(markers), host)
         return self._after_optimizer(host) or self._from_input(host) or self._from_repeats(host)
 
-    def _in_order(self, ids: Array) -> Array:
-        return ids[np.argsort(self._trace.start_ps[ids], kind="stable")]
-
     def _fullest_track(self, ids: Array, host: int) -> Array:
         ids = self._trace.on_host(ids, host)
         track = self._trace.track[ids]
         return ids[track == np.bincount(track).argmax()] if len(ids) else ids
 
     def _marked(self, markers: Array) -> Marks:
-        trace, markers = self._trace, self._in_order(markers)
+        trace, markers = self._trace, self._trace.in_time_order(markers)
         said = trace.args.get(markers, [words.STEP_NUMBER_KEY])[words.STEP_NUMBER_KEY].texts()
         names = pd.Series(np.array(trace.names, object)[trace.name[markers]])
         digits = names.where(said == "", said).astype(str).str.extract(r"(\d{1,18})$")[0]
@@ -133,7 +130,7 @@ class StepFinder:
         return ids[sort == totals.argmax()] if totals.any() else ids[:0]
 
     def _from_starts(self, ids: Array) -> Marks | None:
-        trace, ids = self._trace, self._in_order(ids)
+        trace, ids = self._trace, self._trace.in_time_order(ids)
         ids = ids[first_rows(codes(trace.start_ps[ids]))]
         if len(ids) < 2:
             return None

@@ -151,11 +151,9 @@ def _enclosing_modules(trace: Trace, ops: Array) -> Array:
     found = np.full(len(ops), "", object)
     if not len(ops):
         return found
-    devices = Interner[tuple[str, str]]()
-    device = ints([devices[track.host, track.process] for track in trace.tracks])
     runs, names = trace.in_category(["xla_module"]), np.array(trace.names, object)
-    for number, rows in groups(device[trace.track[ops]]):
-        own = runs[device[trace.track[runs]] == number]
+    for number, rows in groups(trace.track_process[trace.track[ops]]):
+        own = runs[trace.track_process[trace.track[runs]] == number]
         if len(own):
             own = own[np.argsort(trace.start_ps[own], kind="stable")]
             start_ps = trace.start_ps[ops[rows]]

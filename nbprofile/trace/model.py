@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .args import Args
-from .arrays import Array, ints, nearest_marked, ranges
+from .arrays import Array, Interner, ints, nearest_marked, ranges
 from .notices import Notices
 
 PS_PER_US = 1_000_000
@@ -106,6 +106,12 @@ class Trace:
         return np.array([number[track.host] for track in self.tracks], np.int32)
 
     @cached_property
+    def track_process(self) -> Array:
+        """A number for each track's process, which for an accelerator is the device."""
+        numbers = Interner[tuple[str, str]]()
+        return ints([numbers[track.host, track.process] for track in self.tracks])
+
+    @cached_property
     def track_bounds(self) -> Array:
         """Track i holds the ids from `track_bounds[i]` up to `track_bounds[i + 1]`."""
         return np.searchsorted(self.track, np.arange(len(self.tracks) + 1, dtype=self.track.dtype))
@@ -135,6 +141,9 @@ class Trace:
     def is_named(self, ids: Array, test: Callable[[str], object]) -> Array:
         """Which of `ids` have a name that passes the test."""
         return self.name_mask(test)[self.name[ids]] if len(ids) else np.zeros(0, bool)
+
+    def in_time_order(self, ids: Array) -> Array:
+        return ids[np.argsort(self.start_ps[ids], kind="stable")]
 
     def end_ps(self, ids: Array) -> Array:
         result: Array = self.start_ps[ids] + self.duration_ps[ids]
