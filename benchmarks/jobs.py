@@ -89,7 +89,7 @@ def _opened(path: Path) -> tuple[Any, Callable[..., Any], list[tuple[int, int]]]
         return protocol.with_buffers(session.answer(protocol.Request({"op": op, **fields})))
 
     with _work():
-        session = sessions.Session(nbprofile.load(path))
+        session = sessions.Session(nbprofile.run.profile_of(nbprofile.load(path)))
         opening = session.opening()
         json.dumps(protocol.as_text(opening))
         if opening["errors"]:

@@ -13,11 +13,11 @@ from .run import load, runs
 
 if TYPE_CHECKING:
     from .comparison import compare
+    from .display import show
     from .examples import example
     from .hlo import load_hlo
     from .recording import record, span
     from .summary import summarize
-    from .widget import show
 
 __all__ = [
     "ProfileError",
@@ -38,7 +38,7 @@ _LAZY = {
     "example": "examples",
     "load_hlo": "hlo",
     "record": "recording",
-    "show": "widget",
+    "show": "display",
     "span": "recording",
     "summarize": "summary",
 }

@@ -13,15 +13,15 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
-from .analysis.steps import PARTS
-from .analysis.verdict import across_hosts
+from .analysis.input.verdict import across_hosts
 from .comparison import compare
 from .errors import ProfileError
-from .run import Run, load
-from .widget import panels, plain
-from .widget.protocol import sentence
-from .widget.tables import Table
-from .widget.timeline.selection import by_name
+from .execution.steps import PARTS
+from .report import text as plain
+from .report.errors import sentence
+from .report.headline import headline
+from .report.tables import Table, by_name
+from .run import Run, load, profile_of
 
 _FINE, _REGRESSED, _FAILED, _INTERRUPTED = 0, 1, 2, 130
 _TEXT_ROWS, _JSON_ROWS = 8, 20
@@ -130,8 +130,8 @@ def _as_json(run: Run) -> dict[str, Any]:
 
     peaks = run.memory.groupby(["host", "allocator"], observed=True)["bytes_in_use"].max()
     return {
-        "run": run._name,
-        "events": len(run._trace),
+        "run": profile_of(run).name,
+        "events": len(profile_of(run).trace),
         "summary": _verdict(run),
         "input": dataclasses.asdict(run.input),
         "steps": records(_steps(run)),
@@ -146,8 +146,8 @@ def _as_json(run: Run) -> dict[str, Any]:
 
 
 def _verdict(run: Run) -> str:
-    headline = panels.headline(run)
-    return f"{headline['text']} {headline['more']}".strip()
+    found = headline(profile_of(run))
+    return f"{found['text']} {found['more']}".strip()
 
 
 def _as_text(run: Run) -> str:
@@ -169,7 +169,7 @@ def _tables(run: Run) -> list[Table]:
     times = {"self_us": "Self", "total_us": "Total"}
     causes = [
         (c.label, c.by_step_ps.sum() / h.rhythm.total_ps, c.speedup)
-        for h, c in across_hosts(run._analyses.inputs)
+        for h, c in across_hosts(profile_of(run).analyses.inputs)
     ]
     waits = {"stage": "Stage", "wait_share": "Waiting", "speedup": "Without it"}
     found = [
@@ -182,8 +182,10 @@ def _tables(run: Run) -> list[Table]:
         title = f"{'HLO ops' if level == 'hlo' else 'Ops'} on the {side}"
         found.append(Table(title, ops, {"name": "Op", "calls": "Calls"} | times))
     if not len(run.ops):
-        found.append(by_name(run._trace, None, "Most time"))
-    peaks = [(each.name, each.host, each.peak_bytes) for each in run._analyses.allocators]
+        found.append(by_name(profile_of(run).trace, None, "Most time"))
+    peaks = [
+        (each.name, each.host, each.peak_bytes) for each in profile_of(run).analyses.allocators
+    ]
     memory = {"allocator": "Allocator", "host": "Host", "peak_bytes": "Peak"}
     return [
         *found,

@@ -8,18 +8,20 @@ from typing import Any
 
 import pandas as pd
 
-from .analysis.compare import wording
 from .analysis.compare.outcome import Outcome
-from .analysis.compare.pace import Pace
+from .analysis.compare.sample import StepSample
 from .errors import ProfileError
-from .run import Run, load
+from .profile import Profile
+from .report.comparison import static, wording
+from .report.comparison.compared import Compared
+from .run import Run, load, profile_of
 
 
 class Comparison:
     """How the steps of `new` differ from those of `base`. It shows itself as a widget."""
 
-    def __init__(self, shown: tuple[Run, Run], outcome: Outcome) -> None:
-        self._shown, self._outcome = shown, outcome
+    def __init__(self, compared: Compared) -> None:
+        self._compared, self._outcome = compared, compared.outcome
 
     @property
     def step_ratio(self) -> float:
@@ -57,20 +59,16 @@ class Comparison:
         return self._outcome.changes("scopes").public(name="scope")
 
     def __repr__(self) -> str:
-        from .widget.comparison import static
-
-        return static.text(self)
+        return static.text(self._compared)
 
     def _repr_html_(self) -> str:
-        from .widget.comparison import static
-
-        return static.html(self)
+        return static.html(self._compared)
 
     def _display_(self) -> Any:
         """The widget. marimo looks for this name."""
         from .widget.comparison.live import ComparisonWidget
 
-        return ComparisonWidget(self)
+        return ComparisonWidget(self._compared)
 
     def _ipython_display_(self, **_: Any) -> None:
         self._display_()._ipython_display_()
@@ -86,27 +84,30 @@ def compare(base: Any, new: Any, *, threshold: float = 0.05) -> Comparison:
         raise ProfileError(f"threshold is {threshold!r}. Give a fraction, such as 0.05 for 5%.")
     sides = _side("base", base), _side("new", new)
     everything = [*sides[0], *sides[1]]
-    stepless = [run for run, pace in everything if pace.steps is None]
+    stepless = [run for run, sample in everything if sample.steps is None]
     if 0 < len(stepless) < len(everything):
-        stepped = next(run for run, pace in everything if pace.steps is not None)
+        stepped = next(run for run, sample in everything if sample.steps is not None)
         raise ProfileError(
-            f"{stepped._name} has steps and {stepless[0]._name} has none, so they do not compare. "
+            f"{stepped.name} has steps and {stepless[0].name} has none, so they do not compare. "
             "Record at least two steps in each, or mark the steps."
         )
-    before, after = ([pace for _, pace in side] for side in sides)
-    return Comparison((sides[0][0][0], sides[1][0][0]), Outcome(before, after, float(threshold)))
+    before, after = ([sample for _, sample in side] for side in sides)
+    outcome = Outcome(before, after, float(threshold))
+    return Comparison(Compared(outcome, (sides[0][0][0], sides[1][0][0])))
 
 
-def _side(label: str, given: Any) -> list[tuple[Run, Pace]]:
+def _side(label: str, given: Any) -> list[tuple[Profile, StepSample]]:
     """The reruns, with the one of median speed first."""
     sources = given if isinstance(given, list | tuple) else [given]
     if not sources:
         raise ProfileError(f"The list of {label} runs is empty. Check the pattern that made it.")
-    runs = [each if isinstance(each, Run) else load(each) for each in sources]
-    side = sorted(((run, Pace.of(run._analyses)) for run in runs), key=lambda each: each[1].step_us)
+    runs = [profile_of(each if isinstance(each, Run) else load(each)) for each in sources]
+    side = sorted(
+        ((run, StepSample.of(run.analyses)) for run in runs), key=lambda each: each[1].step_us
+    )
     if side[0][1].step_us <= 0:
         raise ProfileError(
-            f"{side[0][0]._name} has no duration to compare. Record some work that takes time."
+            f"{side[0][0].name} has no duration to compare. Record some work that takes time."
         )
     side.insert(0, side.pop((len(side) - 1) // 2))
     return side

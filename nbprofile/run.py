@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .analysis import findings, flows, frames, memory, spans, steps
-from .analysis.analyses import Analyses
-from .analysis.tf_data.result import TfData
-from .analysis.verdict import InputVerdict
-from .readers.finding import FoundRun, find_runs
-from .readers.loading import by_host, read_run
-from .trace.model import Trace
+from .analysis import memory, spans
+from .analysis.input.verdict import InputVerdict
+from .execution import links as flows
+from .execution import steps
+from .findings import engine as findings
+from .profile import Profile
+from .report import text
+from .sources.discovery import find_runs
+from .sources.loading import by_host
+from .tf_data import TfData
+from .trace import frames
 
 if TYPE_CHECKING:
     from .hlo.module import HloModule
@@ -27,15 +31,13 @@ _Path = str | os.PathLike[str]
 class Run:
     """One profile, of one host or several. Each frame is computed on first use and kept."""
 
-    def __init__(self, trace: Trace, name: str, offered: list[FoundRun] | None = None) -> None:
-        """`offered` lists the runs that the source had, this one first."""
-        self._trace, self._name, self._offered = trace, name, offered or []
-        self._analyses = Analyses(trace)
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
 
     @cached_property
     def events(self) -> pd.DataFrame:
         """One row for each recorded span or instant. The index is the event id."""
-        return frames.events(self._trace)
+        return frames.events(self._profile.trace)
 
     def args(self, ids: Any = None, keys: str | Iterable[str] | None = None) -> pd.DataFrame:
         """One row for each event and one column for each argument.
@@ -43,103 +45,117 @@ class Run:
         `ids` is an id, several, rows of `events` or a mask over them. Only what is asked for is
         decoded, so on a large profile give `ids` or `keys`.
         """
-        chosen = np.arange(len(self._trace)) if ids is None else frames.event_ids(self._trace, ids)
+        chosen = (
+            np.arange(len(self._profile.trace))
+            if ids is None
+            else frames.event_ids(self._profile.trace, ids)
+        )
         wanted = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
-        return frames.args(self._trace, chosen, wanted)
+        return frames.args(self._profile.trace, chosen, wanted)
 
     @cached_property
     def counters(self) -> pd.DataFrame:
         """One row for each sample of a counter."""
-        return frames.counters(self._trace)
+        return frames.counters(self._profile.trace)
 
     @cached_property
     def flows(self) -> pd.DataFrame:
         """One row for each link between events, such as from a launch to its kernel."""
-        return flows.frame(self._analyses.links)
+        return flows.frame(self._profile.execution.links)
 
     @cached_property
     def notices(self) -> pd.DataFrame:
         """One row for each kind of repair, loss or doubt."""
-        return frames.notices(self._analyses.notices)
+        return frames.notices(self._profile.notices)
 
     @cached_property
     def steps(self) -> pd.DataFrame:
         """One row for each step on each host, split into parts that add up to its duration."""
-        return steps.frame(self._trace, self._analyses.steps)
+        return steps.frame(self._profile.trace, self._profile.execution.steps)
 
     @cached_property
     def ops(self) -> pd.DataFrame:
         """One row for each framework or HLO op, on the host or on a device, most time first."""
-        return self._analyses.ops.frame()
+        return self._profile.analyses.ops.frame()
 
     @cached_property
     def kernels(self) -> pd.DataFrame:
         """One row for each GPU kernel and launch shape, most time first."""
-        return self._analyses.kernels.frame.copy()
+        return self._profile.analyses.kernels.frame.copy()
 
     @cached_property
     def scopes(self) -> pd.DataFrame:
         """One row for each name scope or module path, most time first."""
-        return self._analyses.scopes.frame().reset_index(drop=True)
+        return self._profile.analyses.scopes.frame().reset_index(drop=True)
 
     @cached_property
     def memory(self) -> pd.DataFrame:
         """One row for each reading of an allocator."""
-        return memory.frame(self._trace, self._analyses.allocators)
+        return memory.frame(self._profile.trace, self._profile.analyses.allocators)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """One row for each thing worth fixing, largest saving first."""
-        return findings.frame(self._analyses.findings)
+        return findings.frame(self._profile.findings)
 
     @cached_property
     def spans(self) -> pd.DataFrame:
         """One row for each span and each of its steps, with the count, median and p95."""
-        return spans.table(self._trace)
+        return spans.table(self._profile.trace)
 
     @cached_property
     def tf_data(self) -> TfData:
         """The frames that describe tf.data pipelines."""
-        return TfData(self._analyses)
+        return TfData(self._profile.analyses)
 
     @property
     def input(self) -> InputVerdict:
         """Whether the steps wait for input, and for which stage."""
-        return self._analyses.input
+        return self._profile.input
 
     @cached_property
     def hlo(self) -> Mapping[str, HloModule]:
         """The compiled XLA modules that the profile holds, by name."""
-        return self._analyses.modules
+        return self._profile.execution.modules
 
     def to_html(self, path: _Path) -> None:
         """Write one self-contained page with the timeline and the tabs."""
         from .widget import page
 
-        page.write(self, path)
+        page.write(self._profile, path)
 
     def to_trace_json(self, path: _Path) -> None:
         """Write Trace Event JSON, which Perfetto's UI opens."""
         from .export import trace_json
 
-        trace_json.write(self._trace, self._analyses.links, path)
+        trace_json.write(self._profile.trace, self._profile.execution.links, path)
 
     def to_parquet(self, folder: _Path) -> None:
         """Write each frame as a Parquet file."""
         from .export import parquet
 
-        parquet.write(self, folder)
+        named = [*_frames(self), *_frames(self.tf_data, "tf_data_"), ("args", self.args())]
+        parquet.write(named, folder)
 
     def __repr__(self) -> str:
-        from .widget import snapshot
-
-        return snapshot.text(self)
+        return text.overview(self._profile)
 
     def _repr_html_(self) -> str:
         from .widget import session, snapshot
 
-        shown = session.Session(self)
+        shown = session.Session(self._profile)
         return snapshot.html(shown, shown.opening())
+
+
+def _frames(owner: Run | TfData, prefix: str = "") -> Iterator[tuple[str, pd.DataFrame]]:
+    for name, member in vars(type(owner)).items():
+        if isinstance(member, cached_property) and isinstance(getattr(owner, name), pd.DataFrame):
+            yield prefix + name, getattr(owner, name)
+
+
+def profile_of(run: Run) -> Profile:
+    """For the other public functions, which take a `Run` and hand on what is behind it."""
+    return run._profile
 
 
 def load(source: Any, *, hosts: str | Iterable[str] | None = None) -> Run:
@@ -149,8 +165,7 @@ def load(source: Any, *, hosts: str | Iterable[str] | None = None) -> Run:
     glob, a list of these, an fsspec URL, bytes, a binary file or a finished
     `torch.profiler.profile`. `hosts` names the hosts to read; the default is all.
     """
-    offered = find_runs(source)
-    return Run(read_run(offered[0].files, hosts), offered[0].name, offered)
+    return Run(Profile.read(find_runs(source), hosts))
 
 
 def runs(logdir: Any) -> pd.DataFrame:

@@ -1,30 +1,15 @@
-"""`summarize`: a run of any size, reduced host by host to a row each."""
+"""`summarize`."""
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import Executor
 from typing import Any
 
 import pandas as pd
 
-from .analysis import hosts
-from .analysis.analyses import Analyses
-from .analysis.hosts import HostRow
+from .analysis import host_summaries, hosts
 from .errors import ProfileError
-from .readers import budget
-from .readers.files import File
-from .readers.finding import find_runs
-from .readers.loading import by_host, host_name, numbered, read_host
-from .trace.progress import progress
-
-# Of content that exists only in this process, and so travels with its task.
-_MAX_SENT_BYTES = 2**28
-_COLLECT_FROM_EVENTS = 100_000
-
-# The last summary, so that `show` need not repeat in the kernel what a cluster has just done.
-_latest: dict[tuple[object, ...], list[HostRow]] = {}
+from .sources.discovery import find_runs
 
 
 def summarize(source: Any, *, executor: Executor | None = None) -> pd.DataFrame:
@@ -41,84 +26,4 @@ def summarize(source: Any, *, executor: Executor | None = None) -> pd.DataFrame:
         )
     # Dask's client has a `submit` too, but its futures are of another kind.
     executor = getattr(executor, "get_executor", lambda: executor)()
-    return hosts.frame(rows(find_runs(source, defer=True)[0].files, executor))
-
-
-def rows(files: list[File], executor: Executor | None = None) -> list[HostRow]:
-    groups = by_host(files)
-    found: dict[int, HostRow] = {}
-    with progress("Summarising hosts", len(groups)) as bar:
-        results = _spread(groups, executor) if executor else enumerate(map(_row, groups))
-        for number, row in results:
-            found[number] = row
-            bar.done += 1
-    names = numbered([found[number].host for number in range(len(groups))])
-    named = [found[number]._replace(host=name) for number, name in enumerate(names)]
-    _latest.clear()
-    _latest[_identity(files)] = named
-    return named
-
-
-def remembered(files: list[File]) -> list[HostRow] | None:
-    """The rows of the last summary, if it was of these files and they have not changed."""
-    is_named = all(file.content is None for file in files)
-    return _latest.get(_identity(files)) if is_named else None
-
-
-def _identity(files: list[File]) -> tuple[object, ...]:
-    return tuple((file.path, file.size, file.modified) for file in files)
-
-
-def _row(files: list[File]) -> HostRow:
-    """What a worker runs."""
-    try:
-        budget.check([files])
-        row = hosts.rows(Analyses(read_host(files)))[0]
-    except Exception as error:
-        return _failed(files, error)
-    if row.events > _COLLECT_FROM_EVENTS:
-        # The analyses refer to one another, and would otherwise pile up host after host.
-        gc.collect()
-    return row
-
-
-def _failed(files: list[File], error: BaseException) -> HostRow:
-    message = str(error)
-    if not isinstance(error, ProfileError):
-        message = (
-            f"Cannot summarise {files[0].path}: {type(error).__name__}: {message.rstrip('.')}. "
-            "If its worker died, give the workers more memory; load it alone to see more."
-        )
-    return HostRow(host_name(files), error=message)
-
-
-def _spread(groups: list[list[File]], executor: Executor) -> Iterator[tuple[int, HostRow]]:
-    pending: dict[Future[HostRow], tuple[int, int]] = {}
-
-    def finished() -> Iterator[tuple[int, HostRow]]:
-        for future in wait(pending, return_when=FIRST_COMPLETED).done:
-            number, _ = pending.pop(future)
-            try:
-                row = future.result()
-            except Exception as error:
-                row = _failed(groups[number], error)
-            yield number, row
-
-    try:
-        for number, files in enumerate(groups):
-            try:
-                sent = [file.portable() for file in files]
-                size = sum(len(file.content or b"") for file in sent)
-                pending[executor.submit(_row, sent)] = number, size
-            except Exception as error:
-                # A process pool that has lost a worker takes no more work.
-                yield number, _failed(files, error)
-                continue
-            while size and sum(each for _, each in pending.values()) > _MAX_SENT_BYTES:
-                yield from finished()
-        while pending:
-            yield from finished()
-    finally:
-        # An interrupt must not leave the cluster working for nobody.
-        for future in pending:
-            future.cancel()
+    return hosts.frame(host_summaries.rows(find_runs(source, defer=True)[0].files, executor))

@@ -107,7 +107,7 @@ class StandIn:
         self.page, self._delay_ms = page, delay_ms
         self._widgets, self._sent = [], []
         self.reply_sizes = []
-        script = (Path(__file__).parent / "browser" / "stand_in.js").read_text()
+        script = (Path(__file__).parent / "widget" / "browser" / "stand_in.js").read_text()
         inner = f'<!doctype html>{head}<body style="margin:8px"><script>{script}</script>'
         frame = '<iframe sandbox="allow-scripts" src="/inner" style="width:98%;height:760px">'
         page.route("**/inner", lambda route: route.fulfill(body=inner, content_type="text/html"))

@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from pods import LATE, pod
+
+from nbprofile.sources import budget
+from nbprofile.sources.discovery import find_runs
 
 SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
 
@@ -29,3 +33,12 @@ def samples():
 def expected(samples):
     """The samples' right values, by file, from readers other than nbprofile."""
     return json.loads((samples / "expected.json").read_text())
+
+
+@pytest.fixture
+def too_large(tmp_path, monkeypatch):
+    """Eight hosts, and the memory for two."""
+    pod(tmp_path, 8, {5: LATE})
+    room = budget.needed_bytes(find_runs(tmp_path)[0].files) * 2.5 / 8
+    monkeypatch.setenv("NBPROFILE_FREE_BYTES", str(room))
+    return tmp_path

@@ -21,6 +21,7 @@ from json_support import point, x
 from xspace_support import XSpace, space
 
 import nbprofile
+from nbprofile.run import profile_of
 from nbprofile.widget.protocol import as_text
 from nbprofile.widget.session import Session
 
@@ -156,7 +157,7 @@ def open_profile(data):
         getattr(run, name)
     for name in ("iterators", "slowest_calls", "bottlenecks"):
         getattr(run.tf_data, name)
-    session = Session(run)
+    session = Session(profile_of(run))
     # Not `opening`, which turns any failure into a sentence.
     opening = session._opening_timeline() | session._opening_answer()
     keys = [key for key, _ in opening["tabs"] if key != "graph"]

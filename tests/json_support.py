@@ -2,6 +2,8 @@
 
 import json
 
+from hypothesis import strategies as st
+
 import nbprofile
 
 
@@ -36,3 +38,20 @@ def notices(run):
 def links(run):
     names = run.events["name"]
     return sorted((names[a], names[b], kind) for a, b, kind in run.flows.itertuples(index=False))
+
+
+SPANS = st.lists(
+    st.tuples(st.integers(0, 40), st.integers(0, 25), st.integers(0, 1), st.booleans()),
+    min_size=1,
+    max_size=40,
+)
+
+
+def run_of(spans):
+    """Each event is named by its place in the file. The flag makes it a kernel."""
+    return loaded(
+        [
+            x(str(i), ts, dur, "kernel" if leaf else "op", tid=tid)
+            for i, (ts, dur, tid, leaf) in enumerate(spans)
+        ]
+    )

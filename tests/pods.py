@@ -7,6 +7,7 @@ import json
 import threading
 
 STEPS = 6
+LATE = {"compute_us": 880, "collective_us": 20}
 
 
 def trace(rank=None, input_us=100, compute_us=600, collective_us=300, start_us=0, peak=4096):

@@ -75,7 +75,7 @@ def test_the_classic_tf_data_values(having):
 def test_steps(having):
     for name, run, values in having("steps"):
         assert len(run.steps) == values["steps"], name
-        assert run.steps.inferred.all() == ("keras" in name), name
+        assert run.steps.inferred.all() == ("keras" in name or "trainer" in name), name
         assert (run.steps[PARTS] >= 0).all(axis=None), name
         assert run.steps[PARTS].sum(axis=1).tolist() == pytest.approx(
             run.steps.duration_us.tolist()

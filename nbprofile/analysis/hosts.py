@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .. import units
+from ..execution.steps import PARTS
 from ..trace.arrays import Array
-from . import units, verdict
-from .frames import from_rows, us
-from .steps import PARTS
+from ..trace.frames import from_rows, us
+from .input import verdict
 
 if TYPE_CHECKING:
     from .analyses import Analyses

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..trace import vocabulary as words
+from ..frameworks import vocabulary as words
 from ..trace.arrays import Array, codes, first_rows, groups, joined
+from ..trace.frames import categorical, us
 from ..trace.model import Counter, Trace
-from .frames import categorical, us
 from .ops.framework import HostOps, named_op
 
 _XLA_KEYS = (

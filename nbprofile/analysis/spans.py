@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..trace.arrays import Array, codes, first_rows, ints, ranges, run_starts, sum_by
+from ..trace.frames import us
 from ..trace.model import Trace
-from .frames import us
 
 
 def asynchronous(trace: Trace) -> tuple[Array, Array]:

@@ -3,43 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import pandas as pd
 
-from ..analysis.tf_data.result import TfData
 from ..errors import ProfileError
 from .target import replacing
 
-if TYPE_CHECKING:
-    from ..run import Run
 
-
-def write(run: Run, folder: str | os.PathLike[str]) -> None:
+def write(frames: Iterable[tuple[str, pd.DataFrame]], folder: str | os.PathLike[str]) -> None:
     try:
         import pyarrow  # noqa: F401
     except ImportError:
         raise ProfileError(
             f"Cannot write {folder}: Parquet needs pyarrow. Run `pip install pyarrow`."
         ) from None
-    for name, frame in [*_frames(run), ("args", run.args())]:
+    for name, frame in frames:
         with replacing(Path(folder) / f"{name}.parquet") as draft:
             _storable(frame).to_parquet(draft, engine="pyarrow", index=False)
-
-
-def _frames(owner: Run | TfData, prefix: str = "") -> Iterator[tuple[str, pd.DataFrame]]:
-    for name, member in vars(type(owner)).items():
-        if name.startswith("_") or not isinstance(member, cached_property | property):
-            continue
-        value = getattr(owner, name)
-        if isinstance(value, pd.DataFrame):
-            yield prefix + name, value
-        elif isinstance(value, TfData):
-            yield from _frames(value, f"{name}_")
 
 
 def _storable(frame: pd.DataFrame) -> pd.DataFrame:

@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ..analysis.frames import us
 from ..analysis.spans import asynchronous
 from ..trace.arrays import Array, Interner, first_rows, ints
+from ..trace.frames import us
 from ..trace.model import Links, Trace
 from ..trace.progress import progress
 from .target import replacing

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ..frameworks.vocabulary import GPU_WORK
 from ..trace.arrays import Array, Interner, codes, first_rows, groups, ints, position, sum_by
 from ..trace.model import MAX_TIME_PS, Trace
 from ..trace.nesting import parents
-from ..trace.vocabulary import GPU_WORK
 
 _INSTRUCTION_NAME = re.compile(r"[A-Za-z_][\w.-]*")
 # A TPU op is named by its whole line of HLO text, or by the name alone.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..frameworks.vocabulary import KERNELS
 from ..trace.arrays import Array
 from ..trace.model import Trace
-from ..trace.vocabulary import KERNELS
 from .events import HloEvents
 
 _RECORD_XSPACE = (

@@ -9,7 +9,7 @@ from typing import Any
 import fsspec
 
 from ..errors import ProfileError
-from ..readers import compression
+from ..sources import compression
 from ..trace import limits
 from ..trace.notices import Notices
 from . import proto, text

@@ -75,7 +75,7 @@ export class Dock {
       // What the tile knows shows at once, even while the kernel is busy.
       const known = facts([["Duration", duration(selection.duration)]]);
       this.#fill([h("h3", {}, selection.name), known], timeline);
-      if (selection.derived) await this.#latest(transport.ask("select"));
+      if (selection.summary) await this.#latest(transport.ask("select"));
       else await this.#event(selection.event, timeline, false, false);
     }
   }

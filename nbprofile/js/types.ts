@@ -18,7 +18,7 @@ export interface Track {
   host: string;
   process: string;
   name: string;
-  kind: "thread" | "stream" | "device" | "async" | "derived" | "counter";
+  kind: "thread" | "stream" | "device" | "async" | "summary" | "counter";
   size: number;
   rows: number;
   idle: boolean;

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ProfileError
-from ..readers.span_files import CLOCK_EVENT, CLOCK_KEY
+from ..sources.span_files import CLOCK_EVENT, CLOCK_KEY
 
 Stop = Callable[[], object]
 

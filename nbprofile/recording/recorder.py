@@ -11,11 +11,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..errors import ProfileError
-from ..readers import span_files
-from ..readers.files import File
-from ..readers.finding import find_runs
-from ..readers.loading import read_run
+from ..profile import Profile
 from ..run import Run
+from ..sources import span_files
+from ..sources.discovery import find_runs
+from ..sources.files import File
+from ..sources.loading import read_run
 from ..trace.notices import Notices
 from ..trace.progress import progress
 from . import choice
@@ -147,4 +148,4 @@ class Recording:
         for notice in notices:
             if notice.kind not in known:
                 trace.notices.add(*notice)
-        return Run(trace, "recording")
+        return Run(Profile(trace, "recording"))

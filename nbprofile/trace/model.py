@@ -89,6 +89,8 @@ class Trace:
     """What the file says of each (host, process), such as a device's peak rates."""
     programs: dict[str, bytes] = field(default_factory=dict)
     """Serialized HLO protos, by module name."""
+    windows: dict[str, Array] = field(default_factory=dict)
+    """For a host that was recorded in several stretches: each one's start and end, as rows."""
     notices: Notices = field(default_factory=Notices)
 
     def __len__(self) -> int:

@@ -40,6 +40,9 @@ class Notices:
         for notice in other:
             self.add(*notice)
 
+    def __len__(self) -> int:
+        return len(self._counts)
+
     def __iter__(self) -> Iterator[Notice]:
         for kind, count in self._counts.items():
             yield Notice(kind, count, " ".join(self._messages[kind]))

@@ -12,8 +12,9 @@ import traitlets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
+from ..report.errors import sentence
 from . import lifetime
-from .protocol import Json, Request, as_text, sentence, with_buffers
+from .protocol import Json, Request, as_text, with_buffers
 
 BUNDLES = Path(__file__).parent / "bundle"
 _VIEW_TYPE = "application/vnd.jupyter.widget-view+json"

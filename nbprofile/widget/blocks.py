@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.advice import Advice
 from ..analysis.flame import Flame
+from ..findings.advice import Advice
+from ..report.tables import Table
 from ..trace.arrays import Array
-from .protocol import Json, shorten
-from .tables import Table
+from ..units import shorten
+from .protocol import Json
 from .timeline.viewport import colour
 
 Block = Json | Table

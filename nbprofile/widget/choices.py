@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from .. import summary
+from ..analysis import host_summaries as summary
 from ..analysis import hosts
 from ..analysis.hosts import HostRow
-from ..readers import budget
-from ..readers.files import File
-from ..readers.finding import FoundRun
-from ..readers.loading import by_host, host_names, read_run
-from ..run import Run
-from .protocol import Json, Request, shorten
+from ..profile import Profile
+from ..sources import budget
+from ..sources.discovery import FoundRun
+from ..sources.files import File
+from ..sources.loading import by_host, host_names
+from ..units import shorten
+from .protocol import Json, Request
 
 _MAX_RUNS = 200
 
@@ -23,8 +24,9 @@ _MAX_RUNS = 200
 class Offer:
     """One run's hosts, and what is known of each."""
 
-    def __init__(self, found: FoundRun) -> None:
-        self.found = found
+    def __init__(self, offered: list[FoundRun], number: int) -> None:
+        found = self.found = offered[number]
+        self._others = [each for each in offered if each is not found]
         self._groups = by_host(found.files)
         self._rows = {row.host: row for row in summary.remembered(found.files) or ()}
 
@@ -38,19 +40,19 @@ class Offer:
         pairs, wanted = zip(self.hosts, self._groups, strict=True), set(names)
         return [file for host, own in pairs if host in wanted for file in own]
 
-    def load(self, names: list[str] | None = None) -> Run | None:
+    def load(self, names: list[str] | None = None) -> Profile | None:
         """Of a whole run that is too large, only the summary is read."""
         files = self.found.files
         if names is None and len(self._groups) > 1 and not budget.fits(files):
             self._rows = {row.host: row for row in summary.remembered(files) or summary.rows(files)}
             return None
-        return Run(read_run(files, names), self.found.name, [self.found])
+        return Profile.read([self.found, *self._others], names)
 
-    def frame(self, run: Run | None) -> pd.DataFrame:
+    def frame(self, profile: Profile | None) -> pd.DataFrame:
         """A row for every host, which is blank until the host has been summarised or loaded."""
-        if run is not None:
-            self._rows |= {row.host: row for row in hosts.rows(run._analyses)}
-            said = " ".join(each.message for each in run._trace.notices)
+        if profile is not None:
+            self._rows |= {row.host: row for row in hosts.rows(profile.analyses)}
+            said = " ".join(each.message for each in profile.trace.notices)
             for host, own in zip(self.hosts, self._groups, strict=True):
                 if f"Cannot open {own[0].path}:" in said:
                     self._rows.setdefault(host, HostRow(host, error="Unreadable: see the notices."))
@@ -67,11 +69,11 @@ class Choices:
     def __init__(self, offered: list[FoundRun]) -> None:
         self._offered = offered[:_MAX_RUNS]
         self._number = 0
-        self.offer = Offer(offered[0]) if offered else None
+        self.offer = Offer(offered, 0) if offered else None
 
-    def added_to(self, opening: Json, run: Run | None) -> Json:
-        names = [found.name for found in self._offered] or [run._name if run else ""]
-        loaded = set(run._trace.hosts if run else ())
+    def added_to(self, opening: Json, profile: Profile | None) -> Json:
+        names = [found.name for found in self._offered] or [profile.name if profile else ""]
+        loaded = set(profile.trace.hosts if profile else ())
         offered = self.offer.hosts if self.offer else []
         tabs = opening.get("tabs", [])
         if offered and "hosts" not in dict(tabs):
@@ -86,14 +88,14 @@ class Choices:
     def pick(self, request: Request) -> Pick:
         number = request.index("run", len(self._offered))
         if self.offer is None or number != self._number:
-            return Pick(number, Offer(self._offered[number]), None)
+            return Pick(number, Offer(self._offered, number), None)
         if not request.has("hosts"):
             return Pick(number, self.offer, None)
         names = self.offer.hosts
         chosen = request.indexes("hosts", len(names), len(names))
         return Pick(number, self.offer, [names[i] for i in chosen])
 
-    def load(self, pick: Pick) -> Run | None:
-        run = pick.offer.load(pick.hosts)
+    def load(self, pick: Pick) -> Profile | None:
+        profile = pick.offer.load(pick.hosts)
         self._number, self.offer = pick.number, pick.offer
-        return run
+        return profile

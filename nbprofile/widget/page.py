@@ -8,23 +8,23 @@ import json
 import os
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..analysis import units
-from ..analysis.frames import us
+from .. import units
 from ..errors import ProfileError
 from ..export.target import replacing
+from ..profile import Profile
 from ..trace.arrays import Array, Interner, joined, position
+from ..trace.frames import us
+from ..units import shorten
 from . import snapshot
-from .protocol import Json, Request, as_text, shorten
+from . import tables as paging
+from .protocol import Json, Request, as_text
 from .session import Session
 from .timeline import selection, viewport
 from .timeline.detail import MAX_LEVEL
-
-if TYPE_CHECKING:
-    from ..run import Run
 
 MAX_EVENTS = 300_000
 _MAX_TABLE_ROWS = 1000
@@ -34,8 +34,8 @@ _POLICY = (
 )
 
 
-def write(run: Run, path: str | os.PathLike[str]) -> None:
-    session = Session(run)
+def write(profile: Profile, path: str | os.PathLike[str]) -> None:
+    session = Session(profile)
     opening = session.opening()
     fallback = snapshot.html(session, opening)
     data = _timeline(session) | _tabs(session, opening)
@@ -45,7 +45,7 @@ def write(run: Run, path: str | os.PathLike[str]) -> None:
             f"on each row, because the run has more than {MAX_EVENTS:,}. Open it in a notebook "
             "to see them all."
         )
-    data["opening"] = opening | {"runs": [shorten(run._name, 80)], "run": 0, "hosts": []}
+    data["opening"] = opening | {"runs": [shorten(profile.name, 80)], "run": 0, "hosts": []}
     # As base64, nothing from the profile can be read as markup.
     packed = base64.b64encode(
         gzip.compress(json.dumps(as_text(data)).encode(), 5, mtime=0)
@@ -56,7 +56,7 @@ def write(run: Run, path: str | os.PathLike[str]) -> None:
             f'<!doctype html><html lang="en"><meta charset="utf-8">'
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
             '<meta name="viewport" content="width=device-width,initial-scale=1">'
-            f"<title>{escape(run._name)}</title>"
+            f"<title>{escape(profile.name)}</title>"
             f'<body style="margin:0;font-family:sans-serif"><div id="snapshot">{fallback}</div>'
             f'<script id="profile" type="text/plain">{packed}</script>'
             f"<script>{script}</script></body></html>",
@@ -77,7 +77,9 @@ def _tabs(session: Session, opening: Json) -> Json:
         except ProfileError:
             # The page says that this one needs a kernel, where the reason will be given.
             continue
-    tables = {key: table.page(limit=_MAX_TABLE_ROWS) for key, table in session.tables.items()}
+    tables = {
+        key: paging.page(table, limit=_MAX_TABLE_ROWS) for key, table in session.tables.items()
+    }
     columns = {key: list(table.columns) for key, table in session.tables.items()}
     return {"panels": panels, "tables": tables, "columns": columns, "replies": replies}
 
@@ -145,7 +147,7 @@ def _timeline(session: Session) -> Json:
                 "source": each.source[both].astype(np.int32),
                 "target": each.target[both].astype(np.int32),
             }
-            for each in session.analyses.links
+            for each in session.profile.execution.links
             for both in [
                 (position(events, each.source) >= 0) & (position(events, each.target) >= 0)
             ]

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import gc
 import math
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
 import pandas as pd
 from IPython.core.getipython import get_ipython
 
-from ..analysis import frames
 from ..errors import ProfileError
-from ..readers import budget
-from ..run import Run
+from ..profile import Profile
+from ..report.errors import sentence
+from ..report.html import table_html
+from ..report.tables import Table
+from ..report.text import overview
+from ..sources import budget
+from ..trace import frames
 from ..trace.arrays import ints
-from . import panels, snapshot
+from . import panels, snapshot, tables
 from .base import BaseWidget
 from .choices import Choices, Offer, Pick
 from .panels import hosts
-from .protocol import Json, Request, sentence
+from .protocol import Json, Request
 from .session import Session
-from .tables import Table
 
 _DEFAULT_HEIGHT_PX, _MIN_HEIGHT_PX = 640, 320
 _HOSTS_TABLE = "hosts"
@@ -31,44 +35,54 @@ class ProfileWidget(BaseWidget):
     """A run's timeline and tables, linked to its frames."""
 
     def __init__(
-        self, run: Run | None, choices: Choices, tab: str | None, height: int | None
+        self,
+        profile: Profile | None,
+        run: Any,
+        as_run: Callable[[Profile], Any],
+        choices: Choices,
+        tab: str | None,
+        height: int | None,
     ) -> None:
-        """Without a run, it opens on the summary of the hosts on offer."""
+        """Without a profile, it opens on the summary of the hosts on offer.
+
+        `run` is what the user's code knows the profile as, and `as_run` makes one for another.
+        """
         if height is not None and (not isinstance(height, int | float) or not 0 < height < 10**5):
             raise ProfileError(f"height is {height!r}. Give a number of pixels, such as 800.")
         self._height_px = max(int(height or _DEFAULT_HEIGHT_PX), _MIN_HEIGHT_PX)
-        self._choices = choices
+        self._choices, self._run, self._as_run = choices, run, as_run
         self._session: Session | None = None
         self._hosts_table: Table | None = None
-        opening = self._open(run)
-        offered = ["timeline"] * (run is not None) + [key for key, _ in opening["tabs"]]
+        opening = self._open(profile)
+        offered = ["timeline"] * (profile is not None) + [key for key, _ in opening["tabs"]]
         if tab is not None and str(tab).lower() not in ("timeline", *panels.TAB_KEYS):
             raise ProfileError(f"There is no tab {tab!r}. This run has: {', '.join(offered)}.")
         if tab is not None and tab.lower() not in offered:
             opening["errors"].append(
                 f"This run has nothing to show under {tab}."
-                if run
+                if profile
                 else f"Load a host to see {tab}."
             )
         elif tab is not None:
             opening["tab"] = tab.lower()
-        if run is not None:
-            super().__init__(opening, snapshot.html(self._live, opening), snapshot.text(run))
+        if profile is not None:
+            super().__init__(opening, snapshot.html(self._live, opening), overview(profile))
             return
         lines = [f"{opening['runs'][0]}: {len(opening['hosts']):,} hosts, too large to load whole"]
         lines.append(" ".join(opening["headline"][key] for key in ("text", "more")).strip())
         html = "".join(f"<p><b>{escape(line)}</b></p>" for line in lines)
-        html += snapshot.table_html(self._hosts_tab()[-1])
+        self._hosts_tab()
+        html += table_html(self._hosts_table) if self._hosts_table else ""
         html = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
         super().__init__(opening, html, "\n".join(lines))
 
-    def _open(self, run: Run | None) -> Json:
-        self._session = None if run is None else Session(run, self._variable)
+    def _open(self, profile: Profile | None) -> Json:
+        self._session = None if profile is None else Session(profile, self._variable)
         if self._session is None:
             opening = {"errors": [], "headline": hosts.headline(self._offer.frame(None))}
         else:
             opening = self._session.opening()
-        return self._choices.added_to(opening | {"height": self._height_px}, run)
+        return self._choices.added_to(opening | {"height": self._height_px}, profile)
 
     @property
     def _offer(self) -> Offer:
@@ -86,9 +100,12 @@ class ProfileWidget(BaseWidget):
         return self._session
 
     @property
-    def run(self) -> Run:
+    def run(self) -> Any:
         """The run on show, which changes when another is chosen in the widget."""
-        return self._live.run
+        profile = self._live.profile
+        if self._run is None:
+            self._run = self._as_run(profile)
+        return self._run
 
     @property
     def selection(self) -> pd.DataFrame:
@@ -121,7 +138,7 @@ class ProfileWidget(BaseWidget):
 
     def close(self) -> None:
         """Remove the widget and let go of its run."""
-        self._session, self._choices = None, Choices([])
+        self._session, self._run, self._choices = None, None, Choices([])
         super().close()
 
     def _answer(self, request: Request) -> Any:
@@ -132,13 +149,13 @@ class ProfileWidget(BaseWidget):
         if op == "panel" and request.text("key") == "hosts" and offer and offer.hosts:
             return self._hosts_tab()
         if op == "table" and request.text("table") == _HOSTS_TABLE and self._hosts_table:
-            return self._hosts_table.answer(request)
+            return tables.answer(self._hosts_table, request)
         return self._live.answer(request)
 
     def _hosts_tab(self) -> list[Json]:
-        run, offer = self._session.run if self._session else None, self._offer
-        frame = offer.frame(run)
-        if run is None:
+        profile, offer = self._session.profile if self._session else None, self._offer
+        frame = offer.frame(profile)
+        if profile is None:
             note = f"Together these hosts need {budget.describe(offer.found.files)}. "
             note += "Pick one below, or several from the hosts menu."
         else:
@@ -146,10 +163,12 @@ class ProfileWidget(BaseWidget):
             if ((frame["events"] == 0) & frame["error"].isna()).any():
                 note += " Blank hosts have not been read; nbprofile.summarize(...) reads them all."
         published = []
-        for block in hosts.compare(frame, run._trace.hosts if run else (), note):
+        for block in hosts.compare(frame, profile.trace.hosts if profile else (), note):
             if isinstance(block, Table):
                 self._hosts_table = block
-            published.append(block.block(_HOSTS_TABLE) if isinstance(block, Table) else block)
+            published.append(
+                tables.block(block, _HOSTS_TABLE) if isinstance(block, Table) else block
+            )
         return published
 
     def _switch(self, pick: Pick) -> None:
@@ -160,6 +179,7 @@ class ProfileWidget(BaseWidget):
             if self._session is not None or "tile" not in self._opening:
                 raise
             opening = self._open(None) | {"errors": [sentence(error)]}
+        self._run = None
         with self.hold_sync():
             self._zoom, self._highlight, self._opening = {}, {}, self._state(opening)
 
@@ -169,7 +189,7 @@ class ProfileWidget(BaseWidget):
             return
         wanted, held = pick.offer.files(pick.hosts), self._offer.files(self._session.trace.hosts)
         if not budget.fits(wanted) and budget.fits(wanted, held):
-            self._session = None
+            self._session = self._run = None
             gc.collect()
 
     def _variable(self) -> str:

@@ -101,14 +101,3 @@ def with_buffers(value: Any) -> tuple[Any, list[bytes]]:
 def as_text(value: Any) -> Any:
     """For a trait or a file. Colab drops the buffers that come with a widget's opening state."""
     return to_json(value, lambda array: base64.b64encode(array.tobytes()).decode())
-
-
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def sentence(error: Exception) -> str:
-    """An error as the widget shows it."""
-    if isinstance(error, ProfileError):
-        return shorten(str(error), 2000)
-    return shorten(f"nbprofile failed with {type(error).__name__}: {error}", 2000).rstrip(".") + "."

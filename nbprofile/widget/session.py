@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..analysis.frames import us
+from ..profile import Profile
+from ..report.errors import sentence
+from ..report.headline import dock_tables, headline
+from ..report.tables import Table
 from ..trace.arrays import Array, ints
-from . import graph, panels
+from ..trace.frames import us
+from ..units import shorten
+from . import graph, panels, tables
 from .blocks import Block
-from .protocol import Json, Request, sentence, shorten
-from .tables import Table
+from .protocol import Json, Request
 from .timeline import selection, viewport
 from .timeline.marks import Marks
 from .timeline.overview import overview
 from .timeline.search import Matches, Search
 from .timeline.tracks import Tracks
-
-if TYPE_CHECKING:
-    from ..run import Run
 
 _TRACKS_PER_REPLY = 500
 _MAX_ROWS = 600
@@ -30,10 +31,10 @@ ROWS_AT_FIRST = 10
 
 
 class Session:
-    def __init__(self, run: Run, variable: Callable[[], str] = lambda: "run") -> None:
+    def __init__(self, profile: Profile, variable: Callable[[], str] = lambda: "run") -> None:
         """`variable` gives the expression by which the user's code reaches the run."""
-        self.run, self._variable = run, variable
-        self.analyses, self.trace = run._analyses, run._trace
+        self.profile, self._variable = profile, variable
+        self.analyses, self.trace = profile.analyses, profile.trace
         self.selected: Array = ints()
         self.highlighted: Array = ints()
         self.window_us = (0.0, us(self.trace.span_ps))
@@ -62,7 +63,7 @@ class Session:
             "links": self._links,
             "search": self._find,
             "panel": lambda request: self.panel(request.text("key")),
-            "table": lambda request: self.known_table(request).answer(request),
+            "table": lambda request: tables.answer(self.known_table(request), request),
         }
         if op not in handlers:
             raise request.refuse("operation")
@@ -80,7 +81,7 @@ class Session:
         return state
 
     def _opening_timeline(self) -> Json:
-        shown, steps = self.tracks.shown, self.analyses.steps
+        shown, steps = self.tracks.shown, self.profile.execution.steps
         if steps:
             first_us = us(min(int(each.start_ps[0]) for each in steps))
             last_us = us(max(int(each.end_ps[-1]) for each in steps))
@@ -108,17 +109,17 @@ class Session:
         return viewport.tile(shown, wanted[:row_count], 0, span_ps, level, max_slices=max_slices)
 
     def _opening_answer(self) -> Json:
-        dock = panels.dock_tables(self.run)
+        dock = dock_tables(self.profile)
         self.tables |= dock
         return {
-            "headline": panels.headline(self.run),
-            "tabs": panels.tabs(self.run),
-            "dock": [table.block(key, rows=8) for key, table in dock.items()],
+            "headline": headline(self.profile),
+            "tabs": panels.tabs(self.profile),
+            "dock": [tables.block(table, key, rows=8) for key, table in dock.items()],
         }
 
     def panel(self, key: str) -> list[Json]:
         if key not in self._panels:
-            self._panels[key] = self.publish(key, panels.build(self.run, key))
+            self._panels[key] = self.publish(key, panels.build(self.profile, key))
         return self._panels[key]
 
     def publish(self, key: str, blocks: list[Block]) -> list[Json]:
@@ -127,7 +128,9 @@ class Session:
         for i, block in enumerate(blocks):
             if isinstance(block, Table):
                 self.tables[f"{key}/{i}"] = block
-            published.append(block.block(f"{key}/{i}") if isinstance(block, Table) else block)
+            published.append(
+                tables.block(block, f"{key}/{i}") if isinstance(block, Table) else block
+            )
         return published
 
     def _tracks(self, request: Request) -> list[Json]:
@@ -179,7 +182,7 @@ class Session:
             self.selected = ints([event])
             return selection.event_details(self.tracks, event) | {
                 "expression": f"{self._variable()}.events.loc[[{event}]]",
-                "instruction": graph.for_event(self.run, event),
+                "instruction": graph.for_event(self.profile, event),
             }
         if not request.has("tracks"):
             return None
@@ -197,7 +200,7 @@ class Session:
 
     def _links(self, request: Request) -> list[Json]:
         event = request.index("event", len(self.trace))
-        return selection.linked(self.tracks, self.analyses.links, event)
+        return selection.linked(self.tracks, self.profile.execution.links, event)
 
     def _find(self, request: Request) -> Json:
         matches = self._search.find(request.text("text"))

@@ -5,50 +5,33 @@ from __future__ import annotations
 import base64
 import re
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..analysis import units
-from ..analysis.advice import Advice
-from ..analysis.frames import us
-from . import panels
-from .protocol import Json, sentence, shorten
+from .. import units
+from ..report.html import table_html
+from ..report.text import facts
+from ..trace.frames import us
+from ..units import shorten
+from .protocol import Json
 
 if TYPE_CHECKING:
-    from ..run import Run
     from .session import Session
 
 _WIDTH_PX, _GUTTER_PX, _ROW_PX, _RULER_PX = 960, 170, 15, 20
-_ROWS, _MAX_SLICES, _MAX_LABELS, _TABLE_ROWS = 22, 6000, 120, 5
+_ROWS, _MAX_SLICES, _MAX_LABELS = 22, 6000, 120
 _MAX_SHAPES = 2200
 # Characters that XML cannot hold, even escaped.
 _NOT_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
 
-def _facts(run: Run) -> str:
-    trace = run._trace
-    counts = [(len(trace), "event"), (len(trace.tracks), "track"), (len(trace.hosts), "host")]
-    facts = [units.counted(*count) for count in counts] + [units.duration(us(trace.span_ps))]
-    notices = len(run.notices)
-    return ", ".join(facts + [units.counted(notices, "notice")] * bool(notices))
-
-
-def text(run: Run) -> str:
-    try:
-        headline = panels.headline(run)["text"]
-    except Exception as error:
-        # The frames and the timeline may be fine, so this must not keep them from the user.
-        headline = sentence(error)
-    return f"Run {run._name!r}: {_facts(run)}\n{headline}"
-
-
 def html(session: Session, opening: Json) -> str:
-    run = session.run
+    profile = session.profile
     lines = (
         [opening["headline"]["text"], opening["headline"]["more"]] if "headline" in opening else []
     )
-    parts = [f"<p><b>{escape(shorten(run._name, 200))}</b>: {_facts(run)}</p>"]
+    parts = [f"<p><b>{escape(shorten(profile.name, 200))}</b>: {facts(profile)}</p>"]
     parts += [f"<p><b>{escape(line)}</b></p>" for line in [*lines, *opening["errors"]] if line]
     if "tile" in opening:
         picture = base64.b64encode(_picture(session).encode()).decode()
@@ -56,40 +39,9 @@ def html(session: Session, opening: Json) -> str:
             f'<img alt="The timeline of the whole run" width="{_WIDTH_PX}" style="max-width:100%" '
             f'src="data:image/svg+xml;base64,{picture}">'
         )
-    parts += [table_html(table) for table in opening.get("dock", [])[:1]]
+    parts += [table_html(session.tables[block["key"]]) for block in opening.get("dock", [])[:1]]
     # The classes keep MathJax away from dollar signs in names.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def cell_text(value: Any, unit: str) -> str:
-    if isinstance(value, Advice):
-        return value.text
-    if value is None or value != value:
-        return ""
-    if unit == "delta":
-        return "+" * (value > 0) + "−" * (value < 0) + units.duration(abs(value))
-    formats = {
-        "us": units.duration,
-        "share": units.percent,
-        "bytes": units.size,
-        "ratio": units.times,
-    }
-    if unit == "number":
-        return f"{value:,}" if isinstance(value, int) else f"{value:,.3g}"
-    return formats[unit](value) if unit in formats else str(value)
-
-
-def table_html(table: Json) -> str:
-    def cell(tag: str, content: str, unit: str) -> str:
-        side = "left" if unit in ("text", "advice") else "right;white-space:nowrap"
-        return f'<{tag} style="text-align:{side}">{escape(shorten(content, 400))}</{tag}>'
-
-    columns = table["columns"]
-    rows = ["".join(cell("th", column["label"], column["unit"]) for column in columns)]
-    for row in table["rows"][:_TABLE_ROWS]:
-        pairs = zip(row["cells"], columns, strict=True)
-        rows.append("".join(cell("td", cell_text(v, c["unit"]), c["unit"]) for v, c in pairs))
-    return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
 
 def _label(x: float, y: float, content: str, room_px: float, extra: str = "") -> str:

@@ -12,6 +12,7 @@ from nbprofile import ProfileError, load_hlo
 from nbprofile.hlo.graph import layout
 from nbprofile.hlo.graph.drawing import Graph, draw
 from nbprofile.hlo.graph.view import View
+from nbprofile.run import profile_of
 
 MODULE = """HloModule m
 sum {
@@ -247,7 +248,7 @@ def test_huge_instructions_are_narrowed():
 def test_names_stay_text(jax_run, name):
     from nbprofile.hlo import schema
 
-    proto = schema.Hlo.FromString(jax_run._trace.programs["jit_scan(34)"])
+    proto = schema.Hlo.FromString(profile_of(jax_run).trace.programs["jit_scan(34)"])
     proto.module.name = name.encode()
     for computation in proto.module.computations:
         computation.name = name.encode()

@@ -3,6 +3,7 @@ import pytest
 import nbprofile
 from nbprofile import load_hlo
 from nbprofile.hlo import schema
+from nbprofile.run import profile_of
 
 
 def replayed_peak(assignment):
@@ -27,7 +28,7 @@ def replayed_peak(assignment):
 
 def proto_of(run, name):
     full = next(each for each in run.hlo if each.startswith(f"{name}("))
-    return schema.Hlo.FromString(run._trace.programs[full])
+    return schema.Hlo.FromString(profile_of(run).trace.programs[full])
 
 
 def test_totals_agree_with_jax(jax_run, jax_figures, program):

@@ -15,6 +15,7 @@ import pytest
 
 import nbprofile
 from nbprofile import ProfileError, load_hlo
+from nbprofile.run import profile_of
 
 SHARED = ["computation", "opcode", "shape", "operands", "op_name", "source", "stack", "flops"]
 
@@ -93,7 +94,7 @@ def test_old_ids_and_old_metadata(data, text_of):
 
 
 def test_every_kind_of_source(jax_run, text_of, tmp_path):
-    text, proto = text_of("scan.hlo"), jax_run._trace.programs["jit_scan(34)"]
+    text, proto = text_of("scan.hlo"), profile_of(jax_run).trace.programs["jit_scan(34)"]
     (tmp_path / "a").write_bytes(proto)
     (tmp_path / "b").write_bytes(gzip.compress(text.replace("\n", "\r\n").encode()))
     sources = [proto, text.encode(), io.StringIO(text), io.BytesIO(proto), tmp_path / "a"]
@@ -102,7 +103,7 @@ def test_every_kind_of_source(jax_run, text_of, tmp_path):
 
 
 def test_refusals_name_the_remedy(data, jax_run, tmp_path):
-    proto = jax_run._trace.programs["jit_scan(34)"]
+    proto = profile_of(jax_run).trace.programs["jit_scan(34)"]
     for source, said in [
         (tmp_path / "absent.txt", "absent.txt.*FileNotFoundError"),
         (tmp_path, "is a folder"),

@@ -7,6 +7,7 @@ import pytest
 import nbprofile
 from nbprofile import ProfileError
 from nbprofile.hlo import schema
+from nbprofile.run import profile_of
 from nbprofile.widget import graph
 from nbprofile.widget.protocol import Request, as_text
 from nbprofile.widget.session import Session
@@ -44,11 +45,11 @@ def ask(session, ask, module=SCAN, **fields):
 )
 def test_invalid_requests_are_refused(jax_run, fields):
     with pytest.raises(ProfileError, match="invalid"):
-        ask(Session(jax_run), **fields)
+        ask(Session(profile_of(jax_run)), **fields)
 
 
 def test_every_module_answers_everything(jax_run):
-    session = Session(jax_run)
+    session = Session(profile_of(jax_run))
     modules = ask(session, "modules")["modules"]
     totals = [jax_run.hlo[name].instructions.self_us.sum() for name, _ in modules]
     assert [time_us for _, time_us in modules] == pytest.approx(sorted(totals, reverse=True))
@@ -63,19 +64,19 @@ def test_an_event_leads_to_its_own_module(jax_run):
     args = jax_run.args(keys=["hlo_op", "hlo_module"])
     for module in ("jit_scan", "jit_sharded"):
         event = args.index[(args.hlo_op == "ynn_fusion") & (args.hlo_module == module)][0]
-        found = graph.for_event(jax_run, event)
+        found = graph.for_event(profile_of(jax_run), event)
         assert found["module"].startswith(f"{module}(") and found["name"] == "ynn_fusion"
-    assert graph.for_event(jax_run, args.index[args.hlo_op.isna()][0]) is None
+    assert graph.for_event(profile_of(jax_run), args.index[args.hlo_op.isna()][0]) is None
 
 
 def test_the_tab_is_absent_without_xla():
     run = nbprofile.load(b'[{"ph": "X", "name": "a", "ts": 0, "dur": 1, "pid": 1, "tid": 1}]')
-    assert not graph.is_available(run) and graph.for_event(run, 0) is None
+    assert not graph.is_available(profile_of(run)) and graph.for_event(run, 0) is None
 
 
 def test_replies_stay_small_when_every_text_is_long(data):
     run = nbprofile.load(data / "jax.xplane.pb.gz")
-    proto = schema.Hlo.FromString(run._trace.programs[SCAN])
+    proto = schema.Hlo.FromString(profile_of(run).trace.programs[SCAN])
     long = "語".encode() * 3000
     entry = proto.module.computations[-1]
     for i in range(390):
@@ -83,8 +84,8 @@ def test_replies_stay_small_when_every_text_is_long(data):
         added.CopyFrom(entry.instructions[0])
         added.id, added.opcode, added.name = 1000 + i, long, long + b"%d" % i
         added.backend_config = added.custom_call_target = added.metadata.op_name = long
-    run._trace.programs[SCAN] = proto.SerializeToString()
-    session = Session(run)
+    profile_of(run).trace.programs[SCAN] = proto.SerializeToString()
+    session = Session(profile_of(run))
     first = ask(session, "find", text="語")["matches"][0]["id"]
     for config in (False, True):
         assert ask(session, "draw", beside=first, config=config)["parts"]

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nbprofile import ProfileError, load_hlo
+from nbprofile.run import profile_of
 
 GOOD = """HloModule m, entry_computation_layout={(f32[4]{0})->f32[]}
 
@@ -101,7 +102,7 @@ def test_text_with_tokens_swapped(text_of, name, edits):
 @settings(max_examples=250, deadline=None, derandomize=True)
 @given(edits=EDITS)
 def test_protos_with_bytes_changed(jax_run, edits):
-    proto = bytearray(jax_run._trace.programs["jit_scan(34)"])
+    proto = bytearray(profile_of(jax_run).trace.programs["jit_scan(34)"])
     for at, value in edits:
         proto[int(at * (len(proto) - 1))] = int(value * 255)
     with contextlib.suppress(ProfileError):

@@ -12,7 +12,7 @@ import pandas as pd
 from ...trace.arrays import Array, ints
 from .costs import TEXTS, Costs
 from .matching import match
-from .pace import Pace
+from .sample import StepSample
 
 
 @dataclass(eq=False)
@@ -22,9 +22,11 @@ class Changes:
     _shown: tuple[Costs, Costs]
 
     @classmethod
-    def of(cls, measure: Callable[[Pace], Costs], base: list[Pace], new: list[Pace]) -> Changes:
+    def of(
+        cls, measure: Callable[[StepSample], Costs], base: list[StepSample], new: list[StepSample]
+    ) -> Changes:
         """The first run of each side gives the names and the events."""
-        sides = [[measure(pace) for pace in side] for side in (base, new)]
+        sides = [[measure(sample) for sample in side] for side in (base, new)]
         frame = _beside(*map(_mean, sides))
         frame = frame[(frame["base"] > 0) | (frame["new"] > 0)]
         order = np.argsort(-frame["delta"].abs().to_numpy(), kind="stable")

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...execution.steps import PARTS
+from ...frameworks import vocabulary as words
 from ...hlo.events import split_name
-from ...trace import vocabulary as words
 from ...trace.arrays import Array, Interner, codes, first_rows, ints, joined, position
-from ..frames import us
+from ...trace.frames import us
 from ..ops.runs import OpRuns
-from ..steps import PARTS
-from .pace import Pace
+from .sample import StepSample
 
 # `origin` tells what made a thing whose name is only a number, and `size` how much work it has.
 TEXTS = ("side", "level", "name", "module", "origin", "size")
@@ -37,20 +37,20 @@ def _frame(amount: Any, calls: Any = 0.0, **texts: Any) -> pd.DataFrame:
     return frame.assign(calls=calls, **dict.fromkeys(TEXTS, "") | texts)
 
 
-def _gathered(pace: Pace, event: Array, code: Array, time_ps: Array, **texts: Any) -> Costs:
+def _gathered(sample: StepSample, event: Array, code: Array, time_ps: Array, **texts: Any) -> Costs:
     """`event`, `code` and `time_ps` are parallel; `code` indexes each list of `texts`."""
-    weight, count = pace.weight(event), len(texts["name"])
+    weight, count = sample.weight(event), len(texts["name"])
     frame = _frame(
         us(np.bincount(code, time_ps * weight, count)), np.bincount(code, weight, count), **texts
     )
     return Costs(frame[frame["calls"] > 0], lambda row: event[code == row])
 
 
-def _sizes(pace: Pace, event: Array, code: Array, count: int, keys: Sequence[str]) -> Array:
+def _sizes(sample: StepSample, event: Array, code: Array, count: int, keys: Sequence[str]) -> Array:
     """For each code, a digest of the recorded shapes of its events in the typical step."""
-    trace, step = pace.analyses.trace, pace.typical
+    trace, step = sample.analyses.trace, sample.typical
     start_ps = trace.start_ps[event]
-    rows = np.flatnonzero((start_ps >= pace.start_ps[step]) & (start_ps < pace.end_ps[step]))
+    rows = np.flatnonzero((start_ps >= sample.start_ps[step]) & (start_ps < sample.end_ps[step]))
     digest = np.zeros(count, np.uint64)
     keys = [key for key in keys if trace.args.may_have(key)]
     for column in trace.args.get(event[rows], keys).values() if keys and len(rows) else ():
@@ -61,15 +61,15 @@ def _sizes(pace: Pace, event: Array, code: Array, count: int, keys: Sequence[str
     return np.where(digest > 0, digest.astype(str), "").astype(object)
 
 
-def parts(pace: Pace) -> Costs:
-    if pace.steps is None:
+def parts(sample: StepSample) -> Costs:
+    if sample.steps is None:
         return Costs(_frame([]))
-    spent = [us(pace.steps.parts_ps[part][pace.counts].mean()) for part in PARTS]
+    spent = [us(sample.steps.parts_ps[part][sample.counts].mean()) for part in PARTS]
     return Costs(_frame(spent, name=list(PARTS)))
 
 
-def ops(pace: Pace) -> Costs:
-    found = pace.analyses.ops
+def ops(sample: StepSample) -> Costs:
+    found = sample.analyses.ops
     hlo = found.hlo_frame.reindex(range(len(found.hlo.name)))
     runs_each = np.maximum(found.hlo.commonest(found.trace.name), 1)
     work = hlo[["flops", "bytes_accessed"]].to_numpy(float) / runs_each[:, None]
@@ -81,7 +81,7 @@ def ops(pace: Pace) -> Costs:
     }
 
     def framework(runs: OpRuns, side: str) -> tuple[OpRuns, dict[str, Any]]:
-        size = _sizes(pace, runs.event, runs.op, len(runs.name), _INPUT_SHAPES)
+        size = _sizes(sample, runs.event, runs.op, len(runs.name), _INPUT_SHAPES)
         return runs, {"side": side, "level": "framework", "size": size}
 
     sources = [
@@ -90,7 +90,7 @@ def ops(pace: Pace) -> Costs:
         framework(found.device, "device"),
         (found.hlo, of_hlo | {"level": "hlo"}),
     ]
-    each = [_gathered(pace, r.event, r.op, r.self_ps, name=r.name, **said) for r, said in sources]
+    each = [_gathered(sample, r.event, r.op, r.self_ps, name=r.name, **said) for r, said in sources]
     frames = [
         costs.frame.assign(row=costs.frame["row"] * len(each) + source)
         for source, costs in enumerate(each)
@@ -101,39 +101,39 @@ def ops(pace: Pace) -> Costs:
     )
 
 
-def kernels(pace: Pace) -> Costs:
+def kernels(sample: StepSample) -> Costs:
     """By name alone: a new launch shape is a change to a kernel, and not a new kernel."""
-    trace = pace.analyses.trace
+    trace = sample.analyses.trace
     event = trace.in_category(words.KERNELS)
     code = codes(trace.name[event])
     first = event[first_rows(code)]
-    device = pace.analyses.ops.device if len(event) else OpRuns()
+    device = sample.analyses.ops.device if len(event) else OpRuns()
     launcher = np.append(device.op, -1)[position(device.event, first)]
     return _gathered(
-        pace,
+        sample,
         event,
         code,
         trace.duration_ps[event],
         name=[trace.names[name] for name in trace.name[first]],
         origin=np.array([*device.name, ""], object)[launcher],
-        size=_sizes(pace, event, code, len(first), _LAUNCH_SHAPES),
+        size=_sizes(sample, event, code, len(first), _LAUNCH_SHAPES),
     )
 
 
-def scopes(pace: Pace) -> Costs:
-    found = pace.analyses.scopes
+def scopes(sample: StepSample) -> Costs:
+    found = sample.analyses.scopes
     paths = found.frame()["scope"]
-    total_us = us(found.totals(found.time_ps * pace.weight(found.event)))
+    total_us = us(found.totals(found.time_ps * sample.weight(found.event)))
     frame = _frame(total_us[paths.index], name=paths.tolist()).assign(row=paths.index)
     return Costs(frame[frame["amount"] > 0], found.events)
 
 
-def stages(pace: Pace) -> Costs:
+def stages(sample: StepSample) -> Costs:
     """The waiting that each stage of the input caused."""
     causes = [
-        (cause, us(cause.by_step_ps @ pace.weight_at(found.rhythm.edges_ps[1:] - 1)))
-        for found in pace.analyses.inputs
-        if pace.has_host(found.host)
+        (cause, us(cause.by_step_ps @ sample.weight_at(found.rhythm.edges_ps[1:] - 1)))
+        for found in sample.analyses.inputs
+        if sample.has_host(found.host)
         for cause in found.causes
     ]
     frame = _frame(
@@ -144,9 +144,9 @@ def stages(pace: Pace) -> Costs:
     return Costs(frame[frame["amount"] > 0], lambda row: causes[row][0].events)
 
 
-def events(pace: Pace) -> Costs:
+def events(sample: StepSample) -> Costs:
     """All that no other kind covers, such as Python's calls and spans, by self time."""
-    analyses = pace.analyses
+    analyses = sample.analyses
     trace = analyses.trace
     is_other = ~trace.category_mask(words.ITERATORS | words.DEVICE_OPS)[trace.category]
     is_other[
@@ -162,10 +162,10 @@ def events(pace: Pace) -> Costs:
     event = np.flatnonzero(is_other & (trace.self_ps > 0))
     names = Interner[str]()
     code = ints([names[_INCIDENTAL.sub("", name)] for name in trace.names])[trace.name[event]]
-    return _gathered(pace, event, code, trace.self_ps[event], name=list(names))
+    return _gathered(sample, event, code, trace.self_ps[event], name=list(names))
 
 
-def memory(pace: Pace) -> Costs:
+def memory(sample: StepSample) -> Costs:
     """Each allocator's peak over the whole recording."""
-    found = [each for each in pace.analyses.allocators if pace.has_host(each.host)]
+    found = [each for each in sample.analyses.allocators if sample.has_host(each.host)]
     return Costs(_frame([each.peak_bytes for each in found], name=[each.name for each in found]))

@@ -10,9 +10,9 @@ import pandas as pd
 
 from . import costs, machine, noise
 from .changes import Changes
-from .pace import Pace
+from .sample import StepSample
 
-_MEASURES: dict[str, Callable[[Pace], costs.Costs]] = {
+_MEASURES: dict[str, Callable[[StepSample], costs.Costs]] = {
     "parts": costs.parts,
     "scopes": costs.scopes,
     "ops": costs.ops,
@@ -24,11 +24,11 @@ _MEASURES: dict[str, Callable[[Pace], costs.Costs]] = {
 
 
 class Outcome:
-    def __init__(self, base: list[Pace], new: list[Pace], threshold: float) -> None:
+    def __init__(self, base: list[StepSample], new: list[StepSample], threshold: float) -> None:
         """The first run of each side is the one to show."""
         self.sides, self.threshold = (base, new), threshold
         self.base_us, self.new_us = (
-            float(np.mean([pace.step_us for pace in side])) for side in self.sides
+            float(np.mean([sample.step_us for sample in side])) for side in self.sides
         )
         self.ratio = self.new_us / self.base_us
         self.has_steps = base[0].steps is not None

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...frameworks import vocabulary as words
+from ...frameworks.op_names import parse_op
 from ...trace import nesting
-from ...trace import vocabulary as words
 from ...trace.arrays import Array, codes, first_rows, nearest_marked, position, union
 from ...trace.model import Links, Trace
-from ...trace.op_names import parse_op
 from .runs import OpRuns
 
 

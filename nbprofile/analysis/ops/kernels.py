@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...trace import vocabulary as words
+from ...frameworks import vocabulary as words
 from ...trace.arrays import Array, best_by, codes, first_rows, position, sum_by
+from ...trace.frames import us
 from ...trace.model import Trace
-from ..frames import us
 from .table import Ops
 
 _SHAPE_KEYS = ("kernel_details", "grid", "block", "registers per thread")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...trace.arrays import Array, Interner, best_by, codes, ints, max_by, sum_by
-from ..frames import us
+from ...trace.frames import us
 
 
 @dataclass(eq=False)

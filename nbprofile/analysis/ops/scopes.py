@@ -7,8 +7,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from ...frameworks import vocabulary as words
 from ...trace import nesting
-from ...trace import vocabulary as words
 from ...trace.arrays import (
     Array,
     Interner,
@@ -23,9 +23,9 @@ from ...trace.arrays import (
     sum_by,
     union,
 )
+from ...trace.frames import us
 from ...trace.model import Trace
 from ..flame import Flame, pruned
-from ..frames import us
 from .runs import OpRuns
 from .table import Ops
 

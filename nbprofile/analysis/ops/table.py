@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ...execution.work import Activity, is_thread
 from ...hlo.profile import Modules
 from ...trace.arrays import Array, codes, first_rows, position
 from ...trace.model import Links
-from ..activity import Activity, is_thread
 from .framework import HostOps, device_ops, named_op
 from .runs import OpRuns
 

@@ -67,7 +67,7 @@ export class Store {
       const bounds = [at];
       for (let row = 0; row < rows && kind !== "counter"; row++) {
         const stop = at + saved.sizes[line++];
-        for (; at < stop && kind !== "derived"; at++) {
+        for (; at < stop && kind !== "summary"; at++) {
           const entry = this.entry(saved.id[at]);
           [this.slice[entry], this.track[entry], this.#row[entry]] = [at, track, row];
         }

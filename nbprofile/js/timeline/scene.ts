@@ -7,8 +7,8 @@ import type { View } from "./view";
 
 export interface Slice extends Place {
   name: string;
-  /** It belongs to a derived track, so `event` is no event id. */
-  derived?: boolean;
+  /** It belongs to a summary track, so `event` is no event id. */
+  summary?: boolean;
   count?: number;
 }
 
@@ -142,7 +142,7 @@ export class Scene {
       duration,
       name: tile.names[tile.name[i]] ?? "…",
       count: tile.count[i],
-      derived: this.layout.tracks[track].kind === "derived",
+      summary: this.layout.tracks[track].kind === "summary",
     };
   }
 }

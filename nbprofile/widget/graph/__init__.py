@@ -4,49 +4,45 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from ...errors import ProfileError
-from ..protocol import Json, Request, shorten
+from ...profile import Profile
+from ...units import shorten
+from ..protocol import Json, Request
 
 if TYPE_CHECKING:
-    from ...hlo.profile import Modules
-    from ...run import Run
     from ..session import Session
-    from .subject import Subject
+    from .module_view import ModuleView
 
 _MAX_MODULES = 300
 _SAVED_MODULES = 3
 _SAVED_DETAILS = 80
 
 
-def _modules(run: Run) -> Modules:
-    return cast("Modules", run.hlo)
-
-
-def is_available(run: Run) -> bool:
+def is_available(profile: Profile) -> bool:
     """Also for XLA's ops without their HLO, since the tab then says how to get it."""
-    trace = run._trace
+    trace = profile.trace
     return bool(trace.programs) or "xla_op" in trace.categories or trace.args.may_have("hlo_op")
 
 
-def for_event(run: Run, event: int) -> Json | None:
+def for_event(profile: Profile, event: int) -> Json | None:
     """The instruction that an event ran, with its line of Python where that is known."""
-    op = _modules(run).events.op_of(event) if is_available(run) else None
+    op = profile.execution.modules.events.op_of(event) if is_available(profile) else None
     if op is None:
         return None
     from .details import source
 
     found = {"module": shorten(op[0], 2000), "name": shorten(op[1], 2000)}
-    instruction = _modules(run)._instruction(*op)
+    instruction = profile.execution.modules._instruction(*op)
     return found | (source(instruction) if instruction else {})
 
 
 class Graph:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._modules = _modules(session.run)
-        self._subjects: dict[str, Subject] = {}
+        self._modules = session.profile.execution.modules
+        self._modules_on_show: dict[str, ModuleView] = {}
 
     def answer(self, request: Request) -> Any:
         from . import details, picture, reports
@@ -54,7 +50,7 @@ class Graph:
         ask = request.text("ask")
         if ask == "modules":
             return self._overview()
-        handlers: dict[str, Callable[[Subject, Request], Any]] = {
+        handlers: dict[str, Callable[[ModuleView, Request], Any]] = {
             "draw": picture.draw,
             "save": picture.save,
             "details": details.describe,
@@ -63,18 +59,18 @@ class Graph:
         }
         if ask not in handlers:
             raise request.refuse("operation")
-        return handlers[ask](self._subject(request), request)
+        return handlers[ask](self._module_view(request), request)
 
-    def _subject(self, request: Request) -> Subject:
-        from .subject import Subject
+    def _module_view(self, request: Request) -> ModuleView:
+        from .module_view import ModuleView
 
         name = request.text("module")
         if name not in self._session.trace.programs:
             raise request.refuse("module")
-        if name not in self._subjects:
-            key = f"graph {len(self._subjects)}"
-            self._subjects[name] = Subject(self._session, self._modules, name, key)
-        return self._subjects[name]
+        if name not in self._modules_on_show:
+            key = f"graph {len(self._modules_on_show)}"
+            self._modules_on_show[name] = ModuleView(self._session, self._modules, name, key)
+        return self._modules_on_show[name]
 
     def _overview(self) -> Json:
         """The modules that ran longest come first, then the largest."""
@@ -93,7 +89,7 @@ class Graph:
         return {"modules": listed, "problems": problems}
 
     def saved_requests(self) -> list[Json]:
-        if not is_available(self._session.run):
+        if not is_available(self._session.profile):
             return []
         asked: list[Json] = [{"ask": "modules"}]
         for name, _ in self._overview()["modules"][:_SAVED_MODULES]:

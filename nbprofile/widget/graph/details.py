@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from itertools import islice
 
-from ...analysis import units
+from ... import units
 from ...hlo import kinds, sources
 from ...hlo.graph.labels import heading, time_text
 from ...hlo.model import Instruction
-from ..protocol import Json, Request, shorten
-from .subject import Subject
+from ...units import shorten
+from ..protocol import Json, Request
+from .module_view import ModuleView
 
 _MAX_LINKS = 24
 _MAX_FRAMES = 30
@@ -22,8 +23,8 @@ def source(instruction: Instruction) -> Json:
     return {"source": shorten(str(frame), 400), "text": sources.line_text(frame)} if frame else {}
 
 
-def _figures(subject: Subject, instruction: Instruction) -> dict[str, str]:
-    measures = subject.measures
+def _figures(module: ModuleView, instruction: Instruction) -> dict[str, str]:
+    measures = module.measures
     timing, (flops, accessed) = measures.timing(instruction), measures.costs[instruction]
     facts = {"Time": time_text(instruction, measures)}
     if timing.calls and timing.self_ps == measures.inclusive_ps(instruction):
@@ -33,11 +34,11 @@ def _figures(subject: Subject, instruction: Instruction) -> dict[str, str]:
     return facts
 
 
-def describe(subject: Subject, request: Request) -> Json:
-    instruction = subject.one(request, "instruction")
+def describe(module: ModuleView, request: Request) -> Json:
+    instruction = module.one(request, "instruction")
     facts = {
         "Op": instruction.op_name,
-        **_figures(subject, instruction),
+        **_figures(module, instruction),
         "Shape": instruction.shape.text(),
         "Kind": kinds.kind(instruction),
         "Computation": shorten(instruction.computation.name, 48),
@@ -53,18 +54,18 @@ def describe(subject: Subject, request: Request) -> Json:
         "Result of": [each.root for each in instruction.called],
     }
     stack = islice(instruction.frame.stack(), _MAX_FRAMES) if instruction.frame else ()
-    events = subject.events(instruction)
+    events = module.events(instruction)
     slices = None
     if len(events):
-        longest = events[subject.session.trace.duration_ps[events].argmax()]
-        slices = {"count": len(events), "longest": longest, "table": subject.table_key}
+        longest = events[module.session.trace.duration_ps[events].argmax()]
+        slices = {"count": len(events), "longest": longest, "table": module.table_key}
     return {
-        **subject.link(instruction),
+        **module.link(instruction),
         **source(instruction),
         "heading": heading(instruction),
         "facts": [[shorten(key, 60), shorten(text, 600)] for key, text in facts.items() if text],
         "links": [
-            [label, [subject.link(each) for each in found[:_MAX_LINKS]], len(found)]
+            [label, [module.link(each) for each in found[:_MAX_LINKS]], len(found)]
             for label, found in neighbours.items()
             if found
         ],
@@ -77,7 +78,7 @@ def describe(subject: Subject, request: Request) -> Json:
     }
 
 
-def find(subject: Subject, request: Request) -> Json:
+def find(module: ModuleView, request: Request) -> Json:
     """By name first; then by opcode, op name, source or computation. The heaviest come first."""
     text = request.text("text").strip().removeprefix("%").lower()
 
@@ -86,9 +87,9 @@ def find(subject: Subject, request: Request) -> Json:
         others = (each.opcode, each.op_name, each.source, each.computation.name)
         return 3 if name == text else 2 if text in name else any(text in s.lower() for s in others)
 
-    found = sorted(filter(closeness, subject.instructions), key=closeness, reverse=True)
+    found = sorted(filter(closeness, module.instructions), key=closeness, reverse=True)
     matches = [
-        subject.link(each) | {"hint": time_text(each, subject.measures) or heading(each)}
+        module.link(each) | {"hint": time_text(each, module.measures) or heading(each)}
         for each in found[:_MAX_MATCHES]
     ]
     return {"matches": matches, "total": len(found)}

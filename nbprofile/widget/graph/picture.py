@@ -10,8 +10,9 @@ from ...hlo.graph import drawing, layout
 from ...hlo.graph.scene import Edge, bodies
 from ...hlo.graph.view import COLORS, View
 from ...hlo.model import Instruction
-from ..protocol import Json, Request, shorten
-from .subject import Subject
+from ...units import shorten
+from ..protocol import Json, Request
+from .module_view import ModuleView
 
 _SVG = "{http://www.w3.org/2000/svg}"
 _GEOMETRY = ("d", "points", "x", "y", "cx", "cy", "rx", "ry")
@@ -22,41 +23,41 @@ _RADIUS = 2
 _SAVED_CHARS = 600_000
 
 
-def _view(subject: Subject, request: Request) -> tuple[View, list[str]]:
-    color, between = request.text("color", "kind"), subject.some(request, "between")
+def _view(module: ModuleView, request: Request) -> tuple[View, list[str]]:
+    color, between = request.text("color", "kind"), module.some(request, "between")
     if color not in COLORS or len(between) not in (0, 2):
         raise request.refuse("view")
     view = View(
         radius=request.index("radius", 100, _RADIUS),
-        boundary=frozenset(subject.some(request, "boundary")),
+        boundary=frozenset(module.some(request, "boundary")),
         path_limit=max(request.index("limit", layout.MAX_NODES + 1, View.path_limit), 2),
         color=color,
         expand_all=request.flag("all"),
-        expanded=frozenset(subject.some(request, "expanded")),
-        collapsed=frozenset(subject.some(request, "collapsed")),
+        expanded=frozenset(module.some(request, "expanded")),
+        collapsed=frozenset(module.some(request, "collapsed")),
         backend_config=request.flag("config"),
     )
-    program = subject.program
+    program = module.program
     notes: list[str] = []
     if between:
         return replace(view, between=(between[0], between[1])), notes
     if request.has("around"):
-        return replace(view, around=subject.one(request, "around")), notes
+        return replace(view, around=module.one(request, "around")), notes
     if request.has("beside"):
-        return replace(view, computation=subject.one(request, "beside").computation), notes
+        return replace(view, computation=module.one(request, "beside").computation), notes
     if request.has("name"):
         if named := program.by_name.get(request.text("name")):
             return replace(view, around=named), notes
         notes = [f"This module has no instruction {shorten(request.text('name'), 100)}."]
-    if len(subject.measures.launched()) > _READABLE_INSTRUCTIONS:
-        return replace(view, around=subject.instructions[0]), notes
-    heaviest = subject.instructions[0].holders()
+    if len(module.measures.launched()) > _READABLE_INSTRUCTIONS:
+        return replace(view, around=module.instructions[0]), notes
+    heaviest = module.instructions[0].holders()
     return replace(view, expanded=view.expanded | set(heaviest)), notes
 
 
-def draw(subject: Subject, request: Request) -> Json:
-    view, notes = _view(subject, request)
-    drawn = drawing.draw(subject.measures, view)
+def draw(module: ModuleView, request: Request) -> Json:
+    view, notes = _view(module, request)
+    drawn = drawing.draw(module.measures, view)
     scene, writer, shown = drawn.scene, drawn.writer, drawn.view
     root = ElementTree.fromstring(layout.svg(writer.text()))
     groups = [
@@ -71,21 +72,21 @@ def draw(subject: Subject, request: Request) -> Json:
         return [writer.number[each] for each in (node, *crossed) if each not in shared - {node}]
 
     top = scene.top.computation
-    focus = [*shown.marked[::-1], subject.instructions[0], top.root]
+    focus = [*shown.marked[::-1], module.instructions[0], top.root]
     return {
         "title": drawn.title,
         "notes": notes + drawn.notes,
         "legend": writer.legend,
         "groups": groups,
         "parts": [
-            subject.link(each) | {"open": each in scene.opened if bodies(each) else None}
+            module.link(each) | {"open": each in scene.opened if bodies(each) else None}
             for each in writer.parts
         ],
         "edges": [[ends(edge.source, edge), ends(edge.target, edge)] for edge in scene.edges],
-        "marked": [subject.number[each] for each in shown.marked],
-        "focus": next((subject.number[each] for each in focus if each in writer.number), None),
+        "marked": [module.number[each] for each in shown.marked],
+        "focus": next((module.number[each] for each in focus if each in writer.number), None),
         "radius": shown.radius,
-        "root": subject.number[top.root],
+        "root": module.number[top.root],
     }
 
 
@@ -96,9 +97,9 @@ def _shape(element: ElementTree.Element) -> list[object]:
     return [element.tag.removeprefix(_SVG), kept, element.text or ""]
 
 
-def save(subject: Subject, request: Request) -> Json:
+def save(module: ModuleView, request: Request) -> Json:
     """A stretch of the picture as a file, with its title and legend. The page joins them."""
-    graph = drawing.Graph(drawing.draw(subject.measures, _view(subject, request)[0]))
+    graph = drawing.Graph(drawing.draw(module.measures, _view(module, request)[0]))
     text, offset = (
         graph.dot if request.flag("dot") else graph.svg,
         request.index("offset", 2**31, 0),

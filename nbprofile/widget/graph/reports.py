@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ...analysis import units
+from ... import units
 from ...hlo import sources
+from ...report.tables import Table
 from .. import blocks
 from ..blocks import Block
 from ..protocol import Json, Request
-from ..tables import Table
-from .subject import Subject
+from .module_view import ModuleView
 
 _NO_SOURCES = (
     "This module records no source lines. JAX and TensorFlow add them while tracing, so check "
@@ -29,20 +29,20 @@ _TOTALS = {
 }
 
 
-def build(subject: Subject, request: Request) -> list[Json]:
+def build(module: ModuleView, request: Request) -> list[Json]:
     builders = {"instructions": _instructions, "lines": _lines, "memory": _memory}
     report = request.text("report")
     if report not in builders:
         raise request.refuse("report")
-    return subject.session.publish(f"{subject.key} {report}", builders[report](subject))
+    return module.session.publish(f"{module.key} {report}", builders[report](module))
 
 
-def _instructions(subject: Subject) -> list[Block]:
-    return [subject.table]
+def _instructions(module: ModuleView) -> list[Block]:
+    return [module.table]
 
 
-def _lines(subject: Subject) -> list[Block]:
-    lines, total_ps = sources.by_line(subject.measures), subject.measures.total_ps
+def _lines(module: ModuleView) -> list[Block]:
+    lines, total_ps = sources.by_line(module.measures), module.measures.total_ps
     if not any(line.frame for line in lines):
         return [blocks.note(_NO_SOURCES)]
     frame = pd.DataFrame(
@@ -54,7 +54,7 @@ def _lines(subject: Subject) -> list[Block]:
             "self_us": line.self_ps / 1e6,
             "share": line.self_ps / max(total_ps, 1),
             "flops": line.flops,
-            "go": {"hlo": subject.number[line.instructions[0]]},
+            "go": {"hlo": module.number[line.instructions[0]]},
         }
         for line in lines
     )
@@ -65,8 +65,8 @@ def _lines(subject: Subject) -> list[Block]:
     return [Table(title, frame, columns | {"flops": "Flops"})]
 
 
-def _memory(subject: Subject) -> list[Block]:
-    memory, schedule = subject.module._memory, subject.program.schedule
+def _memory(module: ModuleView) -> list[Block]:
+    memory, schedule = module.module._memory, module.program.schedule
     totals = {label: memory.totals[key] for key, label in _TOTALS.items()}
     figures = blocks.figures({key: units.size(n) for key, n in totals.items() if n is not None})
     held = memory.buffers[memory.buffers["live_at_peak"]]
@@ -78,13 +78,13 @@ def _memory(subject: Subject) -> list[Block]:
         f"Live bytes in program order, with the peak at {schedule[memory.peak_position].name}",
         [each.name for each in schedule],
         {"arguments, outputs and constants": always, "temporaries": live - always},
-        [{"hlo": subject.number[each]} for each in schedule],
+        [{"hlo": module.number[each]} for each in schedule],
         muted=live < live.max(),
         unit="bytes",
     )
-    made_by = (subject.program.by_name.get(name) for name in held["instruction"])
+    made_by = (module.program.by_name.get(name) for name in held["instruction"])
     table = held.assign(share=held["bytes"] / max(live.max(), 1))
-    table["go"] = pd.Series([e and {"hlo": subject.number[e]} for e in made_by], held.index, object)
+    table["go"] = pd.Series([e and {"hlo": module.number[e]} for e in made_by], held.index, object)
     columns = {"instruction": "Instruction", "shape": "Shape", "op_name": "Op", "source": "Source"}
     columns |= {"kind": "Kind", "bytes": "Size", "share": "Share"}
     return [figures, chart, Table("Live at the peak", table, columns)]

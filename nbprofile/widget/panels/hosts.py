@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ...analysis import hosts, units
-from ...analysis.steps import PARTS
+from ... import units
+from ...analysis import hosts
+from ...execution.steps import PARTS
+from ...profile import Profile
+from ...report.tables import Table
+from ...units import shorten
 from .. import blocks
 from ..blocks import Block
-from ..protocol import Json, shorten
-from ..tables import Table
-
-if TYPE_CHECKING:
-    from ...run import Run
+from ..protocol import Json
 
 _MAX_BARS = 400
 
 
-def label(run: Run) -> str | None:
-    return "Hosts" if len(run._trace.hosts) > 1 else None
+def label(profile: Profile) -> str | None:
+    return "Hosts" if len(profile.trace.hosts) > 1 else None
 
 
-def build(run: Run, _choice: str) -> list[Block]:
-    return compare(hosts.frame(hosts.rows(run._analyses)))
+def build(profile: Profile, _choice: str) -> list[Block]:
+    return compare(hosts.frame(hosts.rows(profile.analyses)))
 
 
 def _worst_first(frame: pd.DataFrame) -> pd.DataFrame:

@@ -2,62 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
-from ...analysis import units, verdict
-from ...analysis.frames import us
-from ...analysis.tf_data import names
-from ...analysis.tf_data.causes import HostPipelines
-from ...analysis.tf_data.stages import Stage
-from ...analysis.verdict import HostInput
+from ... import units
+from ...analysis.input.causes import HostPipelines
+from ...analysis.input.verdict import HostInput
+from ...execution.stages import Stage
+from ...frameworks import tf_data as names
+from ...profile import Profile
+from ...report.tables import Table
+from ...trace.frames import us
+from ...units import shorten
 from .. import blocks
 from ..blocks import Block
-from ..protocol import Json, shorten
-from ..tables import Table
+from ..protocol import Json
 from .choosing import chosen, offer
-
-if TYPE_CHECKING:
-    from ...run import Run
 
 _PARAMETERS = ("parallelism", "cycle_length", "batch_size", "buffer_size", "buffer_limit")
 _MAX_NODES = 150
-_NEGLIGIBLE_SHARE = 0.005
 
 
-def label(run: Run) -> str | None:
-    return "Input" if run._analyses.inputs else None
+def label(profile: Profile) -> str | None:
+    return "Input" if profile.analyses.inputs else None
 
 
-def bottlenecks(run: Run) -> Table:
-    inputs = run._analyses.inputs
-    pairs = verdict.across_hosts(inputs)
-    frame = verdict.table(inputs).assign(
-        name=[cause.label for _, cause in pairs],
-        advice=pd.Series([cause.advice for _, cause in pairs], dtype=object),
-    )
-    frame.loc[frame["wait_share"] < _NEGLIGIBLE_SHARE, "advice"] = None
-    columns = {"host": "Host"} if len(run._trace.hosts) > 1 else {}
-    columns |= {"name": "Stage", "wait_share": "Steps wait", "wait_us": "In all"}
-    if frame["pipeline"].nunique() > 1:
-        columns["pipeline"] = "Pipeline"
-    columns |= {"speedup": "If cured", "advice": "What to change"}
-    return Table("Bottlenecks", frame, columns, lambda row: pairs[row][1].events)
-
-
-def build(run: Run, choice: str) -> list[Block]:
-    inputs = sorted(run._analyses.inputs, key=lambda each: -each.rhythm.steady_share)
+def build(profile: Profile, choice: str) -> list[Block]:
+    inputs = sorted(profile.analyses.inputs, key=lambda each: -each.rhythm.steady_share)
     if not choice and len(inputs) > 1:
         return [offer("input", [each.host for each in inputs])]
     found = chosen(inputs, choice)
-    pipelines = [each for each in run._analyses.pipelines if each.input is found]
+    pipelines = [each for each in profile.analyses.pipelines if each.input is found]
     parts: list[Block] = [blocks.tree("Pipeline", _nodes(each)) for each in pipelines]
     if found.rhythm.is_bound and found.causes:
         cause = found.causes[0]
         parts.append(blocks.note(f"Cure {cause.label} first", cause.advice))
-    return [*parts, _wait_chart(found), _calls(run, found)]
+    return [*parts, _wait_chart(found), _calls(profile, found)]
 
 
 def _nodes(found: HostPipelines) -> list[Json]:
@@ -108,8 +88,8 @@ def _wait_chart(found: HostInput) -> Json:
     return blocks.bars("Wait per call", [str(i) for i in range(len(go))], series, go)
 
 
-def _calls(run: Run, found: HostInput) -> Table:
-    trace, calls = run._trace, found.calls
+def _calls(profile: Profile, found: HostInput) -> Table:
+    trace, calls = profile.trace, found.calls
     step = np.searchsorted(found.rhythm.first_call, np.arange(len(calls)), "right") - 1
     blamed = np.array([cause.label for cause in found.causes] or [""], object)
     caused_ps = np.array([cause.by_step_ps for cause in found.causes] or [found.rhythm.wait_ps])

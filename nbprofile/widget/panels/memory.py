@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ...analysis import memory, units
-from ...analysis.frames import us
+from ... import units
+from ...analysis import memory
+from ...profile import Profile
+from ...report.tables import Table
+from ...trace.frames import us
 from .. import blocks
 from ..blocks import Block
-from ..tables import Table
 from .choosing import chosen, offer
 
-if TYPE_CHECKING:
-    from ...run import Run
+
+def label(profile: Profile) -> str | None:
+    return "Memory" if profile.analyses.allocators else None
 
 
-def label(run: Run) -> str | None:
-    return "Memory" if run._analyses.allocators else None
-
-
-def build(run: Run, choice: str) -> list[Block]:
-    trace, allocators = run._trace, run._analyses.allocators
+def build(profile: Profile, choice: str) -> list[Block]:
+    trace, allocators = profile.trace, profile.analyses.allocators
     if not choice and len(allocators) > 1:
         several = len(trace.hosts) > 1
         return [offer("memory", [f"{each.host} " * several + each.name for each in allocators])]
@@ -40,7 +37,7 @@ def build(run: Run, choice: str) -> list[Block]:
     if each.fragmentation is not None:
         figures["fragmentation at the peak"] = units.percent(each.fragmentation)
     title = f"Memory in use: {each.name}" + ", above its lowest level" * each.is_relative
-    live, events = memory.live_at_peak(trace, each, run._analyses.ops.host)
+    live, events = memory.live_at_peak(trace, each, profile.analyses.ops.host)
     columns = {
         "op": "Op",
         "shape": "Shape",

@@ -4,33 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ...analysis import gaps
+from ...analysis import idle as gaps
 from ...analysis.ops import roofline
-from ...trace import vocabulary as words
+from ...frameworks import vocabulary as words
+from ...profile import Profile
+from ...report.tables import Table
+from ...units import shorten
 from .. import blocks
 from ..blocks import Block
-from ..protocol import Request, shorten
-from ..tables import Table
-
-if TYPE_CHECKING:
-    from ...run import Run
+from ..protocol import Request
 
 _TIMES = {"share": "Share", "self_us": "Self", "total_us": "Total", "calls": "Calls"}
 _MAX_POINTS = 300
 
 
-def label(run: Run) -> str | None:
-    analyses = run._analyses
+def label(profile: Profile) -> str | None:
+    analyses = profile.analyses
     found = analyses.activity.host_ops, analyses.activity.device_work, analyses.modules.events.event
     return "Ops" if any(map(len, found)) else None
 
 
-def build(run: Run, choice: str) -> list[Block]:
-    views = _views(run)
+def build(profile: Profile, choice: str) -> list[Block]:
+    views = _views(profile)
     if not choice:
         return [blocks.choice([(name, f"ops:{name}") for name in views])]
     if choice not in views:
@@ -38,8 +36,8 @@ def build(run: Run, choice: str) -> list[Block]:
     return views[choice]()
 
 
-def _views(run: Run) -> dict[str, Callable[[], list[Block]]]:
-    analyses, ops = run._analyses, run._analyses.ops.frame()
+def _views(profile: Profile) -> dict[str, Callable[[], list[Block]]]:
+    analyses, ops = profile.analyses, profile.analyses.ops.frame()
     views: dict[str, Callable[[], list[Block]]] = {}
     for name, side, level in (
         ("Device ops", "device", "framework"),
@@ -48,20 +46,20 @@ def _views(run: Run) -> dict[str, Callable[[], list[Block]]]:
         ("Host ops", "host", "framework"),
     ):
         if ((ops["side"] == side) & (ops["level"] == level)).any():
-            views[name] = partial(_ops, run, name, side, level)
-    peaks = roofline.peaks(run._trace)
+            views[name] = partial(_ops, profile, name, side, level)
+    peaks = roofline.peaks(profile.trace)
     offered = {
-        "Kernels": (run._trace.category_mask(words.KERNELS).any(), _kernels),
-        "By input shape": (run._trace.args.may_have("Input Dims"), _by_shape),
-        "Scopes": (len(run.scopes), _scopes),
+        "Kernels": (profile.trace.category_mask(words.KERNELS).any(), _kernels),
+        "By input shape": (profile.trace.args.may_have("Input Dims"), _by_shape),
+        "Scopes": (len(analyses.scopes.frame()), _scopes),
         "Roofline": (peaks and len(roofline.points(ops, peaks)), _roofline),
         "Idle time": (any(len(each.event) for each in analyses.gaps), _idle),
     }
-    return views | {name: partial(view, run) for name, (has, view) in offered.items() if has}
+    return views | {name: partial(view, profile) for name, (has, view) in offered.items() if has}
 
 
-def _ops(run: Run, title: str, side: str, level: str) -> list[Block]:
-    ops = run._analyses.ops
+def _ops(profile: Profile, title: str, side: str, level: str) -> list[Block]:
+    ops = profile.analyses.ops
     frame = ops.frame().query("side == @side and level == @level")
     frame = frame.assign(share=frame["self_us"] / frame["self_us"].sum())
     columns = {"name": "Op", "type": "Type"}
@@ -69,7 +67,7 @@ def _ops(run: Run, title: str, side: str, level: str) -> list[Block]:
         columns["module"] = "Module"
         go = [
             {"instruction": {"module": module, "name": name}}
-            if module in run._trace.programs
+            if module in profile.trace.programs
             else {}
             for module, name in zip(frame["module"], frame["name"], strict=True)
         ]
@@ -81,16 +79,16 @@ def _ops(run: Run, title: str, side: str, level: str) -> list[Block]:
     return [Table(title, frame, columns | _TIMES, lambda row: ops.events(frame.index[row]))]
 
 
-def _kernels(run: Run) -> list[Block]:
-    kernels = run._analyses.kernels
+def _kernels(profile: Profile) -> list[Block]:
+    kernels = profile.analyses.kernels
     frame = kernels.frame.assign(share=lambda table: table["total_us"] / table["total_us"].sum())
     columns = {"name": "Kernel", "op": "Launched by", "share": "Share", "total_us": "Total"}
     columns |= {"calls": "Calls", "grid": "Grid", "block": "Block", "registers": "Regs"}
     return [Table("Kernels", frame, columns | {"launch_delay_us": "Delay"}, kernels.events)]
 
 
-def _by_shape(run: Run) -> list[Block]:
-    runs = run._analyses.ops.by_shape()
+def _by_shape(profile: Profile) -> list[Block]:
+    runs = profile.analyses.ops.by_shape()
     frame = runs.frame().sort_values("self_us", ascending=False, kind="stable")
     frame["share"] = frame["self_us"] / frame["self_us"].sum()
     columns = {"name": "Op", "type": "Input shapes"} | _TIMES
@@ -104,21 +102,21 @@ def _by_shape(run: Run) -> list[Block]:
     ]
 
 
-def _scopes(run: Run) -> list[Block]:
-    scopes = run._analyses.scopes
+def _scopes(profile: Profile) -> list[Block]:
+    scopes = profile.analyses.scopes
     frame = scopes.frame().assign(
         share=lambda table: table["total_us"] * 1e6 / scopes.time_ps.sum()
     )
     columns = {"scope": "Scope", "share": "Share", "total_us": "Total", "self_us": "Self"}
     if frame["backward_us"].any():
         columns |= {"forward_us": "Forward", "backward_us": "Backward"}
-    side = "Device" if len(run._analyses.activity.device_work) else "Op"
+    side = "Device" if len(profile.analyses.activity.device_work) else "Op"
     table = Table("Scopes", frame, columns, lambda row: scopes.events(frame.index[row]))
     return [blocks.flame(f"{side} time by scope", scopes.flame()), table]
 
 
-def _roofline(run: Run) -> list[Block]:
-    ops, peaks = run._analyses.ops, roofline.peaks(run._trace)
+def _roofline(profile: Profile) -> list[Block]:
+    ops, peaks = profile.analyses.ops, roofline.peaks(profile.trace)
     assert peaks is not None
     frame = roofline.points(ops.frame(), peaks)
     ridge = peaks.flops_per_s / peaks.bytes_per_s
@@ -144,8 +142,8 @@ def _roofline(run: Run) -> list[Block]:
     ]
 
 
-def _idle(run: Run) -> list[Block]:
-    frame, events = gaps.table(run._trace, run._analyses.gaps)
+def _idle(profile: Profile) -> list[Block]:
+    frame, events = gaps.table(profile.trace, profile.analyses.gaps)
     columns = {"cause": "Cause", "device": "Device", "share": "Share", "idle_us": "Idle"}
     columns |= {"gaps": "Gaps", "longest_us": "Longest"}
     return [

@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ...analysis import units
-from ...analysis.frames import us
-from ...analysis.steps import PARTS
+from ... import units
+from ...execution.steps import PARTS
+from ...execution.steps import frame as step_frame
+from ...profile import Profile
+from ...report.tables import Table
+from ...trace.frames import us
 from .. import blocks
 from ..blocks import Block
 from ..protocol import Json
-from ..tables import Table
 from .choosing import chosen, offer
 
-if TYPE_CHECKING:
-    from ...run import Run
+
+def label(profile: Profile) -> str | None:
+    return "Steps" if profile.execution.steps else None
 
 
-def label(run: Run) -> str | None:
-    return "Steps" if run._analyses.steps else None
-
-
-def build(run: Run, choice: str) -> list[Block]:
-    hosts = run._analyses.steps
+def build(profile: Profile, choice: str) -> list[Block]:
+    hosts = profile.execution.steps
     if not choice and len(hosts) > 1:
-        return [offer("steps", [run._trace.hosts[each.host] for each in hosts])]
+        return [offer("steps", [profile.trace.hosts[each.host] for each in hosts])]
     steps = chosen(hosts, choice)
-    frame = run.steps[run.steps["host"] == run._trace.hosts[steps.host]].drop(columns="event")
+    frame = step_frame(profile.trace, [steps]).drop(columns="event")
     frame = frame.assign(
         step=frame["step"].astype(int),
         phase=frame["warmup"].map({True: "warm-up", False: ""})

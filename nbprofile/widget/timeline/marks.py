@@ -8,13 +8,13 @@ import numpy as np
 
 from ...trace.arrays import Array
 from .detail import Row
-from .tracks import Shown
+from .tracks import TimelineTrack
 
 
 class Marks:
     def __init__(self, contains: Callable[[Array], Array]) -> None:
         self._contains = contains
-        self._rows: dict[Shown, list[Row]] = {}
+        self._rows: dict[TimelineTrack, list[Row]] = {}
 
     @classmethod
     def of(cls, ids: Array, event_count: int) -> Marks:
@@ -22,7 +22,7 @@ class Marks:
         is_marked[ids] = True
         return cls(is_marked.__getitem__)
 
-    def rows(self, track: Shown) -> list[Row]:
+    def rows(self, track: TimelineTrack) -> list[Row]:
         if track not in self._rows:
             ids, lane = track.members()
             lit = np.zeros(len(ids), bool) if track.recorded is None else self._contains(ids)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...analysis import verdict
 from ...analysis.analyses import Analyses
-from ...analysis.intervals import Intervals
+from ...analysis.input import verdict
+from ...trace.intervals import Intervals
 from ..protocol import Json
 
 _BINS = 480

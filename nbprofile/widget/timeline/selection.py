@@ -6,15 +6,15 @@ import json
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...analysis.flame import call_tree
-from ...analysis.frames import us
+from ...report.tables import Table, by_name
 from ...trace.arrays import Array, joined
+from ...trace.frames import us
 from ...trace.model import Links, Trace
+from ...units import shorten
 from .. import blocks
-from ..protocol import Json, shorten
-from ..tables import Table
+from ..protocol import Json
 from .tracks import Tracks
 
 _MAX_ARGS, _MAX_LINKS = 100, 100
@@ -103,31 +103,3 @@ class Area:
             keys = [(track.host, track.process, track.name) for track in chosen]
             tests.append(f'e.set_index(["host", "process", "track"]).index.isin({keys!r})')
         return f"{run}.events.loc[lambda e: {' & '.join(tests)}]"
-
-
-def by_name(trace: Trace, ids: Array | None, title: str) -> Table:
-    """Count, total and self time for each name among some events, or among all."""
-    rows = slice(None) if ids is None else ids
-    name, size = trace.name[rows], len(trace.names)
-    counts = np.bincount(name, minlength=size)
-    first = trace.name_sample.copy()
-    if ids is not None:
-        first[name[::-1]] = ids[::-1]
-    frame = pd.DataFrame(
-        {
-            "name": trace.names,
-            "count": counts,
-            "total_us": us(np.bincount(name, trace.duration_ps[rows], size)),
-            "self_us": us(np.bincount(name, trace.self_ps[rows], size)),
-            "event": first,
-        }
-    )[counts > 0].sort_values("self_us", ascending=False, kind="stable")
-    frame["mean_us"] = frame["total_us"] / frame["count"]
-    frame["share"] = frame["self_us"] / max(frame["self_us"].sum(), 1e-9)
-
-    def events(row: int) -> Array:
-        found = np.flatnonzero(trace.name[rows] == frame.index[row])
-        return found if ids is None else ids[found]
-
-    columns = {"name": "Name", "share": "Share", "self_us": "Self", "total_us": "Total"}
-    return Table(title, frame, columns | {"count": "Count", "mean_us": "Mean"}, events)

@@ -1,4 +1,4 @@
-"""The timeline's tracks, in the order shown: recorded ones, derived ones and counters."""
+"""The timeline's tracks, in the order shown: recorded ones, summary ones and counters."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ...analysis import memory
 from ...analysis.analyses import Analyses
-from ...analysis.derived import Derived
-from ...trace.arrays import Array
+from ...trace.arrays import Array, ints
 from ...trace.model import Counter, Trace
-from ..protocol import Json, shorten
+from ...units import shorten
+from ..protocol import Json
 from . import detail
 from .lanes import lanes
+from .summary_tracks import SummaryTrack, summary_tracks
 
 # Below this share of the run, a track counts as idle and opens folded.
 _IDLE_SHARE = 0.02
@@ -22,7 +24,7 @@ _IDLE_SHARE = 0.02
 
 @dataclass(eq=False)
 class Slices:
-    """What a track draws from: the trace's own columns, or those of a derived track."""
+    """What a track draws from: the trace's own columns, or those of a summary track."""
 
     start_ps: Array
     duration_ps: Array
@@ -31,7 +33,7 @@ class Slices:
 
 
 @dataclass(eq=False)
-class Shown:
+class TimelineTrack:
     host: str
     process: str
     name: str
@@ -42,7 +44,7 @@ class Shown:
     rank: float = 0
     recorded: int | None = None
     """Its position in `Trace.tracks`."""
-    derived: Derived | None = None
+    summary: SummaryTrack | None = None
     counter: Counter | None = None
     unit: str = "number"
     slices: Slices | None = None
@@ -74,9 +76,9 @@ class Tracks:
         trace = self.trace = analyses.trace
         self._lanes = {track: lanes(trace, track) for track in trace.crossed_tracks}
         shown = self._recorded(analyses)
-        shown += [_derived(each) for each in analyses.derived_tracks]
+        shown += [_summary(each) for each in summary_tracks(analyses)]
         shown += [_counter(each, "number") for each in trace.counters]
-        shown += [_counter(each, "bytes") for each in analyses.memory_counters]
+        shown += [_counter(memory.counter(trace, each), "bytes") for each in analyses.allocators]
         hosts = {host: i for i, host in enumerate(trace.hosts)}
         best: dict[tuple[str, str], float] = {}
         for each in shown:
@@ -89,14 +91,14 @@ class Tracks:
             key=lambda each: (
                 hosts[each.host],
                 processes[each.host, each.process],
-                each.derived is None,
+                each.summary is None,
                 each.is_idle,
                 -each.rank,
             ),
         )
         self._position = {each.recorded: i for i, each in enumerate(self.shown)}
 
-    def _recorded(self, analyses: Analyses) -> list[Shown]:
+    def _recorded(self, analyses: Analyses) -> list[TimelineTrack]:
         trace = self.trace
         if not len(trace):
             return []
@@ -113,12 +115,12 @@ class Tracks:
         rank[[t.kind == "stream" for t in trace.tracks] & ~is_idle] += 4
         is_line = np.array([t.kind == "device" for t in trace.tracks])
         rank[is_line & ~is_idle] = 3
-        for bonus, ids in analyses.leading_events():
+        for bonus, ids in _leading_events(analyses):
             rank[trace.track[ids]] += bonus * ~is_line[trace.track[ids]]
             is_idle[trace.track[ids]] = False
         slices = Slices(trace.start_ps, trace.duration_ps, trace.name, trace.labels)
         return [
-            Shown(
+            TimelineTrack(
                 track.host,
                 track.process,
                 track.name,
@@ -147,6 +149,14 @@ class Tracks:
         }
 
 
+def _leading_events(analyses: Analyses) -> list[tuple[float, Array]]:
+    """Events whose tracks rank high whatever their size: the loop's, and the slowest stage's."""
+    inputs, steps = analyses.inputs, analyses.execution.steps
+    loops = [each.marks.event for each in steps] or [each.calls for each in inputs]
+    blamed = [ints([each.causes[0].event]) for each in inputs if each.is_bound]
+    return [*((0.9, ids) for ids in blamed), *((1.9, ids) for ids in loops)]
+
+
 def _members(trace: Trace, track: int, lane: Array | None) -> Callable[[], tuple[Array, Array]]:
     first, stop = trace.track_bounds[track : track + 2]
     return lambda: (
@@ -155,25 +165,25 @@ def _members(trace: Trace, track: int, lane: Array | None) -> Callable[[], tuple
     )
 
 
-def _derived(track: Derived) -> Shown:
-    return Shown(
+def _summary(track: SummaryTrack) -> TimelineTrack:
+    return TimelineTrack(
         track.host,
         track.process,
         track.name,
-        "derived",
+        "summary",
         len(track.start_ps),
         row_count=int(track.lane.max(initial=0)) + 1,
         is_idle=track.is_folded,
         rank=0 if track.is_folded else 0.01,
-        derived=track,
+        summary=track,
         slices=Slices(track.start_ps, track.duration_ps, track.label, track.labels),
         members=lambda: (np.arange(len(track.start_ps)), track.lane),
     )
 
 
-def _counter(counter: Counter, unit: str) -> Shown:
+def _counter(counter: Counter, unit: str) -> TimelineTrack:
     size = len(counter.value)
-    return Shown(
+    return TimelineTrack(
         counter.host,
         counter.process,
         counter.name,

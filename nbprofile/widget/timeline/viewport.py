@@ -12,9 +12,10 @@ import numpy as np
 
 from ...trace.arrays import Array, joined
 from ...trace.model import PS_PER_US, Counter
-from ..protocol import Json, shorten
+from ...units import shorten
+from ..protocol import Json
 from .detail import MAX_LEVEL, Row
-from .tracks import Shown
+from .tracks import TimelineTrack
 
 # A slice takes 23 bytes, so with its names a reply stays under 1 MB.
 MAX_SLICES = 32_000
@@ -34,12 +35,12 @@ def level_for(pixel_ps: float) -> int:
 
 
 def tile(
-    shown: list[Shown],
+    shown: list[TimelineTrack],
     wanted: list[tuple[int, int]],
     from_ps: int,
     to_ps: int,
     level: int,
-    rows_of: Callable[[Shown], list[Row]] = lambda track: track.rows,
+    rows_of: Callable[[TimelineTrack], list[Row]] = lambda track: track.rows,
     max_slices: int = MAX_SLICES,
 ) -> Json:
     """Each wanted (track, row) between two times; coarser than `level` if that is too much."""

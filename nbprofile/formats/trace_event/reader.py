@@ -1,0 +1,196 @@
+"""From decoded records to events: complete ones, instants, and pairs of a begin and an end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...frameworks.vocabulary import GPU_WORK
+from ...frameworks.xla_categories import categorize
+from ...trace.arrays import Array, Interner, codes
+from ...trace.build import Recorded, build
+from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace, Track
+from ...trace.notices import Notices
+from ..pairing import NO_NAME, pair
+from . import counters, document, flows, times, tracks
+from .args import PairedArgs
+from .records import Records
+
+_INSTANT, _BEGIN, _END = frozenset("iIRnTp"), frozenset("BbS"), frozenset("EeF")
+_ASYNC, _LEGACY_ASYNC, _FLOW = frozenset("bneSTpF"), frozenset("STpF"), frozenset("stf")
+_STARTS = _INSTANT | _BEGIN | {"X"}
+_TIMED = _STARTS | _END | _FLOW | {"C"}
+_XLA_PROCESS = re.compile(r"/(host|device):")
+
+
+def read(data: bytes, host: str) -> Trace:
+    return read_chunks(iter([data]), host)
+
+
+def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
+    notices = Notices()
+    header, records = document.read(chunks, notices)
+    if len(records.args) and not set(records.phase.texts) & (_TIMED | {"M"}):
+        raise document.not_a_trace()
+    _note_leftovers(records, header, notices)
+    info = header.distributed_info
+    rank = info.get("rank") if isinstance(info, dict) else None
+    host = f"rank {rank}" if isinstance(rank, int) and rank >= 0 else host
+
+    phase = records.phase
+    origin_ps, time_ps, usable = times.settle(
+        records.whole_us, records.fraction_ps, phase.among(_TIMED), notices
+    )
+    is_async = phase.among(_ASYNC)
+    family = _families(records, is_async)
+    rows = np.flatnonzero(usable & phase.among(_STARTS))
+    end_row = _ends(records, usable, time_ps, family, notices)[rows]
+    start_ps = time_ps[rows]
+    duration_ps = _durations(records, rows, notices)
+    last_ps = max(
+        time_ps[usable].max(initial=-MAX_TIME_PS),
+        (start_ps + duration_ps).max(initial=-MAX_TIME_PS),
+    )
+    begun = np.flatnonzero(phase.among(_BEGIN)[rows])
+    ended_ps = np.where(end_row[begun] >= 0, time_ps[end_row[begun]], last_ps)
+    duration_ps[begun] = ended_ps - start_ps[begun]
+
+    owner, spans = rows.copy(), np.flatnonzero(is_async[rows])
+    owner[spans] = rows[spans][
+        tracks.async_roots(family[rows[spans]], start_ps[spans], duration_ps[spans])
+    ]
+    samples = np.flatnonzero(usable & phase.among(["C"]))
+    names = tracks.Names(records)
+    pids = np.flatnonzero(np.bincount(records.pid.code[np.concatenate([owner, samples])]))
+    processes = names.processes([records.pid.texts[pid] for pid in pids])
+    is_gpu_work = records.category.among(GPU_WORK)[rows]
+    found, track = tracks.assign(
+        records, owner, is_async[rows], is_gpu_work, host, names, processes
+    )
+    categories, category = _categories(records, rows, found, track)
+    is_leaf = np.array([each in GPU_WORK for each in categories], bool)[category]
+    base_ns = header.base_time_nanoseconds
+    base_ps = int(base_ns) * 1000 if re.fullmatch(r"\d{1,20}", str(base_ns), re.ASCII) else 0
+    trace = build(
+        Recorded(
+            tracks=found,
+            names=records.name.texts,
+            categories=categories,
+            track=track,
+            name=records.name.code[rows],
+            category=category,
+            start_ps=start_ps,
+            duration_ps=duration_ps,
+            origin_ps=base_ps + origin_ps,
+            args=PairedArgs(records.args, rows.astype(np.int32), end_row.astype(np.int32)),
+            notices=notices,
+            is_leaf=is_leaf if is_leaf.any() else None,
+            family=family[rows] if len(spans) else None,
+        )
+    )
+    if not len(trace) and len(samples):
+        trace.origin_ps += int(time_ps[samples].min())
+    time_ps -= trace.origin_ps - base_ps - origin_ps
+    trace.counters = counters.series(records, samples, time_ps[samples], host, processes, notices)
+    points = np.flatnonzero(usable & phase.among(_FLOW))
+    trace.links = flows.link(trace, records, points, time_ps[points], rows[trace.args.files[0][1]])
+    trace.properties = _devices(header.device_properties, trace, processes)
+    return trace
+
+
+def _families(records: Records, is_async: Array) -> Array:
+    """Async records that share a category and an id are one family; all others are family 0."""
+    rows = np.flatnonzero(is_async)
+    # The older S and F phases do not nest, and their name is part of their identity.
+    name = np.where(records.phase.among(_LEGACY_ASYNC)[rows], records.name.code[rows], -1)
+    family = np.zeros(len(is_async), np.int32)
+    family[rows] = 1 + codes(records.category.code[rows], records.key.code[rows], name)
+    return family
+
+
+def _ends(
+    records: Records, usable: Array, time_ps: Array, family: Array, notices: Notices
+) -> Array:
+    """For each record that begins an event, the record that ends it; otherwise -1."""
+    rows = np.flatnonzero(usable & records.phase.among(_BEGIN | _END))
+    thread = codes(records.pid.code[rows], records.tid.code[rows])
+    scope = np.where(family[rows] > 0, -family[rows], thread)
+    name = np.where(records.name.among([""])[rows], NO_NAME, records.name.code[rows])
+    closer = pair(scope, time_ps[rows], records.phase.among(_BEGIN)[rows], name, notices)
+    end_row = np.full(len(family), -1)
+    end_row[rows] = np.append(rows, -1)[closer]
+    return end_row
+
+
+def _durations(records: Records, rows: Array, notices: Notices) -> Array:
+    duration_us = np.where(records.phase.among(["X"])[rows], records.duration_us[rows], 0)
+    unknown = ~(np.abs(duration_us) < MAX_TIME_PS // PS_PER_US)
+    notices.add(
+        "missing_duration",
+        int(unknown.sum()),
+        "Complete events have no duration, or an impossible one. They are kept, with one of 0.",
+    )
+    duration_us[unknown] = 0
+    whole_us = np.floor(duration_us)
+    fraction_ps = np.rint((duration_us - whole_us) * PS_PER_US)
+    result: Array = whole_us.astype(np.int64) * PS_PER_US + fraction_ps.astype(np.int64)
+    return result
+
+
+def _categories(
+    records: Records, rows: Array, found: list[Track], track: Array
+) -> tuple[list[str], Array]:
+    """The recorded categories; where XLA's profiler wrote none, those its XSpace would get."""
+    texts = Interner({text: code for code, text in enumerate(records.category.texts)})
+    category = records.category.code[rows]
+    from_xla = np.array([bool(_XLA_PROCESS.search(each.process)) for each in found], bool)
+    blank = np.flatnonzero(from_xla[track] & records.category.among([""])[rows])
+    if len(blank):
+        lines, name = [each.name for each in found], records.name.code[rows[blank]]
+        derived, code = categorize(found, lines, track[blank], records.name.texts, name)
+        category[blank] = np.array([texts[text] for text in derived])[code]
+    return list(texts), category
+
+
+def _devices(
+    devices: Any, trace: Trace, processes: dict[str, str]
+) -> dict[tuple[str, str], dict[str, Any]]:
+    """PyTorch gives each GPU's events the device's number as their pid."""
+    listed = (
+        [each for each in devices if isinstance(each, dict)] if isinstance(devices, list) else []
+    )
+    return {
+        (host, processes.get(str(device.get("id")), f"GPU {device.get('id')}")): device
+        for device in listed
+        for host in trace.hosts
+    }
+
+
+def _note_leftovers(records: Records, header: document.Document, notices: Notices) -> None:
+    counts = np.bincount(records.phase.code, minlength=len(records.phase.texts))
+    unread = {p: n for p, n in zip(records.phase.texts, counts, strict=True) if p not in _TIMED}
+    unread.pop("M", None)
+    # JAX ends its list with an empty object, which is no loss.
+    unread.pop("", None)
+    notices.add(
+        "unread_phases",
+        sum(unread.values()),
+        f"Records of phase {', '.join(sorted(unread)[:10])[:60]} (such as samples, object "
+        "snapshots and memory dumps) are not events, and were left out.",
+    )
+    notices.add(
+        "missing_phase",
+        int((records.phase.among([""]) & (records.whole_us != times.NO_TIME)).sum()),
+        'Events have no phase ("ph") and were left out.',
+    )
+    notices.add(
+        "event_cap",
+        int((records.phase.among(["M"]) & records.name.among(["trace_buffer_overflowed"])).sum()),
+        "Chromium's trace buffer filled, so later events are missing. Record fewer categories.",
+    )
+    for kind, said in (("error", header.profiler_errors), ("warning", header.profiler_warnings)):
+        for message in said if isinstance(said, list) else [said] if said else []:
+            notices.from_profiler(kind, str(message))

@@ -1,0 +1,1 @@
+"""What PyTorch, XLA, TensorFlow and others call things."""

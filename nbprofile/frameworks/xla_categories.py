@@ -1,0 +1,64 @@
+"""XLA's profiler records no categories, as XSpace or as JSON. These rules give them."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from ..trace.arrays import Array, Interner
+from ..trace.model import Track, TrackKind
+from .op_names import DATASET, parse_op
+
+_BY_LINE = {
+    "Steps": "step",
+    "Sparse Core Steps": "step",
+    "XLA Modules": "xla_module",
+    "Sparse Core Modules": "xla_module",
+    "XLA Ops": "xla_op",
+    "Sparse Core Ops": "xla_op",
+    "Async XLA Ops": "xla_async_op",
+}
+_COPY = re.compile(r"Memcpy|Memset|MemCpy|MemSet")
+
+
+def track_kind(plane: str, line: str) -> TrackKind:
+    if "/device:" not in plane:
+        return "thread"
+    return "stream" if line.startswith("Stream #") else "device"
+
+
+def _line_category(kind: TrackKind, line: str) -> str:
+    """The category of a line's events, or "thread" or "stream" where the name decides."""
+    return _BY_LINE.get(line, "device") if kind == "device" else kind
+
+
+def _category(of_line: str, name: str) -> str:
+    if of_line == "stream":
+        copy = _COPY.match(name)
+        return f"gpu_{copy[0].lower()}" if copy else "kernel"
+    if of_line != "thread":
+        return of_line
+    if name.startswith("$"):
+        return "python_function"
+    op = parse_op(name)
+    if op is None:
+        return "host"
+    return "tf_data" if op[1] == DATASET else "framework_op"
+
+
+def categorize(
+    tracks: list[Track], lines: list[str], track: Array, names: list[str], name: Array
+) -> tuple[list[str], Array]:
+    """Apply the rules once for each pair of a sort of line and a name that occurs."""
+    sorts, found = Interner[str](), Interner[str]()
+    pairs = zip(tracks, lines, strict=True)
+    sort = np.array([sorts[_line_category(t.kind, line)] for t, line in pairs], np.int32)
+    pair = name if len(sorts) == 1 else sort[track] * len(names) + name
+    table = np.zeros(len(sorts) * len(names), np.int8)
+    table[pair] = 1
+    sort_names = list(sorts)
+    for code in np.flatnonzero(table).tolist():
+        of_line, of_name = divmod(code, len(names))
+        table[code] = found[_category(sort_names[of_line], names[of_name])]
+    return list(found), table.take(pair)

@@ -1,0 +1,40 @@
+"""A loaded run with all that follows from it. `Run` fronts it, and the displays read it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from .analysis.analyses import Analyses
+from .execution import completeness
+from .execution.model import Execution
+from .findings import engine
+from .sources.discovery import FoundRun
+from .sources.loading import read_run
+from .trace.model import Trace
+from .trace.notices import Notices
+
+
+class Profile:
+    def __init__(self, trace: Trace, name: str, offered: list[FoundRun] | None = None) -> None:
+        """`offered` lists the runs that the source had, this one first."""
+        self.trace, self.name, self.offered = trace, name, offered or []
+        self.execution = Execution(trace)
+        self.analyses = Analyses(self.execution)
+
+    @classmethod
+    def read(cls, offered: list[FoundRun], hosts: str | Iterable[str] | None = None) -> Profile:
+        """The first of the runs on offer."""
+        return cls(read_run(offered[0].files, hosts), offered[0].name, offered)
+
+    @cached_property
+    def findings(self) -> list[engine.Finding]:
+        return engine.find(self.analyses)
+
+    @cached_property
+    def notices(self) -> Notices:
+        return completeness.notices(self.trace, self.execution.launches)
+
+    @property
+    def input(self):
+        return self.analyses.input

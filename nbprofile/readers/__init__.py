@@ -1,1 +1,0 @@
-"""Finding profile files and reading them. One module or package for each format."""

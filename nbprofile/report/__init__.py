@@ -1,0 +1,1 @@
+"""Words and tables for people: the headline, text for a terminal, and static HTML."""

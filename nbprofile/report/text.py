@@ -1,0 +1,50 @@
+"""A run and its tables as plain text, for a terminal."""
+
+from __future__ import annotations
+
+from .. import units
+from ..profile import Profile
+from ..trace.frames import us
+from ..units import shorten
+from .errors import sentence
+from .headline import headline
+from .tables import Table
+
+_MAX_CELL = 60
+
+
+def printable(text: str) -> str:
+    """On one line, and with no control code from a profile left for the terminal to obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def table(shown: Table, rows: int) -> str:
+    """Its title, its headings and its first rows, in aligned columns."""
+    columns, body = [], shown.texts(rows)
+    for i, (column, heading) in enumerate(shown.columns.items()):
+        texts = [row[i] for row in body]
+        if not any(texts):
+            continue
+        cells = [printable(shorten(text, _MAX_CELL)) for text in (heading, *texts)]
+        align = str.ljust if shown.unit(column) == "text" else str.rjust
+        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+    more = f" (first {rows} of {len(shown.frame):,})" * (len(shown.frame) > rows)
+    lines = ["  " + "  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    return "\n".join([shown.title + more, *lines])
+
+
+def facts(profile: Profile) -> str:
+    trace = profile.trace
+    counts = [(len(trace), "event"), (len(trace.tracks), "track"), (len(trace.hosts), "host")]
+    facts = [units.counted(*count) for count in counts] + [units.duration(us(trace.span_ps))]
+    notices = len(profile.notices)
+    return ", ".join(facts + [units.counted(notices, "notice")] * bool(notices))
+
+
+def overview(profile: Profile) -> str:
+    try:
+        verdict = headline(profile)["text"]
+    except Exception as error:
+        # The frames and the timeline may be fine, so this must not keep them from the user.
+        verdict = sentence(error)
+    return f"Run {profile.name!r}: {facts(profile)}\n{verdict}"

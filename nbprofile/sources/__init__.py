@@ -1,0 +1,1 @@
+"""Finding and opening files, and grouping them into runs, hosts and windows."""

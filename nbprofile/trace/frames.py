@@ -1,0 +1,116 @@
+"""The model itself as data frames, and helpers that the other analyses build theirs with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import ProfileError
+from .arrays import Array, joined
+from .model import PS_PER_US, Trace
+from .notices import Notices
+from .parallel import threaded
+
+
+def us(ps: Any) -> Any:
+    return ps / PS_PER_US
+
+
+def categorical(texts: Sequence[str], code: Array) -> pd.Categorical[str]:
+    """`texts[code]`. Categories are those in use, in alphabetical order so that sorting is."""
+    in_use = np.zeros(len(texts), bool)
+    in_use[code] = True
+    used = sorted({texts[i] for i in np.flatnonzero(in_use).tolist()})
+    number = {text: i for i, text in enumerate(used)}
+    recode = np.array([number.get(text, 0) for text in texts], np.min_scalar_type(-len(used) - 2))
+    return pd.Categorical.from_codes(recode[code], pd.Index(used, dtype=str))
+
+
+def from_rows(rows: Sequence[Sequence[Any]], columns: dict[str, Any]) -> pd.DataFrame:
+    """A small frame that has these columns and types even when it is empty."""
+    return pd.DataFrame(list(rows), columns=list(columns)).astype(columns)
+
+
+def event_ids(trace: Trace, rows_or_ids: Any) -> Array:
+    """Event ids from ids, a mask, or rows of `events` or of a frame with an `event` column."""
+    given = rows_or_ids
+    if isinstance(given, pd.DataFrame):
+        leads = "event" in given.columns and given.index.name != "id"
+        given = given["event"][given["event"] >= 0] if leads else given.index
+    elif isinstance(given, pd.Series):
+        if pd.api.types.is_bool_dtype(given):
+            given = given.index[given.fillna(False).to_numpy(bool)]
+        elif given.dtype == object and pd.api.types.is_integer(given.name):
+            given = given.get("event", given.name)
+    elif isinstance(given, Iterable) and not isinstance(given, str | np.ndarray | pd.Index):
+        given = list(given)
+    ids = np.atleast_1d(np.asarray(given))
+    if ids.dtype == bool and len(ids) == len(trace):
+        return np.flatnonzero(ids)
+    if len(ids) and (ids.ndim > 1 or ids.dtype.kind not in "iu"):
+        raise ProfileError("Events are chosen by id: give integers, or rows of run.events.")
+    outside = ids[(ids < 0) | (ids >= len(trace))] if len(ids) else ids
+    if len(outside):
+        raise ProfileError(
+            f"This run has no event {outside[0]}. Its ids go from 0 to {len(trace) - 1}."
+        )
+    return ids.astype(np.int64)
+
+
+def events(trace: Trace, ids: Array | None = None) -> pd.DataFrame:
+    """Every event, or only `ids`."""
+    rows = slice(None) if ids is None else ids
+    index = pd.RangeIndex(len(trace), name="id") if ids is None else pd.Index(ids, name="id")
+
+    def of_tracks(texts: list[str]) -> Any:
+        if ids is not None:
+            return categorical(texts, trace.track[ids])
+        return categorical(texts, np.arange(len(texts))).repeat(np.diff(trace.track_bounds))
+
+    columns: dict[str, Callable[[], Any]] = {
+        "host": lambda: of_tracks([each.host for each in trace.tracks]),
+        "process": lambda: of_tracks([each.process for each in trace.tracks]),
+        "track": lambda: of_tracks([each.name for each in trace.tracks]),
+        "name": lambda: categorical(trace.names, trace.name[rows]),
+        "category": lambda: categorical(trace.categories, trace.category[rows]),
+        "start_us": lambda: us(trace.start_ps[rows]),
+        "duration_us": lambda: us(trace.duration_ps[rows]),
+        "self_us": lambda: us(trace.self_ps[rows]),
+        # Copies, so that editing the frame cannot change the model.
+        "depth": lambda: trace.depth[rows].copy(),
+        "parent": lambda: trace.parent[rows].copy(),
+    }
+    values = threaded(lambda make: make(), columns.values())
+    return pd.DataFrame(dict(zip(columns, values, strict=True)), index=index, copy=False)
+
+
+def args(trace: Trace, ids: Array, keys: Sequence[str] | None) -> pd.DataFrame:
+    index = pd.Index(ids, name="id")
+    columns = {}
+    for key, column in trace.args.get(ids, keys).items():
+        values = column.to_pandas()
+        # Saying "object" keeps pandas from converting mixed values.
+        is_object = str(values.dtype) == "object"
+        columns[key] = pd.Series(values, index=index, dtype=object if is_object else None)
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def counters(trace: Trace) -> pd.DataFrame:
+    series = trace.counters
+    which = np.repeat(np.arange(len(series)), [len(each.value) for each in series])
+    return pd.DataFrame(
+        {
+            "host": categorical([each.host for each in series], which),
+            "process": categorical([each.process for each in series], which),
+            "name": categorical([each.name for each in series], which),
+            "time_us": us(joined([each.time_ps for each in series])),
+            "value": joined([each.value for each in series], np.float64),
+        }
+    )
+
+
+def notices(found: Notices) -> pd.DataFrame:
+    return from_rows(list(found), {"kind": str, "count": np.int64, "message": str})

@@ -1,0 +1,37 @@
+"""Quantities and names as they read in a sentence."""
+
+from __future__ import annotations
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def duration(time_us: float) -> str:
+    for unit, size in (("s", 1e6), ("ms", 1e3), ("µs", 1.0)):
+        if abs(time_us) >= size * 0.9995:
+            return f"{_three_digits(time_us / size)} {unit}"
+    return f"{_three_digits(time_us * 1000)} ns" if time_us else "0 µs"
+
+
+def size(count_bytes: float) -> str:
+    for unit, power in (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if abs(count_bytes) >= 2**power:
+            return f"{_three_digits(count_bytes / 2**power)} {unit}"
+    return f"{count_bytes:.0f} B"
+
+
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.1f}×" if ratio < 20 else f"{ratio:.0f}×"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

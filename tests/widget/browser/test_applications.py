@@ -1,0 +1,159 @@
+"""The widget in real notebook applications, with real kernels."""
+
+import gzip
+import shutil
+from pathlib import Path
+
+import pytest
+from browser_support import KERNEL_IS_READY, Notebook, View, needs, serve
+from playwright.sync_api import expect
+
+PROFILE = Path(__file__).parents[2] / "data/tf_data/2.22/source_starves_parallel_map.xplane.pb.gz"
+VERDICT = "Input-bound: steps wait 72% of their time for Generator"
+
+
+@pytest.fixture
+def logs(jupyter):
+    folder = jupyter.folder / "logs/plugins/profile/2030_01_02_03_04_05"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "vm.xplane.pb").write_bytes(gzip.decompress(PROFILE.read_bytes()))
+
+
+@pytest.mark.parametrize("app", ["lab", "notebook"])
+def test_run_a_cell_zoom_click_a_slice_and_a_bottleneck(any_page, jupyter, logs, app):
+    page = any_page
+    cells = [
+        "%load_ext nbprofile\nimport nbprofile\nw = nbprofile.show('logs', height=520)",
+        "print(round(w.window[1] - w.window[0]), *w.selection.name)",
+    ]
+    notebook = Notebook(page, jupyter.address(jupyter.write(cells), app))
+    notebook.run(0)
+    view = notebook.view(0)
+    expect(view(".verdict")).to_contain_text(VERDICT)
+    expect(view(".dock tbody tr").first).to_be_in_viewport()
+    expect(page.get_by_alt_text("The timeline of the whole run")).to_be_hidden()
+    assert view.colours() > 10_000
+    whole = int(notebook.run(1))
+
+    page.mouse.move(*view.point("Steps (inferred)", 0.5))
+    page.keyboard.down("Control")
+    for _ in range(3):
+        page.mouse.wheel(0, -120)
+    page.keyboard.up("Control")
+    page.mouse.click(*view.settle().point("python", 0.5))
+    # Where the click fell between two calls, an arrow finds the nearest slice.
+    for key in ("ArrowDown", "ArrowDown", "a", "b", "d", "d", "m", "z"):
+        page.keyboard.press(key)
+    expect(view(".details")).to_contain_text("Event id")
+    clicked = view.settle()(".details h3").text_content()
+    length, name = notebook.run(1).split(" ", 1)
+    assert (int(length) < whole / 2, name) == (True, clicked)
+    expect(notebook.cells).to_have_count(2)
+
+    view.tab("Bottlenecks")
+    view(".dock tr.leads").first.click(position={"x": 20, "y": 9})
+    expect(view(".chip")).to_have_text("Generator")
+    view.settle()
+    assert notebook.run(1).endswith("::Generator")
+
+
+def test_a_rerun_frees_the_run_and_a_notebook_without_a_kernel_shows_the_answer(
+    any_page, jupyter, logs
+):
+    page = any_page
+    cells = [
+        "import nbprofile, weakref\nruns = []\n"
+        "def load():\n    run = nbprofile.load('logs')\n"
+        "    runs.append(weakref.ref(run))\n    return run",
+        "print(*(each() is not None for each in runs))",
+        "nbprofile.show(load(), height=320)",
+        "w = nbprofile.show(load(), height=320)\nkept = globals().get('kept', w)",
+        "kept",
+    ]
+    name = jupyter.write(cells)
+    notebook = Notebook(page, jupyter.address(name))
+    for cell in (0, 2, 2, 3, 3, 3):
+        notebook.run(cell)
+    assert notebook.run(1) == "False True True False True"
+    notebook.run(4)
+    view = notebook.view(4)
+    view.tab("Input")
+    expect(view(".node.guilty b")).to_have_text("Generator")
+
+    page.evaluate(
+        "jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
+    )
+    expect(view(".root")).to_have_css("background-color", "rgb(24, 27, 32)")
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    jupyter.stop_kernels()
+    reopened = page.context.new_page()
+    Notebook(reopened, jupyter.address(name))
+    expect(reopened.get_by_text(VERDICT).first).to_be_visible()
+    picture = reopened.get_by_alt_text("The timeline of the whole run").first
+    expect(picture).to_be_visible()
+    assert picture.evaluate("(image) => image.naturalWidth") > 0
+
+
+def test_jupyterlab_in_firefox(jupyter, logs):
+    from selenium import webdriver
+    from selenium.webdriver.support.ui import WebDriverWait
+
+    options = webdriver.FirefoxOptions()
+    options.binary_location = needs(
+        "Firefox", shutil.which("firefox-esr") or shutil.which("firefox")
+    )
+    options.add_argument("-headless")
+    # Firefox would otherwise look up its maker's hosts as it starts.
+    options.set_preference("network.dns.disabled", True)
+    service = webdriver.FirefoxService(needs("geckodriver", shutil.which("geckodriver")))
+    with webdriver.Firefox(options, service) as driver:
+        driver.set_window_size(1300, 1100)
+        driver.get(jupyter.address(jupyter.write(["%load_ext nbprofile\n%nbprofile logs"])))
+
+        def until(script):
+            root = "const root = document.querySelector('nbprofile-view')?.shadowRoot;"
+            return WebDriverWait(driver, 120).until(
+                lambda _: driver.execute_script(f"{root} return {script}")
+            )
+
+        until(KERNEL_IS_READY)
+        driver.execute_script("jupyterapp.commands.execute('notebook:run-all-cells')")
+        canvas = until("root?.querySelector('canvas.tracks[aria-busy=false]')")
+        assert VERDICT in until("root.querySelector('.verdict').textContent")
+        picture = "root.querySelector('canvas.tracks').toDataURL()"
+        before = until(picture)
+        canvas.send_keys("www")
+        until(f"{picture} !== {before!r}")
+        canvas.send_keys(webdriver.Keys.ARROW_DOWN * 2)
+        until("root.querySelector('.details')?.textContent.includes('Event id')")
+        assert until("document.querySelectorAll('.jp-Notebook .jp-Cell').length") == 1
+
+
+MARIMO = """import marimo
+app = marimo.App(width="full")
+
+@app.cell
+def _():
+    import nbprofile
+    nbprofile.show(nbprofile.example())
+    return (nbprofile,)
+
+@app.cell
+def _(nbprofile):
+    w = nbprofile.show(nbprofile.example())
+    return
+"""
+
+
+def test_marimo(any_page, tmp_path):
+    (tmp_path / "app.py").write_text(MARIMO)
+    command = ["marimo", "run", "app.py", "--headless", "--host=127.0.0.1", "--port={port}"]
+    with serve(command, tmp_path) as (url, _):
+        any_page.goto(url)
+        views = any_page.locator("nbprofile-view")
+        expect(views).to_have_count(2, timeout=120_000)
+        view = View(any_page, views.first).settle()
+        assert view.colours() > 10_000
+        view(".dock tr.leads").first.click(position={"x": 20, "y": 9})
+        view.tab("Selection")
+        expect(view(".details")).to_contain_text("GeneratorDataset")

@@ -1,0 +1,82 @@
+"""The Hosts tab, and picking hosts of a run that is too large."""
+
+import os
+import weakref
+
+import pytest
+from pods import EVENTS, STEPS, pod, trace, write
+
+import nbprofile
+from nbprofile import ProfileError, load, summarize
+from nbprofile.analysis import hosts
+from nbprofile.sources import free_memory
+from nbprofile.widget.panels import hosts as hosts_tab
+from nbprofile.widget.protocol import Request
+
+
+def table(widget):
+    rows = widget._answer(Request({"op": "panel", "key": "hosts"}))[-1]["rows"]
+    return {row["cells"][0]: row["cells"][1] for row in rows}
+
+
+def test_show_opens_a_large_run_on_its_hosts(too_large, capsys):
+    widget = nbprofile.show(too_large)
+    assert "rank 5 holds the others back" in capsys.readouterr().out
+    assert "tile" not in widget._opening
+    with pytest.raises(ProfileError, match="None of the 8 hosts is loaded"):
+        _ = widget.run
+    widget._answer(Request({"op": "open", "run": 0, "hosts": [5, 1]}))
+    assert set(widget.run.events["host"]) == {"rank 1", "rank 5"}
+    assert table(widget) == {f"rank {rank}": STEPS for rank in range(8)}
+    with pytest.raises(ProfileError, match="Cannot open 8 hosts"):
+        widget._answer(Request({"op": "open", "run": 0, "hosts": list(range(8))}))
+    assert len(widget.run.events) == 2 * EVENTS
+
+
+def test_show_reuses_a_summary_until_the_files_change(too_large):
+    summarize(too_large)
+    first = too_large / "w0.pt.trace.json"
+    content, times = first.read_bytes(), first.stat()
+    # Were it read again, it would be reported as unreadable.
+    first.write_bytes(bytes(len(content)))
+    os.utime(first, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert nbprofile.show(too_large)._opening["headline"]["more"] == ""
+    first.write_bytes(trace(0, compute_us=9000))
+    assert nbprofile.show(too_large)._opening["headline"]["text"].startswith("2 hosts hold")
+
+
+def test_hosts_that_were_not_read_are_blank(tmp_path):
+    widget = nbprofile.show(load(pod(tmp_path, 3), hosts="rank 1"), tab="hosts")
+    assert table(widget) == {"rank 0": None, "rank 1": STEPS, "rank 2": None}
+
+
+def test_hosts_on_show_make_room_for_the_next(too_large, monkeypatch):
+    widget = nbprofile.show(too_large)
+    widget._answer(Request({"op": "open", "run": 0, "hosts": [0, 1]}))
+    held, room = weakref.ref(widget.run), free_memory.free_bytes()
+    monkeypatch.setattr(free_memory, "free_bytes", lambda: room / 5 if held() else room)
+    widget._answer(Request({"op": "open", "run": 0, "hosts": [2, 3]}))
+    assert set(widget.run.events["host"]) == {"rank 2", "rank 3"}
+
+
+def test_the_chart_of_a_thousand_hosts_keeps_the_straggler():
+    rows = [
+        hosts.HostRow(f"h{i}", 5, 1000, events=9, parts_us=(0, 1000 - waited, waited, 0, 0, 0))
+        for i in range(1000)
+        for waited in [10 if i == 778 else 400]
+    ]
+    chart, _ = hosts_tab.compare(hosts.frame(rows), loaded=())
+    (bar,) = (i for i, is_pale in enumerate(chart["muted"]) if not is_pale)
+    assert (chart["labels"][bar], chart["go"][bar]) == ("h778", {"hosts": [778]})
+
+
+def test_an_unreadable_host_is_counted_on_the_tab(tmp_path):
+    widget = nbprofile.show(write(pod(tmp_path, 3), {"w1.pt.trace.json": b""}))
+    note = widget._answer(Request({"op": "panel", "key": "hosts"}))[0]["text"]
+    assert note.endswith("1 host could not be read.")
+
+
+def test_one_host_has_no_hosts_tab(tmp_path):
+    widget = nbprofile.show(write(tmp_path, {"a.json": trace(), "a.spans.json": trace()}))
+    assert "hosts" not in dict(widget._opening["tabs"])
+    assert widget._opening["hosts"] == []

@@ -1,0 +1,188 @@
+"""The kernel's half of the widget, without a browser."""
+
+import gc
+import json
+import subprocess
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from json_support import loaded, x
+from xspace_support import host
+
+import nbprofile
+from nbprofile.run import profile_of
+
+
+def ask(widget, op, **fields):
+    """The reply, and its size in bytes."""
+    replies = []
+    widget.send = lambda content, buffers=(): replies.append((content, buffers))
+    widget._handle_custom_msg({"id": "1", "op": op, **fields}, [])
+    ((content, buffers),) = replies
+    return content, len(json.dumps(content, allow_nan=False)) + sum(map(len, buffers))
+
+
+def result(widget, op, **fields):
+    return ask(widget, op, **fields)[0]["result"]
+
+
+@pytest.fixture
+def widget():
+    events = [
+        x("matmul" if i % 3 else "relu", 10 * i, 5, tid=i % 2, step=i, note=f"Batch-{i % 4}")
+        for i in range(30)
+    ]
+    return nbprofile.show(loaded(events))
+
+
+def test_the_public_names_are_those_of_the_manual():
+    names = "ProfileError compare example load load_hlo record runs show span summarize"
+    assert sorted(nbprofile.__all__) == names.split()
+    assert all(callable(getattr(nbprofile, name)) for name in nbprofile.__all__)
+
+
+def test_reading_imports_no_framework_and_no_widget_library():
+    script = "import nbprofile, sys; run = nbprofile.example(); repr(run); print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"tensorflow", "jax", "torch", "anywidget", "pygraphviz"} & set(modules.split())
+
+
+def test_a_reply_stays_under_a_megabyte_however_dense_the_view():
+    lines = {
+        f"t{t}": [(f"{'é' * 100} {t} {i % 300}", i, 0.5) for i in range(2000)] for t in range(60)
+    }
+    widget = nbprofile.show(nbprofile.load(host(lines)))
+    view = {"from": 0, "to": 2000, "pixel": 0.5, "tracks": list(range(60)), "rows": [0] * 60}
+    content, size = ask(widget, "viewport", **view)
+    assert "error" not in content
+    assert 400_000 < size < 1_000_000
+    assert len(json.dumps(widget.get_state())) + len(widget._snapshot) < 300_000
+
+
+@pytest.mark.parametrize(
+    ("op", "fields"),
+    [
+        ("close", {}),
+        ("viewport", {"from": 0, "to": 9, "pixel": 1, "tracks": [99], "rows": [0]}),
+        ("viewport", {"from": 0, "to": 9, "pixel": 1, "tracks": [0], "rows": [5]}),
+        ("viewport", {"from": "0", "to": 9, "pixel": 1, "tracks": [0], "rows": [0]}),
+        ("viewport", {"from": 0, "to": float("nan"), "pixel": 1, "tracks": [0], "rows": [0]}),
+        ("select", {"event": -1}),
+        ("select", {"event": 1.5}),
+        ("table", {"table": "../../notes.txt"}),
+        ("panel", {"key": "memory"}),
+        ("search", {"text": ["a"]}),
+        ("open", {"run": "/tmp"}),
+    ],
+)
+def test_an_invalid_request_gets_a_sentence(widget, op, fields):
+    assert ask(widget, op, **fields)[0]["error"].startswith("The page sent an invalid")
+
+
+def test_a_failing_analysis_costs_only_its_part_of_the_first_screen(monkeypatch):
+    monkeypatch.setattr("nbprofile.findings.engine.find", lambda _: 1 / 0)
+    opening = nbprofile.show(loaded([x("op", 1, 1)]))._opening
+    assert opening["errors"] == ["nbprofile failed with ZeroDivisionError: division by zero."]
+    assert opening["tracks"]
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("RELU", range(0, 30, 3)),
+        ("batch-1", range(1, 30, 4)),
+        ("step=2", [2]),
+        ("note = -3", range(3, 30, 4)),
+    ],
+)
+def test_search_walks_the_matches_in_time_order_and_wraps(widget, text, numbers):
+    starts, where, seen = widget.run.events.start_us, {"time": 0}, []
+    for _ in range(len(numbers) + 1):
+        found = result(widget, "search", text=text, **where)
+        seen.append((found["position"], starts[found["event"]] / 10))
+        where = {"event": found["event"]}
+    assert seen == [*enumerate(numbers, 1), (1, numbers[0])]
+    assert result(widget, "search", text=text, backward=True, **where)["position"] == len(numbers)
+    assert result(widget, "search", text="absent", time=0) == {"count": 0}
+
+
+@pytest.mark.parametrize("tracks", [[0], [0, 1], [2], [0, 1, 2]])
+def test_the_copied_expression_gives_the_selection(tracks):
+    places = [(1, 'it\'s "a" `b`'), (1, "same"), (2, "same")]
+    run = loaded([x("e", i / 10, 0.1, pid=pid, tid=tid) for i in range(40) for pid, tid in places])
+    widget = nbprofile.show(run)
+    area = result(widget, "select", tracks=tracks, **{"from": 0.3, "to": 1.2})
+    assert area["count"] == len(widget.selection) == 11 * len(tracks)
+    assert eval(area["expression"], {"run": run}).equals(widget.selection)
+    one = result(widget, "select", event=7)
+    assert eval(one["expression"], {"run": run}).equals(widget.selection)
+    result(widget, "select")
+    assert widget.selection.empty
+
+
+def test_a_highlighted_event_shows_even_beside_a_longer_one():
+    widget = nbprofile.show(loaded([x("long", 0, 8), x("short", 9, 1), x("far", 10_000, 1)]))
+    widget.highlight(widget.run.events.query("name == 'short'"))
+    view = {"from": 0, "to": 10_000, "pixel": 100, "tracks": [0], "rows": [0]}
+    assert set(result(widget, "viewport", **view)["names"]) == {"long", "far"}
+    assert result(widget, "viewport", mark={"python": 1}, **view)["names"] == ["short"]
+
+
+def test_requests_may_come_from_other_threads(widget):
+    from nbprofile.widget.protocol import Request
+
+    def count(i):
+        view = {
+            "op": "viewport",
+            "from": 0,
+            "to": 300,
+            "pixel": 1 + i % 50,
+            "tracks": [0, 1],
+            "rows": [0, 0],
+        }
+        mark = {"mark": {"search": "relu" if i % 2 else "matmul"}}
+        return np.sum(widget._answer(Request(view | mark))["count"])
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(count, range(200))) == [20, 10] * 100
+
+
+def test_opening_leaves_the_other_tabs_uncomputed():
+    run = nbprofile.load(
+        host({"t": [("a/b:Add", i, 0.5, {"_p": i, "_c": i}) for i in range(250_000)]})
+    )
+    nbprofile.show(run)
+    assert not {"ops", "kernels", "scopes", "links"} & set(vars(profile_of(run).analyses))
+    assert "events" not in vars(run)
+
+
+def test_closing_frees_the_run():
+    widget = nbprofile.show(loaded([x("op", 1, 1)]))
+    run = weakref.ref(widget.run)
+    widget.close()
+    gc.collect()
+    assert run() is None
+
+
+def test_bad_arguments_are_named(widget):
+    for call, words in [
+        (lambda: nbprofile.show(widget.run, tab="nope"), "no tab 'nope'"),
+        (lambda: nbprofile.show(widget.run, height="tall"), "height"),
+        (lambda: widget.zoom_to(5, 1), "start must come first"),
+        (lambda: widget.highlight([999]), "no event 999"),
+        (lambda: widget.highlight("relu"), "chosen by id"),
+    ]:
+        with pytest.raises(nbprofile.ProfileError, match=words):
+            call()
+
+
+def test_a_runs_reprs_give_the_verdict_and_keep_names_as_text():
+    run = nbprofile.example()
+    assert run.input.summary in repr(run)
+    assert run.input.summary in run._repr_html_()
+    assert "<script" not in loaded([x("<script>alert(1)</script>", 0, 9, "task")])._repr_html_()
