@@ -146,6 +146,7 @@ def test_progress_is_shown(tmp_path, monkeypatch):
 
     monkeypatch.setattr(progress, "DELAY_S", 0)
     monkeypatch.setattr(sys.stderr, "write", hear)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with served(pod(tmp_path, 3), lambda path: "w2" in path and drawn.wait(30)) as url:
         summarize(url)
     assert any("Summarising hosts" in text and "/3" in text for text in said)

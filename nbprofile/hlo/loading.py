@@ -40,7 +40,7 @@ def _fetch(path: str) -> bytes:
                 "it is a folder. Name one module's file; in XLA's dump, the compiled ones end in "
                 "after_optimizations.txt or .hlo.pb."
             )
-        compression.check_size(fs.size(inner) or 0, limits.max_bytes())
+        limits.check_size(fs.size(inner) or 0, limits.max_bytes())
         return fs.cat_file(inner)
     except (OSError, ImportError, ValueError) as error:
         raise ProfileError(

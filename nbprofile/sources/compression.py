@@ -54,7 +54,7 @@ def _one_layer(data: bytes, notices: Notices, at_most: int | None) -> Iterator[b
         # `read1`, because `read` would lose what it had gathered when the stream breaks.
         while (at_most is None or size < at_most) and (piece := stream.read1(CHUNK_BYTES)):
             size += len(piece)
-            check_size(size, limit)
+            limits.check_size(size, limit)
             yield piece
     except _FAULTS as error:
         if not size and at_most is None:
@@ -66,12 +66,4 @@ def _one_layer(data: bytes, notices: Notices, at_most: int | None) -> Iterator[b
             1,
             "The compressed stream is cut short or corrupt; what came before the fault was read. "
             "Copy the file again.",
-        )
-
-
-def check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise ProfileError(
-            f"it holds more than the limit of {limit:,} bytes. Record fewer steps or, if the "
-            f"machine has the memory, raise the limit by setting {limits.MAX_BYTES_VARIABLE}."
         )

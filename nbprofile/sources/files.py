@@ -116,14 +116,14 @@ class File:
         return self.read(Notices())[-registry.HEAD_BYTES :]
 
     def read(self, notices: Notices) -> bytes:
-        compression.check_size(self.size, limits.max_bytes())
+        limits.check_size(self.size, limits.max_bytes())
         with self.open() as file:
             packed = file.read()
         return compression.unpack(packed, notices)
 
     def chunks(self, notices: Notices) -> Iterator[bytes]:
         """As `read`, in pieces. A remote file comes in one request all the same."""
-        compression.check_size(self.size, limits.max_bytes())
+        limits.check_size(self.size, limits.max_bytes())
         with self.open() as file:
             start = file.read(compression.CHUNK_BYTES if "file" in self.protocols else -1)
             if "file" in self.protocols and not compression.is_packed(start):
@@ -131,7 +131,7 @@ class File:
                 yield from iter(lambda: file.read(compression.CHUNK_BYTES), b"")
                 return
             packed = start + file.read() if "file" in self.protocols else start
-        compression.check_size(len(packed), limits.max_bytes())
+        limits.check_size(len(packed), limits.max_bytes())
         yield from compression.chunks(packed, notices)
 
 

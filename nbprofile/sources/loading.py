@@ -113,8 +113,9 @@ def read_run(files: list[File], hosts: str | Iterable[str] | None = None) -> Tra
         # A host keeps its number when one of the same name before it fails.
         pairs = zip(traces, numbered(names), strict=True)
         trace = merge([rename(each, name) for each, name in pairs if each is not None])
-    for failure in failures:
-        trace.notices.add("unreadable_file", 1, f"A host is missing. {failure}")
+    missing = (name for each, name in zip(traces, numbered(names), strict=True) if each is None)
+    for name, failure in zip(missing, failures, strict=True):
+        trace.notices.add("unreadable_file", 1, f"A host is missing. {failure}", host=name)
     return trace
 
 

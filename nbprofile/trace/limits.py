@@ -23,6 +23,14 @@ def max_bytes() -> int:
         ) from None
 
 
+def check_size(size: float, limit: int) -> None:
+    if size > limit:
+        raise ProfileError(
+            f"it holds more than the limit of {limit:,} bytes. Record fewer steps or, if the "
+            f"machine has the memory, raise the limit by setting {MAX_BYTES_VARIABLE}."
+        )
+
+
 def check(what: str, found: int, limit: int) -> None:
     if found > limit:
         raise ProfileError(

@@ -1,4 +1,4 @@
-"""Counts of what was repaired, dropped or doubted while reading."""
+"""Counts of what was repaired, dropped or is uncertain in a trace."""
 
 from __future__ import annotations
 
@@ -21,10 +21,13 @@ class Notices:
     def __init__(self) -> None:
         self._counts: dict[str, int] = {}
         self._messages: dict[str, list[str]] = {}
+        self._hosts: dict[str, set[str]] = {}
 
-    def add(self, kind: str, count: int, message: str) -> None:
+    def add(self, kind: str, count: int, message: str, *, host: str | None = None) -> None:
         if not count:
             return
+        if host is not None:
+            self._hosts.setdefault(kind, set()).add(host)
         self._counts[kind] = self._counts.get(kind, 0) + int(count)
         messages = self._messages.setdefault(kind, [])
         if message not in messages and len(messages) < self._MAX_MESSAGES:
@@ -39,6 +42,12 @@ class Notices:
     def extend(self, other: Notices) -> None:
         for notice in other:
             self.add(*notice)
+        for kind, hosts in other._hosts.items():
+            self._hosts.setdefault(kind, set()).update(hosts)
+
+    def hosts(self, kind: str) -> set[str]:
+        """The hosts that notices of this kind were said to concern."""
+        return set(self._hosts.get(kind, ()))
 
     def __len__(self) -> int:
         return len(self._counts)

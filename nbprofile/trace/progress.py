@@ -65,8 +65,9 @@ def _paint(state: Progress, finished: threading.Event) -> None:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     file: Any = _CellOutput() if hasattr(shell, "kernel") else sys.stderr
     layout = "{desc} {bar:20} {n}/{total}" if state.total > 1 else "{desc}"
+    # `disable=None` keeps the bar out of a stream that is no terminal, such as a job's log.
     with tqdm(
-        desc=state.label, total=state.total, bar_format=layout, file=file, leave=False
+        desc=state.label, total=state.total, bar_format=layout, file=file, leave=False, disable=None
     ) as bar:
         while not finished.is_set():
             bar.n = state.done

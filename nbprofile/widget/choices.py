@@ -52,10 +52,8 @@ class Offer:
         """A row for every host, which is blank until the host has been summarised or loaded."""
         if profile is not None:
             self._rows |= {row.host: row for row in hosts.rows(profile.analyses)}
-            said = " ".join(each.message for each in profile.trace.notices)
-            for host, own in zip(self.hosts, self._groups, strict=True):
-                if f"Cannot open {own[0].path}:" in said:
-                    self._rows.setdefault(host, HostRow(host, error="Unreadable: see the notices."))
+            for host in profile.trace.notices.hosts("unreadable_file"):
+                self._rows.setdefault(host, HostRow(host, error="Unreadable: see the notices."))
         return hosts.frame([self._rows.get(host, HostRow(host)) for host in self.hosts])
 
 

@@ -251,6 +251,10 @@ def test_progress_shows_only_when_the_work_is_long(capsys, monkeypatch):
     short = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (short.stdout, short.stderr) == ("1 False\n", "")
     monkeypatch.setattr(progress, "DELAY_S", 0)
+    with record():
+        time.sleep(1)
+    assert capsys.readouterr().err == "", "a log is no place for a progress bar"
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     shown, deadline = "", time.monotonic() + 60
     with record():
         while "Recording" not in shown and time.monotonic() < deadline:

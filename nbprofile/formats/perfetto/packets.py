@@ -10,7 +10,6 @@ from itertools import islice
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from ...sources.compression import check_size
 from ...trace import limits
 from ...trace.notices import Notices
 from ..wire import LENGTH, VARINT, Messages, WireError, field_at, tag
@@ -88,7 +87,7 @@ def unpack(data: bytes, notices: Notices) -> tuple[Messages, Table]:
         except zlib.error:
             raise WireError("a compressed packet is corrupt") from None
         size += len(content)
-        check_size(size, limit)
+        limits.check_size(size, limit)
         expanded += packets[done:row] + _split(content, notices, inflater.eof)
         done = row + 1
     messages = Messages(expanded + packets[done:])
