@@ -97,9 +97,15 @@ class _Writer:
 
     def _metadata(self) -> Iterator[_Record]:
         several = len(self._trace.hosts) > 1
+        windows = dict(self._trace.windows)
         for pid, (host, process) in enumerate(self._processes, 1):
-            name = f"{host}: {process}" if several else process
-            yield _Record("M", "process_name", "", pid, 0, 0, args={"name": name})
+            # Viewers show only the name, and pass over the other arguments.
+            args: dict[str, Any] = {"name": process}
+            if several:
+                args = {"name": f"{host}: {process}", "host": host}
+            if host in windows:
+                args["windows"] = us(windows.pop(host) - self._zero_ps).tolist()
+            yield _Record("M", "process_name", "", pid, 0, 0, args=args)
         threads = zip(self._trace.tracks, self._pid.tolist(), self._tid.tolist(), strict=True)
         for track, pid, tid in threads:
             args = {"name": track.name, "kind": track.kind}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..trace.arrays import Array, groups, run_starts
+from ..trace.arrays import Array, groups, run_starts, running_max
 from ..trace.notices import Notices
 
 NO_NAME = -1
@@ -53,6 +53,16 @@ def pair(scope: Array, time_ps: Array, is_begin: Array, name: Array, notices: No
     result = np.empty(len(order), np.int64)
     result[order] = np.append(order, -1)[closer]
     return result
+
+
+def async_roots(family: Array, start_ps: Array, duration_ps: Array) -> Array:
+    """For each async event, the position of the outermost one around it, or its own."""
+    order = np.lexsort((-duration_ps, start_ps, family))
+    first, end_ps = run_starts(family[order]), (start_ps + duration_ps)[order]
+    is_root = first | (end_ps > np.roll(running_max(end_ps, first), 1))
+    roots = np.empty(len(order), np.int64)
+    roots[order] = order[is_root][np.cumsum(is_root) - 1]
+    return roots
 
 
 def _pair_by_name(times: list[int], begins: list[bool], names: list[int]) -> list[int]:

@@ -13,8 +13,8 @@ from .notices import Notices
 
 
 def rename(trace: Trace, host: str) -> Trace:
-    """One file's trace, with its host called `host`."""
-    if trace.hosts == [host]:
+    """One file's trace, with its host called `host`. Merged ranks keep their names."""
+    if trace.hosts == [host] or len(trace.hosts) > 1:
         return trace
     return replace(
         trace,

@@ -6,12 +6,16 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from json_support import dumped, point, x
 
 import nbprofile
 from nbprofile import ProfileError
+from nbprofile.export import trace_json
+from nbprofile.formats import trace_event
 
 PIPELINE = Path(__file__).parents[1] / "data" / "tf_data" / "2.22" / "mild.xplane.pb.gz"
 COLUMNS = ["process", "track", "name", "category", "start_us", "duration_us", "self_us", "depth"]
@@ -110,11 +114,26 @@ def test_async_spans_keep_their_steps(tmp_path):
     assert described(back) == described(recording.run)
 
 
-def test_hosts_become_processes(tmp_path):
-    for host in ("a", "b"):
+def test_hosts_load_back_as_hosts(tmp_path):
+    for host in ("a: 1", "b"):
         (tmp_path / f"{host}.json").write_text('[{"ph":"X","name":"op","pid":3,"ts":1,"dur":1}]')
     back = reloaded(nbprofile.load(tmp_path), tmp_path / "out" / "both.json")
-    assert back.events["process"].tolist() == ["a: process 3", "b: process 3"]
+    places = back.events[["host", "process"]].values.tolist()
+    assert places == [["a: 1", "process 3"], ["b", "process 3"]]
+    written = json.loads((tmp_path / "out" / "both.json").read_text())["traceEvents"]
+    shown = [each["args"]["name"] for each in written if each["name"] == "process_name"]
+    assert shown == ["a: 1: process 3", "b: process 3"]
+
+
+def test_recording_windows_load_back(tmp_path):
+    events = [x("op", ts, 2, pid=f"rank {rank}") for rank in (0, 1) for ts in (10, 500)]
+    trace = trace_event.read(dumped([*events, point("C", "n", 4, "rank 0", args={"v": 1})]), "job")
+    trace.windows = {"rank 1": np.array([[0, 2_000_000], [490_000_000, 492_000_001]])}
+    trace_json.write(trace, [], tmp_path / "out.json")
+    back = trace_event.read((tmp_path / "out.json").read_bytes(), "out")
+    assert {host: rows.tolist() for host, rows in back.windows.items()} == {
+        "rank 1": [[0, 2_000_000], [490_000_000, 492_000_001]]
+    }
 
 
 def test_parquet_holds_every_frame(tmp_path):

@@ -10,8 +10,7 @@ from ...trace.arrays import Array, Interner, codes, first_rows, ints
 from ...trace.build import Recorded, build, tell_apart
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace, Track
 from ...trace.notices import Notices
-from ..pairing import NO_NAME, pair
-from ..trace_event.tracks import async_roots
+from ..pairing import NO_NAME, async_roots, pair
 from ..wire import LENGTH, WireError
 from . import counters, flows, packets, schema
 from .args import Annotations

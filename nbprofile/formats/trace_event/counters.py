@@ -9,14 +9,14 @@ from ...trace.arrays import Array, codes, groups
 from ...trace.model import Counter
 from ...trace.notices import Notices
 from .records import Records
+from .tracks import Processes
 
 
 def series(
     records: Records,
     rows: Array,
     time_ps: Array,
-    host: str,
-    processes: dict[str, str],
+    processes: Processes,
     notices: Notices,
 ) -> list[Counter]:
     order = np.argsort(time_ps, kind="stable")
@@ -40,6 +40,6 @@ def series(
             if has.any():
                 label = f"{name}[{id_}]" if id_ else name
                 label += "" if key in ("value", name) else f" {key}"
-                process = processes[records.pid.at(row)]
+                host, process = processes[records.pid.code[row]]
                 found.append(Counter(host, process, label, time_ps[at][has], value[has]))
     return found

@@ -6,15 +6,18 @@ import numpy as np
 
 from ...trace.arrays import Array, codes, groups, ints, matches, run_starts
 from ...trace.model import Links, Trace
+from .hosts import Hosts
 from .records import Records
 
 
 def link(
-    trace: Trace, records: Records, rows: Array, time_ps: Array, event_record: Array
+    trace: Trace, records: Records, hosts: Hosts, rows: Array, time_ps: Array, event_record: Array
 ) -> list[Links]:
     """`rows` are the s, t and f records; `event_record` has each event's first record."""
     event = _bind(trace, records, rows, time_ps, event_record)
-    flow = codes(records.key.code[rows], records.category.code[rows], records.name.code[rows])
+    identity = (labels.code[rows] for labels in (records.key, records.category, records.name))
+    # Each rank numbers its flows by itself.
+    flow = codes(*identity, hosts.of_records(records, rows))
     is_start, is_end = records.phase.among(["s"])[rows], records.phase.among(["f"])[rows]
     # An id can be used again, so a flow's points go by time. But where it is used only once the
     # start comes first regardless: a GPU's clock can lag the host's.
@@ -75,9 +78,10 @@ def _carried(trace: Trace, records: Records, event_record: Array) -> list[Links]
     event_of[event_record] = np.arange(len(trace))
     points = [(int(event_of[each[0]]), *each[1:]) for each in records.bound_flows]
     points = [point for point in points if point[0] >= 0]
-    latest: dict[str, int] = {}
+    latest: dict[tuple[str, str], int] = {}
     pairs = []
-    for event, flow, is_in, is_out in sorted(points, key=lambda point: trace.start_ps[point[0]]):
+    for event, id_, is_in, is_out in sorted(points, key=lambda point: trace.start_ps[point[0]]):
+        flow = trace.tracks[trace.track[event]].host, id_
         if is_in and flow in latest:
             pairs.append((latest[flow], event))
         if is_out:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,11 @@ from ...trace.arrays import Array, Interner, codes
 from ...trace.build import Recorded, build
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace, Track
 from ...trace.notices import Notices
-from ..pairing import NO_NAME, pair
-from . import counters, document, flows, times, tracks
+from ..pairing import NO_NAME, async_roots, pair
+from . import counters, document, flows, properties, times, tracks
 from .args import PairedArgs
+from .hosts import Hosts, separate
+from .metadata import Metadata
 from .records import Records
 
 _INSTANT, _BEGIN, _END = frozenset("iIRnTp"), frozenset("BbS"), frozenset("EeF")
@@ -38,14 +39,17 @@ def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
     _note_leftovers(records, header, notices)
     info = header.distributed_info
     rank = info.get("rank") if isinstance(info, dict) else None
-    host = f"rank {rank}" if isinstance(rank, int) and rank >= 0 else host
 
     phase = records.phase
     origin_ps, time_ps, usable = times.settle(
         records.whole_us, records.fraction_ps, phase.among(_TIMED), notices
     )
+    metadata = Metadata(records)
+    hosts = separate(records, usable, time_ps, metadata, host)
+    if len(hosts.names) == 1 and isinstance(rank, int) and rank >= 0:
+        hosts.names[0] = f"rank {rank}"
     is_async = phase.among(_ASYNC)
-    family = _families(records, is_async)
+    family = _families(records, hosts, is_async)
     rows = np.flatnonzero(usable & phase.among(_STARTS))
     end_row = _ends(records, usable, time_ps, family, notices)[rows]
     start_ps = time_ps[rows]
@@ -60,15 +64,13 @@ def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
 
     owner, spans = rows.copy(), np.flatnonzero(is_async[rows])
     owner[spans] = rows[spans][
-        tracks.async_roots(family[rows[spans]], start_ps[spans], duration_ps[spans])
+        async_roots(family[rows[spans]], start_ps[spans], duration_ps[spans])
     ]
     samples = np.flatnonzero(usable & phase.among(["C"]))
-    names = tracks.Names(records)
-    pids = np.flatnonzero(np.bincount(records.pid.code[np.concatenate([owner, samples])]))
-    processes = names.processes([records.pid.texts[pid] for pid in pids])
+    processes = tracks.processes(records, np.concatenate([owner, samples]), hosts, metadata)
     is_gpu_work = records.category.among(GPU_WORK)[rows]
     found, track = tracks.assign(
-        records, owner, is_async[rows], is_gpu_work, host, names, processes
+        records, owner, is_async[rows], is_gpu_work, hosts, metadata, processes
     )
     categories, category = _categories(records, rows, found, track)
     is_leaf = np.array([each in GPU_WORK for each in categories], bool)[category]
@@ -94,20 +96,26 @@ def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
     if not len(trace) and len(samples):
         trace.origin_ps += int(time_ps[samples].min())
     time_ps -= trace.origin_ps - base_ps - origin_ps
-    trace.counters = counters.series(records, samples, time_ps[samples], host, processes, notices)
+    trace.counters = counters.series(records, samples, time_ps[samples], processes, notices)
     points = np.flatnonzero(usable & phase.among(_FLOW))
-    trace.links = flows.link(trace, records, points, time_ps[points], rows[trace.args.files[0][1]])
-    trace.properties = _devices(header.device_properties, trace, processes)
+    trace.links = flows.link(
+        trace, records, hosts, points, time_ps[points], rows[trace.args.files[0][1]]
+    )
+    trace.properties = properties.devices(header.device_properties, trace, records, processes)
+    trace.windows = properties.windows(
+        trace, records, metadata, processes, trace.origin_ps - base_ps
+    )
     return trace
 
 
-def _families(records: Records, is_async: Array) -> Array:
-    """Async records that share a category and an id are one family; all others are family 0."""
+def _families(records: Records, hosts: Hosts, is_async: Array) -> Array:
+    """Async records that share a host, a category and an id are one family; others are family 0."""
     rows = np.flatnonzero(is_async)
     # The older S and F phases do not nest, and their name is part of their identity.
     name = np.where(records.phase.among(_LEGACY_ASYNC)[rows], records.name.code[rows], -1)
     family = np.zeros(len(is_async), np.int32)
-    family[rows] = 1 + codes(records.category.code[rows], records.key.code[rows], name)
+    host = hosts.of_records(records, rows)
+    family[rows] = 1 + codes(host, records.category.code[rows], records.key.code[rows], name)
     return family
 
 
@@ -153,20 +161,6 @@ def _categories(
         derived, code = categorize(found, lines, track[blank], records.name.texts, name)
         category[blank] = np.array([texts[text] for text in derived])[code]
     return list(texts), category
-
-
-def _devices(
-    devices: Any, trace: Trace, processes: dict[str, str]
-) -> dict[tuple[str, str], dict[str, Any]]:
-    """PyTorch gives each GPU's events the device's number as their pid."""
-    listed = (
-        [each for each in devices if isinstance(each, dict)] if isinstance(devices, list) else []
-    )
-    return {
-        (host, processes.get(str(device.get("id")), f"GPU {device.get('id')}")): device
-        for device in listed
-        for host in trace.hosts
-    }
 
 
 def _note_leftovers(records: Records, header: document.Document, notices: Notices) -> None:

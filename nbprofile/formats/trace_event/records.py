@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from operator import attrgetter
@@ -66,9 +66,13 @@ class Labels:
     def at(self, row: int) -> str:
         return self.texts[self.code[row]]
 
+    def where(self, test: Callable[[str], object]) -> Array:
+        """Which records have a text that passes the test."""
+        passes = np.array([bool(test(text)) for text in self.texts], bool)
+        return passes.take(self.code) if passes.any() else np.zeros(len(self.code), bool)
+
     def among(self, texts: Collection[str]) -> Array:
-        result: Array = np.array([text in texts for text in self.texts], bool).take(self.code)
-        return result
+        return self.where(texts.__contains__)
 
 
 @dataclass
