@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter as Tally
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,8 +43,11 @@ class Recorded:
     """Events nest only within one family. 0 is the track's ordinary stack."""
 
 
-def build(recorded: Recorded) -> Trace:
-    """Order and nest the events. Every track must hold at least one."""
+def build(recorded: Recorded, are_expected: Callable[[Trace, Array, Array], Array]) -> Trace:
+    """Order and nest the events. Every track must hold at least one.
+
+    `are_expected` says which of the pairs that overlap without nesting are no fault.
+    """
     limits.check("track count", len(recorded.tracks), limits.MAX_TRACKS)
     size = len(recorded.start_ps)
     first_ps = int(recorded.start_ps.min()) if size else 0
@@ -74,20 +77,21 @@ def build(recorded: Recorded) -> Trace:
         notices=recorded.notices,
     )
 
-    def finish(part: slice) -> tuple[set[int], int]:
+    def finish(part: slice) -> tuple[set[int], Array]:
         order = _time_order(trace.track[part], trace.start_ps[part], trace.duration_ps[part])
         if order is not None:
             _reorder([column[part] for column in columns], order)
         return _nest(trace, recorded, part)
 
-    for crossed_tracks, overlaps in threaded(finish, _batches(trace.track_bounds)):
+    for crossed_tracks, overlapping in list(threaded(finish, _batches(trace.track_bounds))):
         trace.crossed_tracks |= crossed_tracks
-        trace.notices.add(
-            "partial_overlap",
-            overlaps,
-            "Events overlap an earlier one on their track without nesting in it. All are kept, "
-            "and drawn on rows of their own.",
-        )
+        if overlapping.size:
+            trace.notices.add(
+                "partial_overlap",
+                int((~are_expected(trace, *overlapping)).sum()),
+                "Events overlap an earlier one on their track without nesting in it. All are "
+                "kept, and drawn on rows of their own.",
+            )
     limits.check("nesting depth", int(trace.depth.max(initial=0)), limits.MAX_DEPTH)
     return trace
 
@@ -138,8 +142,8 @@ def _time_order(track: Array, start_ps: Array, duration_ps: Array) -> Array | No
     return order
 
 
-def _nest(trace: Trace, recorded: Recorded, part: slice) -> tuple[set[int], int]:
-    """Fill in parent, depth and self time. Returns the crossed tracks and a count of faults."""
+def _nest(trace: Trace, recorded: Recorded, part: slice) -> tuple[set[int], Array]:
+    """Fill in parent, depth and self time. Returns the crossed tracks and overlapping pairs."""
     track, start_ps, duration_ps = trace.track[part], trace.start_ps[part], trace.duration_ps[part]
     end_ps = start_ps + duration_ps
     can_hold = duration_ps > 0
@@ -157,12 +161,13 @@ def _nest(trace: Trace, recorded: Recorded, part: slice) -> tuple[set[int], int]
         parent = np.empty(len(order), np.int32)
         parent[order] = np.append(order, -1)[nesting.parents(group, end_ps[order], can_hold[order])]
     trace.depth[part] = nesting.depths(parent)
-    trace.self_ps[part], crossing = nesting.self_times(track, start_ps, duration_ps, parent)
+    trace.self_ps[part], overlapping = nesting.self_times(track, start_ps, duration_ps, parent)
     trace.parent[part] = np.where(parent >= 0, parent + part.start, -1)
-    irregular[crossing] = True
-    # Async spans overlap by design, so that is no fault.
-    faults = len(crossing) if family is None else int((family[crossing] == 0).sum())
-    return set(np.unique(track[irregular]).tolist()), faults
+    irregular[overlapping[1]] = True
+    if family is not None:
+        # Async spans overlap everything by design.
+        overlapping = overlapping[:, ~family[overlapping].any(axis=0)]
+    return set(np.unique(track[irregular]).tolist()), overlapping + part.start
 
 
 def tell_apart(

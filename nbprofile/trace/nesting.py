@@ -86,14 +86,18 @@ def siblings(ids: Array, track: Array, parent: Array) -> tuple[Array, Array]:
 def self_times(
     track: Array, start_ps: Array, duration_ps: Array, parent: Array
 ) -> tuple[Array, Array]:
-    """Each duration less the union of its children, and the events that overlap a sibling."""
+    """Each duration less the union of its children; and the siblings that overlap, as two rows."""
     spans, first = siblings(np.flatnonzero(duration_ps), track, parent)
     start, covered = start_ps[spans], duration_ps[spans]
     end = start + covered
-    crossing = np.zeros(len(spans), bool)
+    overlapping = np.empty((2, 0), np.int64)
     if ((start[1:] < end[:-1]) & ~first[1:]).any():
-        taken = np.where(first, start, np.roll(running_max(end, first), 1))
-        crossing = start < taken
-        covered = np.maximum(end - np.maximum(start, taken), 0)
+        latest_end = running_max(end, first)
+        covered_until = np.where(first, start, np.roll(latest_end, 1))
+        covered = np.maximum(end - np.maximum(start, covered_until), 0)
+        later = np.flatnonzero(start < covered_until)
+        ends_latest = np.flatnonzero(end == latest_end)
+        earlier = ends_latest[np.searchsorted(ends_latest, later) - 1]
+        overlapping = spans[np.stack([earlier, later])]
     # Roots add to the extra last entry.
-    return duration_ps - sum_by(parent[spans], covered, len(parent) + 1)[:-1], spans[crossing]
+    return duration_ps - sum_by(parent[spans], covered, len(parent) + 1)[:-1], overlapping

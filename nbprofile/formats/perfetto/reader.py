@@ -10,6 +10,7 @@ from ...trace.arrays import Array, Interner, codes, first_rows, ints
 from ...trace.build import Recorded, build, tell_apart
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace, Track
 from ...trace.notices import Notices
+from .. import overlaps
 from ..pairing import NO_NAME, async_roots, pair
 from ..wire import LENGTH, WireError
 from . import counters, flows, packets, schema
@@ -62,7 +63,8 @@ def _read(data: bytes, host: str) -> Trace:
             args=Annotations(sequences, args_packet[rows], args_packet[end_row]),
             notices=notices,
             family=np.where(layout.is_async, layout.stack + 1, 0)[rows],
-        )
+        ),
+        overlaps.are_expected,
     )
     if not len(trace) and events.usable.any():
         trace.origin_ps += int(events.time_ps[events.usable].min())

@@ -13,6 +13,7 @@ from ...trace.arrays import Array, Interner, codes
 from ...trace.build import Recorded, build
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace, Track
 from ...trace.notices import Notices
+from .. import overlaps
 from ..pairing import NO_NAME, async_roots, pair
 from . import counters, document, flows, properties, times, tracks
 from .args import PairedArgs
@@ -91,7 +92,8 @@ def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
             notices=notices,
             is_leaf=is_leaf if is_leaf.any() else None,
             family=family[rows] if len(spans) else None,
-        )
+        ),
+        overlaps.are_expected,
     )
     if not len(trace) and len(samples):
         trace.origin_ps += int(time_ps[samples].min())

@@ -18,6 +18,7 @@ from ...trace.model import MAX_TIME_PS, Trace, Track
 from ...trace.notices import Notices
 from ...trace.parallel import threaded
 from ...trace.schema import text
+from .. import overlaps
 from ..wire import VARINT, Messages, WireError, tag
 from . import schema
 from .stats import Batch, StatNames, Stats
@@ -272,7 +273,8 @@ class _Reader:
                 is_leaf=is_stream[track] if is_stream.any() else None,
                 # Each async event is a family of one, so it takes no part in nesting.
                 family=np.cumsum(is_async, dtype=np.int32) * is_async if is_async.any() else None,
-            )
+            ),
+            overlaps.are_expected,
         )
         trace.properties, trace.programs = self._properties, self._programs
         return trace
