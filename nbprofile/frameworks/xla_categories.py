@@ -22,6 +22,15 @@ _BY_LINE = {
 _COPY = re.compile(r"Memcpy|Memset|MemCpy|MemSet")
 
 
+def is_plane(process: str) -> bool:
+    return "/host:" in process or "/device:" in process
+
+
+def label(display_name: str) -> str:
+    """What the timeline writes for an event that XLA gave a short name."""
+    return display_name.removeprefix("Iterator::")
+
+
 def track_kind(plane: str, line: str) -> TrackKind:
     if "/device:" not in plane:
         return "thread"
@@ -50,15 +59,15 @@ def _category(of_line: str, name: str) -> str:
 def categorize(
     tracks: list[Track], lines: list[str], track: Array, names: list[str], name: Array
 ) -> tuple[list[str], Array]:
-    """Apply the rules once for each pair of a sort of line and a name that occurs."""
-    sorts, found = Interner[str](), Interner[str]()
+    """The categories, and each event's. The rules run once for each kind of line and name."""
+    line_kinds, found = Interner[str](), Interner[str]()
     pairs = zip(tracks, lines, strict=True)
-    sort = np.array([sorts[_line_category(t.kind, line)] for t, line in pairs], np.int32)
-    pair = name if len(sorts) == 1 else sort[track] * len(names) + name
-    table = np.zeros(len(sorts) * len(names), np.int8)
+    line_kind = np.array([line_kinds[_line_category(t.kind, line)] for t, line in pairs], np.int32)
+    pair = name if len(line_kinds) == 1 else line_kind[track] * len(names) + name
+    table = np.zeros(len(line_kinds) * len(names), np.int8)
     table[pair] = 1
-    sort_names = list(sorts)
+    kind_names = list(line_kinds)
     for code in np.flatnonzero(table).tolist():
         of_line, of_name = divmod(code, len(names))
-        table[code] = found[_category(sort_names[of_line], names[of_name])]
+        table[code] = found[_category(kind_names[of_line], names[of_name])]
     return list(found), table.take(pair)

@@ -40,6 +40,12 @@ class Column:
                     chosen = chosen.astype(np.int64)
                 elif low >= 0 and high < 2**64:
                     chosen = chosen.astype(np.uint64)
+                elif low >= -(2**63) and high < 2**64:
+                    # Hashed ids are written signed by some events and unsigned by others.
+                    is_signed = chosen < 0
+                    self.add(rows[at][is_signed], chosen[is_signed].astype(np.int64))
+                    self.add(rows[at][~is_signed], chosen[~is_signed].astype(np.uint64))
+                    continue
             elif type_ in (float, bool):
                 chosen = chosen.astype(type_)
             self.add(rows[at], chosen)

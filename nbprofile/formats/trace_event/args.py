@@ -65,6 +65,17 @@ class ArgTexts:
             self._has[key] = not is_plain or any(quoted.encode() in text for text in self._texts)
         return self._has[key]
 
+    def mention(self, key: str) -> Array:
+        """Which records have a plain `key` somewhere in their text. Nothing is decoded."""
+        quoted, found = f'"{key}"'.encode(), np.zeros(len(self), bool)
+        for batch, text in enumerate(self._texts):
+            if quoted in text:
+                gaps = np.fromiter(map(len, text.split(quoted)[:-1]), np.int64)
+                last_bytes = np.cumsum(gaps + len(quoted)) - 1
+                rows = np.searchsorted(self._bounds_of(batch), last_bytes, "right") - 1
+                found[self._first_rows[batch] + rows] = True
+        return found
+
     def _pieces(self, rows: Array) -> Iterator[tuple[Array, list[bytes]]]:
         """For each batch: positions in `rows`, and their texts."""
         for batch, at in groups(np.searchsorted(self._first_rows, rows, "right") - 1):

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...frameworks.vocabulary import GPU_WORK
-from ...frameworks.xla_categories import categorize
-from ...trace.arrays import Array, Interner, codes
+from ...trace.arrays import Array, codes
 from ...trace.build import Recorded, build
-from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace, Track
+from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace
 from ...trace.notices import Notices
 from .. import overlaps
 from ..pairing import NO_NAME, async_roots, pair
-from . import counters, document, flows, properties, times, tracks
+from . import counters, document, flows, properties, times, tracks, xla
 from .args import PairedArgs
 from .hosts import Hosts, separate
 from .metadata import Metadata
@@ -25,7 +24,6 @@ _INSTANT, _BEGIN, _END = frozenset("iIRnTp"), frozenset("BbS"), frozenset("EeF")
 _ASYNC, _LEGACY_ASYNC, _FLOW = frozenset("bneSTpF"), frozenset("STpF"), frozenset("stf")
 _STARTS = _INSTANT | _BEGIN | {"X"}
 _TIMED = _STARTS | _END | _FLOW | {"C"}
-_XLA_PROCESS = re.compile(r"/(host|device):")
 
 
 def read(data: bytes, host: str) -> Trace:
@@ -73,28 +71,26 @@ def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
     found, track = tracks.assign(
         records, owner, is_async[rows], is_gpu_work, hosts, metadata, processes
     )
-    categories, category = _categories(records, rows, found, track)
-    is_leaf = np.array([each in GPU_WORK for each in categories], bool)[category]
     base_ns = header.base_time_nanoseconds
     base_ps = int(base_ns) * 1000 if re.fullmatch(r"\d{1,20}", str(base_ns), re.ASCII) else 0
-    trace = build(
-        Recorded(
-            tracks=found,
-            names=records.name.texts,
-            categories=categories,
-            track=track,
-            name=records.name.code[rows],
-            category=category,
-            start_ps=start_ps,
-            duration_ps=duration_ps,
-            origin_ps=base_ps + origin_ps,
-            args=PairedArgs(records.args, rows.astype(np.int32), end_row.astype(np.int32)),
-            notices=notices,
-            is_leaf=is_leaf if is_leaf.any() else None,
-            family=family[rows] if len(spans) else None,
-        ),
-        overlaps.are_expected,
+    recorded = Recorded(
+        tracks=found,
+        names=records.name.texts,
+        categories=records.category.texts,
+        track=track,
+        name=records.name.code[rows],
+        category=records.category.code[rows],
+        start_ps=start_ps,
+        duration_ps=duration_ps,
+        origin_ps=base_ps + origin_ps,
+        args=PairedArgs(records.args, rows.astype(np.int32), end_row.astype(np.int32)),
+        notices=notices,
+        family=family[rows] if len(spans) else None,
     )
+    xla.restore(recorded, records, rows)
+    is_leaf = np.array([each in GPU_WORK for each in recorded.categories], bool)[recorded.category]
+    recorded.is_leaf = is_leaf if is_leaf.any() else None
+    trace = build(recorded, overlaps.are_expected)
     if not len(trace) and len(samples):
         trace.origin_ps += int(time_ps[samples].min())
     time_ps -= trace.origin_ps - base_ps - origin_ps
@@ -148,21 +144,6 @@ def _durations(records: Records, rows: Array, notices: Notices) -> Array:
     fraction_ps = np.rint((duration_us - whole_us) * PS_PER_US)
     result: Array = whole_us.astype(np.int64) * PS_PER_US + fraction_ps.astype(np.int64)
     return result
-
-
-def _categories(
-    records: Records, rows: Array, found: list[Track], track: Array
-) -> tuple[list[str], Array]:
-    """The recorded categories; where XLA's profiler wrote none, those its XSpace would get."""
-    texts = Interner({text: code for code, text in enumerate(records.category.texts)})
-    category = records.category.code[rows]
-    from_xla = np.array([bool(_XLA_PROCESS.search(each.process)) for each in found], bool)
-    blank = np.flatnonzero(from_xla[track] & records.category.among([""])[rows])
-    if len(blank):
-        lines, name = [each.name for each in found], records.name.code[rows[blank]]
-        derived, code = categorize(found, lines, track[blank], records.name.texts, name)
-        category[blank] = np.array([texts[text] for text in derived])[code]
-    return list(texts), category
 
 
 def _note_leftovers(records: Records, header: document.Document, notices: Notices) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from ...errors import ProfileError
-from ...frameworks.xla_categories import categorize, track_kind
+from ...frameworks.xla_categories import categorize, label, track_kind
 from ...trace.arrays import Array, Interner, joined, position
 from ...trace.build import Recorded, build, tell_apart
 from ...trace.model import MAX_TIME_PS, Trace, Track
@@ -174,7 +174,7 @@ class _Reader:
             named = schema.Named.FromString(value)
             names.append(text(named.name or named.display_name))
             if named.display_name:
-                self._labels[names[-1]] = text(named.display_name).removeprefix("Iterator::")
+                self._labels[names[-1]] = label(text(named.display_name))
         metadata = Messages([*entries.values(), b""])
         if any(key in stat_names for key in _HLO_STATS):
             rows = np.arange(len(names))
