@@ -17,8 +17,8 @@ from .execution import steps
 from .findings import engine as findings
 from .profile import Profile
 from .report import text
-from .sources.discovery import find_runs
-from .sources.loading import by_host
+from .sources.discovery import every_run, find_runs
+from .sources.grouping import by_host
 from .tf_data import TfData
 from .trace import frames
 
@@ -169,9 +169,9 @@ def load(source: Any, *, hosts: str | Iterable[str] | None = None) -> Run:
 
 
 def runs(logdir: Any) -> pd.DataFrame:
-    """The runs under a log directory, newest first. `hosts` counts each one's files."""
+    """The runs under a log directory, newest first. `hosts` is a count."""
     rows = [
         (found.name, len(by_host(found.files)), sum(file.size for file in found.files), found.path)
-        for found in find_runs(logdir)
+        for found in every_run(find_runs(logdir))
     ]
     return frames.from_rows(rows, {"run": str, "hosts": np.int64, "bytes": np.int64, "path": str})

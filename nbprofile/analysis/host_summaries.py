@@ -10,7 +10,8 @@ from ..errors import ProfileError
 from ..execution.model import Execution
 from ..sources import budget
 from ..sources.files import File
-from ..sources.loading import by_host, host_name, numbered, read_host
+from ..sources.grouping import by_host, expected_name, numbered
+from ..sources.loading import read_host
 from ..trace.progress import progress
 from . import hosts
 from .analyses import Analyses
@@ -26,14 +27,15 @@ _latest: dict[tuple[object, ...], list[HostRow]] = {}
 
 def rows(files: list[File], executor: Executor | None = None) -> list[HostRow]:
     groups = by_host(files)
-    found: dict[int, HostRow] = {}
+    found: dict[int, list[HostRow]] = {}
     with progress("Summarising hosts", len(groups)) as bar:
-        results = _spread(groups, executor) if executor else enumerate(map(_row, groups))
-        for number, row in results:
-            found[number] = row
+        results = _spread(groups, executor) if executor else enumerate(map(_rows, groups))
+        for number, own in results:
+            found[number] = own
             bar.done += 1
-    names = numbered([found[number].host for number in range(len(groups))])
-    named = [found[number]._replace(host=name) for number, name in enumerate(names)]
+    ordered = [row for number in range(len(groups)) for row in found[number]]
+    names = numbered([row.host for row in ordered])
+    named = [row._replace(host=name) for row, name in zip(ordered, names, strict=True)]
     _latest.clear()
     _latest[_identity(files)] = named
     return named
@@ -49,47 +51,47 @@ def _identity(files: list[File]) -> tuple[object, ...]:
     return tuple((file.path, file.size, file.modified) for file in files)
 
 
-def _row(files: list[File]) -> HostRow:
-    """What a worker runs."""
+def _rows(files: list[File]) -> list[HostRow]:
+    """What a worker runs. A file of merged ranks gives several rows."""
     try:
         budget.check([files])
-        row = hosts.rows(Analyses(Execution(read_host(files))))[0]
+        found = hosts.rows(Analyses(Execution(read_host(files))))
     except Exception as error:
         return _failed(files, error)
-    if row.events > _COLLECT_FROM_EVENTS:
+    if sum(row.events for row in found) > _COLLECT_FROM_EVENTS:
         # The analyses refer to one another, and would otherwise pile up host after host.
         gc.collect()
-    return row
+    return found
 
 
-def _failed(files: list[File], error: BaseException) -> HostRow:
+def _failed(files: list[File], error: BaseException) -> list[HostRow]:
     message = str(error)
     if not isinstance(error, ProfileError):
         message = (
             f"Cannot summarise {files[0].path}: {type(error).__name__}: {message.rstrip('.')}. "
             "If its worker died, give the workers more memory; load it alone to see more."
         )
-    return HostRow(host_name(files), error=message)
+    return [HostRow(expected_name(files), error=message)]
 
 
-def _spread(groups: list[list[File]], executor: Executor) -> Iterator[tuple[int, HostRow]]:
-    pending: dict[Future[HostRow], tuple[int, int]] = {}
+def _spread(groups: list[list[File]], executor: Executor) -> Iterator[tuple[int, list[HostRow]]]:
+    pending: dict[Future[list[HostRow]], tuple[int, int]] = {}
 
-    def finished() -> Iterator[tuple[int, HostRow]]:
+    def finished() -> Iterator[tuple[int, list[HostRow]]]:
         for future in wait(pending, return_when=FIRST_COMPLETED).done:
             number, _ = pending.pop(future)
             try:
-                row = future.result()
+                own = future.result()
             except Exception as error:
-                row = _failed(groups[number], error)
-            yield number, row
+                own = _failed(groups[number], error)
+            yield number, own
 
     try:
         for number, files in enumerate(groups):
             try:
                 sent = [file.portable() for file in files]
                 size = sum(len(file.content or b"") for file in sent)
-                pending[executor.submit(_row, sent)] = number, size
+                pending[executor.submit(_rows, sent)] = number, size
             except Exception as error:
                 # A process pool that has lost a worker takes no more work.
                 yield number, _failed(files, error)

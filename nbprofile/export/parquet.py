@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import pandas as pd
 
 from ..errors import ProfileError
+from ..sources.places import joined
 from .target import replacing
 
 
@@ -22,7 +22,7 @@ def write(frames: Iterable[tuple[str, pd.DataFrame]], folder: str | os.PathLike[
             f"Cannot write {folder}: Parquet needs pyarrow. Run `pip install pyarrow`."
         ) from None
     for name, frame in frames:
-        with replacing(Path(folder) / f"{name}.parquet") as draft:
+        with replacing(joined(os.fspath(folder) or ".", f"{name}.parquet")) as draft:
             _storable(frame).to_parquet(draft, engine="pyarrow", index=False)
 
 

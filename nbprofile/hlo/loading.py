@@ -6,11 +6,10 @@ import os
 import re
 from typing import Any
 
-import fsspec
-
 from ..errors import ProfileError
 from ..sources import compression
-from ..trace import limits
+from ..sources.files import opening
+from ..sources.places import Place
 from ..trace.notices import Notices
 from . import proto, text
 from .model import Program
@@ -24,29 +23,27 @@ def read(source: Any) -> Program:
     is_text = isinstance(source, str) and _IS_TEXT.search(source)
     is_path = isinstance(source, str | os.PathLike) and not is_text
     name = os.fspath(source) if is_path else getattr(source, "name", "the HLO module")
-    try:
+    with opening(name, OSError):
         if is_text:
             return _from_text(source.encode(errors="replace"))
         return _from_bytes(_fetch(name)) if is_path else _from_object(source)
-    except ProfileError as error:
-        raise ProfileError(f"Cannot open {name}: {error}") from None
 
 
 def _fetch(path: str) -> bytes:
-    try:
-        fs, inner = fsspec.core.url_to_fs(path)
-        if fs.isdir(inner):
+    with opening(path, Exception):
+        place = Place(path)
+        if place.existing() != place.root:
             raise ProfileError(
-                "it is a folder. Name one module's file; in XLA's dump, the compiled ones end in "
-                "after_optimizations.txt or .hlo.pb."
+                "there is no such file, or it cannot be reached. Give HLO text that starts at line "
+                "1 with `HloModule`, or the path of a file that you may read."
             )
-        limits.check_size(fs.size(inner) or 0, limits.max_bytes())
-        return fs.cat_file(inner)
-    except (OSError, ImportError, ValueError) as error:
+        file = place.file(place.root)
+    if file is None:
         raise ProfileError(
-            f"{type(error).__name__}: {error}. Give HLO text that starts at line 1 with "
-            "`HloModule`, or the path of a file that you may read."
-        ) from None
+            "it is a folder. Name one module's file; in XLA's dump, the compiled ones end in "
+            "after_optimizations.txt or .hlo.pb."
+        )
+    return file.read(Notices())
 
 
 def _from_text(data: bytes) -> Program:

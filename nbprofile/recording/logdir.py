@@ -9,9 +9,8 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from fsspec.core import url_to_fs
-
 from ..errors import ProfileError
+from ..sources.places import connect
 
 
 class LogDirectory:
@@ -19,7 +18,7 @@ class LogDirectory:
         """Creates it at once, so that a bad path is refused before the work and not after."""
         self._path = os.fsdecode(path)
         with self._writing():
-            self._fs, root = url_to_fs(self._path)
+            self._fs, root = connect(self._path)
             self._runs = f"{root.rstrip('/')}/plugins/profile"
             self._fs.makedirs(self._runs, exist_ok=True)
 
@@ -32,6 +31,7 @@ class LogDirectory:
     def _new_run(self) -> str:
         """Runs are named by the second, so one that finds its name taken takes the next."""
         now = datetime.now()
+        self._fs.invalidate_cache()
         for seconds in itertools.count():
             folder = f"{self._runs}/{now + timedelta(seconds=seconds):%Y_%m_%d_%H_%M_%S}"
             if not self._fs.exists(folder):
@@ -44,7 +44,8 @@ class LogDirectory:
     def _writing(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ImportError, ValueError) as error:
+        # Each store has exceptions of its own.
+        except Exception as error:
             raise ProfileError(
                 f"Cannot keep the recording in {self._path}: {error}. Choose another log directory."
             ) from error

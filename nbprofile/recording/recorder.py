@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..errors import ProfileError
+from ..export.target import writing
 from ..profile import Profile
 from ..run import Run
 from ..sources import span_files
@@ -25,6 +26,7 @@ from .profilers import STARTERS, Options, Stop, host_name
 from .span_log import SpanLog
 
 _Path = str | os.PathLike[str]
+_SCRATCH = "the recording's temporary files"
 _only_one = threading.Lock()
 
 
@@ -77,9 +79,9 @@ class Recording:
             cleanup.callback(_only_one.release)
             self._run = None
             self._kept_in = None if self._logdir is None else LogDirectory(self._logdir)
-            self._folder = Path(
-                cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nbprofile-"))
-            )
+            with writing(_SCRATCH):
+                folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nbprofile-"))
+            self._folder = Path(folder)
             self._waiting = cleanup.enter_context(ExitStack())
             self._bar = self._waiting.enter_context(progress("Recording"))
             self._spans = SpanLog()
@@ -94,9 +96,9 @@ class Recording:
         with self._cleanup:
             notices = Notices()
             self._stop_profilers(notices)
-            files = self._gather(notices)
-            self._waiting.close()
             try:
+                with self._waiting:
+                    files = self._gather(notices)
                 if self._kept_in is not None:
                     self._kept_in.keep(files)
             except ProfileError as failure:
@@ -132,7 +134,8 @@ class Recording:
             profiles = [f for f in files if f.name.endswith((".xplane.pb", ".pt.trace.json"))]
             beside = profiles[0] if profiles else self._folder / host_name()
             files.append(beside.with_name(File(beside.name).stem + span_files.ENDING))
-            files[-1].write_bytes(self._spans.to_json(notices))
+            with writing(_SCRATCH):
+                files[-1].write_bytes(self._spans.to_json(notices))
         del self._spans
         return files
 
@@ -141,8 +144,7 @@ class Recording:
             trace = read_run(find_runs(self._folder)[0].files)
         except ProfileError as failure:
             trace = span_files.read(File("recording", content=SpanLog().to_json(Notices())))
-            cause = str(failure).partition(": ")[2]
-            notices.add("nothing_recorded", 1, f"The recording is empty: {cause}")
+            notices.add("nothing_recorded", 1, f"The recording is empty: {failure.cause}")
         # Those that went into the file of spans have just been read back from it.
         known = {notice.kind for notice in trace.notices}
         for notice in notices:

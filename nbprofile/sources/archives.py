@@ -4,67 +4,47 @@ from __future__ import annotations
 
 import io
 import posixpath
-import tarfile
-import time
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import IO
+from typing import Any
 
 from ..trace.notices import Notices
-from .files import File, reaching
+from .files import File, Store
+from .places import joined, modified
 
 
-def is_archive(head: bytes) -> bool:
-    return _is_zip(head) or head[257:262] == b"ustar"
+def kind(head: bytes) -> str | None:
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return "zip"
+    return "tar" if head[257:262] == b"ustar" else None
 
 
-def _is_zip(head: bytes) -> bool:
-    return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
-
-
-@dataclass
-class _Member:
-    """As much of a file system as `File` needs."""
-
-    archive: File
-    entry: zipfile.ZipInfo | tarfile.TarInfo
-
-    @property
-    def protocol(self) -> str:
-        return "archive" if self.archive.content is None else "memory"
-
-    @contextmanager
-    def open(self, _path: str, _mode: str) -> Iterator[IO[bytes]]:
-        with self.archive.open() as stream:
-            if isinstance(self.entry, tarfile.TarInfo):
-                stream.seek(self.entry.offset_data)
-                yield io.BytesIO(stream.read(self.entry.size))
-            else:
-                with zipfile.ZipFile(stream) as packed, packed.open(self.entry) as member:
-                    yield member
-
-
-def members(file: File, head: bytes) -> list[File]:
-    """An archive is held in memory only where its members cannot be reached by seeking."""
-    with file.open() as stream:
-        is_plain = is_archive(stream.read(512))
-    if not (is_plain and "file" in file.protocols):
-        file = replace(file, content=file.read(Notices()))
-    entries: list[tuple[str, int, float, zipfile.ZipInfo | tarfile.TarInfo]]
-    with reaching(), file.open() as stream:
-        if _is_zip(head):
-            entries = [
-                (e.filename, e.file_size, time.mktime((*e.date_time, 0, 0, -1)), e)
-                for e in zipfile.ZipFile(stream).infolist()
-                if not e.is_dir()
-            ]
-        else:
-            with tarfile.open(fileobj=stream) as tar:
-                entries = [(e.name, e.size, e.mtime, e) for e in tar if e.isfile()]
-    named = {posixpath.normpath(each[0]).lstrip("/"): each[1:] for each in entries}
+def members(archive: File) -> list[File]:
+    store = Store(_mount, archive)
+    fs = store.fs
+    # `find` would pass over a tar's whole index once for each folder.
+    infos = [each[0] for each in fs.index.values()] if store.has("tar") else None
+    found = {
+        posixpath.normpath(info["name"]).lstrip("/"): info
+        for info in infos or fs.find("", detail=True).values()
+        if info["type"] == "file" and not info.get("linkname")
+    }
     return [
-        File(f"{file.path}/{path}", size, modified, _Member(file, entry), path)
-        for path, (size, modified, entry) in named.items()
+        File(joined(archive.path, inner), info["size"], modified(info), store, info["name"], inner)
+        for inner, info in found.items()
     ]
+
+
+def _mount(archive: File) -> Any:
+    """An archive is held in memory only where its members cannot be reached by seeking."""
+    import fsspec
+
+    with archive.open() as stream:
+        protocol = kind(stream.read(512))
+    # Given a file whose name ends in .gz, fsspec would decompress it.
+    if protocol and archive.is_on_disk and not fsspec.utils.infer_compression(archive.key):
+        fs = fsspec.filesystem(protocol, fo=fsspec.filesystem("file").open(archive.key))
+    else:
+        content = archive.read(Notices())
+        fs = fsspec.filesystem(kind(content), fo=io.BytesIO(content))
+    # Members are opened by their stored names, from which fsspec would take a leading slash.
+    fs._strip_protocol = str
+    return fs

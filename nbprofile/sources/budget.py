@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..errors import ProfileError
 from ..formats import trace_event
 from ..trace.limits import max_bytes
-from . import free_memory
+from . import compression, free_memory
 from .files import File
 
 # The peak of a load with its `events` frame, by measurement. Protobuf events take some 30 bytes
@@ -31,11 +31,11 @@ def needed_bytes(files: list[File]) -> float:
 
 def _needed_by(file: File) -> float:
     try:
-        content, expansion = file.sample()
+        content, expansion = file.sample(compression.SAMPLE_BYTES)
     except ProfileError:
         return 0
-    if file.size * expansion > max_bytes():
-        # Reading refuses it, for a reason that more memory would not cure.
+    if file.size * expansion > 2 * max_bytes():
+        # Reading refuses it at once, for a reason that more memory would not cure.
         return 0
     per_byte: float = _PER_PROTOBUF_BYTE
     if trace_event.sniff(content[: 2**18]):
@@ -65,8 +65,9 @@ def check(hosts: list[list[File]]) -> None:
     override = f"To try anyway, set {free_memory.VARIABLE} to inf."
     if len(hosts) == 1:
         raise ProfileError(
-            f"Cannot open {files[0].path}: it needs {describe(files)}. Free some memory, use a "
-            f"larger machine or record fewer steps. {override}"
+            f"it needs {describe(files)}. Free some memory, use a larger machine or record fewer "
+            f"steps. {override}",
+            path=files[0].path,
         )
     room = int(free_memory.free_bytes() / needed_bytes(files) * len(hosts))
     raise ProfileError(

@@ -15,49 +15,49 @@ from ..trace import limits
 from ..trace.notices import Notices
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open}
-_FAULTS = (EOFError, OSError, zlib.error, lzma.LZMAError)
+MAGIC = tuple(_OPENERS)
 CHUNK_BYTES = 2**20
-# Browsers and buckets sometimes compress a file that already was.
-_MAX_LAYERS = 3
+# After this much content, the rest is taken to expand at least nearly as much as the start did.
+SAMPLE_BYTES, _NEARLY = 2**25, 0.9
 
 
-def _opener(data: bytes) -> Any:
-    return next((opener for magic, opener in _OPENERS.items() if data.startswith(magic)), None)
+def unpack(data: bytes, notices: Notices) -> bytes:
+    if not data.startswith(MAGIC):
+        return data
+    content = io.BytesIO()
+    content.writelines(chunks(io.BytesIO(data), notices))
+    return content.getvalue()
 
 
-def is_packed(start: bytes) -> bool:
-    return _opener(start) is not None
-
-
-def unpack(data: bytes, notices: Notices, at_most: int | None = None) -> bytes:
-    """The content, or its first `at_most` bytes or so. A broken stream gives what came before."""
-    for _ in range(_MAX_LAYERS):
-        if not is_packed(data):
-            break
-        content = io.BytesIO()
-        content.writelines(_one_layer(data, notices, at_most))
-        data = content.getvalue()
-    return data
-
-
-def chunks(data: bytes, notices: Notices) -> Iterator[bytes]:
+def chunks(packed: io.BytesIO, notices: Notices, layers: int = 3) -> Iterator[bytes]:
     """The content in pieces, so that a reader need never hold all of it."""
-    pieces = _one_layer(data, notices, None) if is_packed(data) else iter([data])
+    pieces = _one_layer(packed, notices)
     first = next(pieces, b"")
-    yield unpack(b"".join([first, *pieces]), notices) if is_packed(first) else first
-    yield from pieces
+    # Browsers and buckets sometimes compress a file that already was.
+    if first.startswith(MAGIC) and layers > 1:
+        yield from chunks(io.BytesIO(b"".join([first, *pieces])), notices, layers - 1)
+    else:
+        yield first
+        yield from pieces
 
 
-def _one_layer(data: bytes, notices: Notices, at_most: int | None) -> Iterator[bytes]:
-    stream, limit, size = _opener(data)(io.BytesIO(data)), limits.max_bytes(), 0
+def _one_layer(packed: io.BytesIO, notices: Notices) -> Iterator[bytes]:
+    """A broken stream gives what came before the fault."""
+    data, limit, size = packed.getvalue(), limits.max_bytes(), 0
+    opener = next((each for magic, each in _OPENERS.items() if data.startswith(magic)), None)
+    if opener is None:
+        yield packed.read()
+        return
+    stream = opener(packed)
     try:
         # `read1`, because `read` would lose what it had gathered when the stream breaks.
-        while (at_most is None or size < at_most) and (piece := stream.read1(CHUNK_BYTES)):
+        while piece := stream.read1(CHUNK_BYTES):
             size += len(piece)
-            limits.check_size(size, limit)
+            rest = size * (len(data) / packed.tell() - 1) if size >= SAMPLE_BYTES else 0
+            limits.check_size(size + _NEARLY * rest, limit)
             yield piece
-    except _FAULTS as error:
-        if not size and at_most is None:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        if not size:
             raise ProfileError(
                 f"its compressed data is cut short or corrupt ({error}). Copy it again."
             ) from None

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import IO, Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from ..errors import ProfileError
-from ..formats import registry
+from ..formats.registry import HEAD_BYTES
 from ..trace import limits
 from ..trace.notices import Notices
 from . import compression
@@ -20,144 +22,151 @@ _ENDINGS = re.compile(
     r"(\.(gz|bz2|xz|json|pb|xplane|xspace|trace|pt|riegeli|pftrace|perfetto-trace))+$",
     re.IGNORECASE,
 )
-_RANK = re.compile(rb'"distributedInfo"\s*:\s*\{.*?"rank"\s*:\s*(\d+)', re.DOTALL)
-# One block of bzip2 must be read whole to give anything.
-_PACKED_HEAD_BYTES = 2**20
-_SAMPLE_BYTES = 2**25
 
 
-def is_web(path: str) -> bool:
-    return path.startswith(("http://", "https://"))
+class Store:
+    """An fsspec file system. It pickles as the way to connect, and connects on first use."""
+
+    def __init__(self, connect: Callable[..., Any], *arguments: Any) -> None:
+        self._connect, self._arguments = connect, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self._connect, *self._arguments)
+
+    @cached_property
+    def fs(self) -> Any:
+        return self._connect(*self._arguments)
+
+    def has(self, *protocols: str) -> bool:
+        own = self.fs.protocol
+        return not set(protocols).isdisjoint([own] if isinstance(own, str) else own)
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.fs.async_impl)
 
 
-@dataclass
+@dataclass(eq=False)
 class File:
-    """A file of an fsspec file system, or content that is already in memory."""
+    """A file of a store, or content that is already in memory."""
 
     path: str
-    """How messages name it."""
+    """What `load` takes for it, and how messages name it."""
     size: int = 0
     modified: float = 0
-    fs: Any = None
-    fs_path: str = ""
+    store: Store | None = None
+    key: str = ""
+    """What the store opens it by, such as a URL with its escapes and query."""
+    location: str = ""
+    """Its folders and name within the store."""
     content: bytes | None = field(default=None, repr=False)
-    fault: str = ""
+    fault: ProfileError | None = None
     """Why it could not be found, where that is to be reported later."""
 
     @property
     def name(self) -> str:
-        if is_web(self.fs_path):
-            return unquote(urlsplit(self.fs_path).path.rpartition("/")[2])
-        return re.split(r"[/\\]", self.fs_path or self.path)[-1]
+        name = re.split(r"[/\\]", self.location or self.path)[-1]
+        return unquote(name) if is_web(self.key) else name
 
     @property
     def stem(self) -> str:
         return _ENDINGS.sub("", self.name) or self.name
 
     @property
-    def protocols(self) -> set[str]:
-        protocol = getattr(self.fs, "protocol", ())
-        return {protocol} if isinstance(protocol, str) else set(protocol)
+    def is_on_disk(self) -> bool:
+        return self.store is not None and self.store.has("file")
+
+    @property
+    def is_remote(self) -> bool:
+        return self.store is not None and self.store.is_remote
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         if self.fault:
-            raise ProfileError(self.fault)
-        if self.content is not None:
-            yield io.BytesIO(self.content)
+            raise self.fault
+        if self.store is None:
+            yield io.BytesIO(self.content or b"")
             return
-        # Remote file systems would read tens of megabytes ahead of a look at the start.
-        options = {"cache_type": "none"} if getattr(self.fs, "async_impl", False) else {}
-        with reaching(), self.fs.open(self.fs_path, "rb", **options) as file:
-            yield file
+        with opening(self.path, Exception):
+            # A listing would give the size that the file had then.
+            self.store.fs.invalidate_cache()
+            # Remote stores would read tens of megabytes ahead of a look at the start.
+            options = {"cache_type": "none"} if self.is_remote else {}
+            with self.store.fs.open(self.key, "rb", **options) as stream:
+                yield stream
 
     def portable(self) -> File:
         """This file, in a form that another process or thread can read."""
-        # fsspec's tar files share one position.
-        if self.content is not None or not self.protocols & {"memory", "tar"}:
+        # The members of a tar share one position, and an archive in memory would be sent whole.
+        if self.store is None or not (
+            self.store.has("memory", "tar")
+            or isinstance(getattr(self.store.fs, "fo", None), io.BytesIO)
+        ):
             return self
-        with blame(self.path), self.open() as file:
-            return replace(self, fs=None, content=file.read())
+        return replace(self, store=None, content=self._stored())
 
-    def _start(self, at_most: int) -> tuple[bytes, int]:
-        """About `at_most` bytes of the content, and how many bytes of the file were read."""
-        with blame(self.path):
-            with self.open() as file:
-                packed = file.read(_PACKED_HEAD_BYTES)
-            return compression.unpack(packed, Notices(), at_most), len(packed)
+    def sample(self, at_most: int) -> tuple[bytes, float]:
+        """About `at_most` bytes of the content, and how much larger that is than in the file."""
+        # One block of bzip2 must be read whole to give anything.
+        packed, content = io.BytesIO(self._stored(2**20)), io.BytesIO()
+        # Reading the whole file reports any fault.
+        with suppress(ProfileError):
+            for piece in compression.chunks(packed, Notices()):
+                content.write(piece)
+                if content.tell() >= at_most:
+                    break
+        return content.getvalue(), content.tell() / max(packed.tell(), 1)
 
     def head(self) -> bytes:
-        """The start of the content, decompressed."""
-        return self._start(registry.HEAD_BYTES)[0][: registry.HEAD_BYTES]
+        return self.sample(HEAD_BYTES)[0][:HEAD_BYTES]
 
-    def sample(self) -> tuple[bytes, float]:
-        """A longer start of the content, and how much larger the content is than the file."""
-        content, packed = self._start(_SAMPLE_BYTES)
-        return content, len(content) / max(packed, 1)
-
-    def host(self) -> str:
-        """The name that reading would give the host, without decoding any event."""
-        try:
-            head = b"" if ".xplane" in self.name else self.head()
-            rank = _RANK.search(head)
-            # Tools that add a rank to a PyTorch trace put it after the events.
-            if rank is None and b'"schemaVersion"' in head and len(head) == registry.HEAD_BYTES:
-                rank = _RANK.search(self._tail())
-        except ProfileError:
-            rank = None
-        return self.stem if rank is None else f"rank {int(rank[1])}"
-
-    def _tail(self) -> bytes:
-        if "file" in self.protocols and self.size > registry.HEAD_BYTES:
-            with self.open() as file:
-                if file.read(64).lstrip().startswith(b"{"):
-                    file.seek(self.size - registry.HEAD_BYTES)
-                    return file.read()
-        return self.read(Notices())[-registry.HEAD_BYTES :]
+    def tail(self) -> bytes:
+        if not self._is_plain_on_disk():
+            return b"".join(deque(self.chunks(Notices()), 64))[-HEAD_BYTES:]
+        with self.open() as stream:
+            stream.seek(max(self.size - HEAD_BYTES, 0))
+            return stream.read()
 
     def read(self, notices: Notices) -> bytes:
-        limits.check_size(self.size, limits.max_bytes())
-        with self.open() as file:
-            packed = file.read()
-        return compression.unpack(packed, notices)
+        return compression.unpack(self._stored(), notices)
 
     def chunks(self, notices: Notices) -> Iterator[bytes]:
         """As `read`, in pieces. A remote file comes in one request all the same."""
+        if not self._is_plain_on_disk():
+            yield from compression.chunks(io.BytesIO(self._stored()), notices)
+            return
         limits.check_size(self.size, limits.max_bytes())
-        with self.open() as file:
-            start = file.read(compression.CHUNK_BYTES if "file" in self.protocols else -1)
-            if "file" in self.protocols and not compression.is_packed(start):
-                yield start
-                yield from iter(lambda: file.read(compression.CHUNK_BYTES), b"")
-                return
-            packed = start + file.read() if "file" in self.protocols else start
-        limits.check_size(len(packed), limits.max_bytes())
-        yield from compression.chunks(packed, notices)
+        with self.open() as stream:
+            yield from iter(lambda: stream.read(compression.CHUNK_BYTES), b"")
+
+    def _is_plain_on_disk(self) -> bool:
+        return self.is_on_disk and not self._stored(8).startswith(compression.MAGIC)
+
+    def _stored(self, count: int = -1) -> bytes:
+        with self.open() as stream:
+            if count < 0:
+                limits.check_size(self.size, limits.max_bytes())
+            return stream.read(count)
+
+
+def is_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
 
 
 @contextmanager
-def reaching() -> Iterator[None]:
-    """Each file system and kind of archive fails with exceptions of its own."""
-    try:
-        yield
-    except (ProfileError, MemoryError):
-        raise
-    except Exception as error:
-        raise ProfileError(_unreachable(error)) from error
+def opening(path: str, *failures: type[Exception]) -> Iterator[None]:
+    """Name the file in a refusal, and turn `failures` into one.
 
-
-def _unreachable(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}. Check that it is whole, and that you may read it."
-
-
-@contextmanager
-def blame(path: str) -> Iterator[None]:
-    """Name the file in a refusal, and turn a failure to reach it into one."""
+    Each store and kind of archive has exceptions of its own, so calls to them pass `Exception`.
+    """
     try:
         yield
     except ProfileError as error:
-        if str(error).startswith("Cannot open"):
+        if error.path is not None:
             raise
-        raise ProfileError(f"Cannot open {path}: {error}") from None
-    except (OSError, EOFError) as error:
-        raise ProfileError(f"Cannot open {path}: {_unreachable(error)}") from error
+        raise ProfileError(error.cause, path=path) from error.__cause__
+    except MemoryError:
+        raise
+    except failures as error:
+        advice = "Check that it is whole, and that you may read it."
+        raise ProfileError(f"{type(error).__name__}: {error}. {advice}", path=path) from error

@@ -3,54 +3,120 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from ..errors import ProfileError
 from ..formats import registry, trace_event
-from ..trace.merge import merge, rename
+from ..trace.merge import join_windows, merge, rename, select
 from ..trace.model import Trace
 from ..trace.notices import Notices
 from ..trace.progress import progress
-from . import budget, span_files
-from .files import File, blame
+from . import budget, headers, span_files
+from .files import File, opening
+from .grouping import Numbering, by_host, expected_name, host_name
 
 
-def by_host(files: list[File]) -> list[list[File]]:
-    """Each host's files: its profile, then the spans recorded with it; or the spans alone."""
-    hosts = [[file] for file in files if not span_files.is_spans(file)]
-    owners = {span_files.owner(own[0]): own for own in hosts}
-    for file in filter(span_files.is_spans, files):
-        if own := owners.pop(span_files.owner(file), None):
-            own.append(file)
-        else:
-            hosts.append([file])
-    return hosts
+def read_run(files: list[File], hosts: str | Iterable[str] | None = None) -> Trace:
+    """Read the chosen hosts. Among several, a file that cannot be read becomes a notice."""
+    groups = by_host(files)
+    if hosts is None:
+        chosen = [(own, list[str](), set[str]()) for own in groups]
+    else:
+        chosen = _choose(groups, [hosts] if isinstance(hosts, str | int) else list(hosts))
+    budget.check([own for own, _, _ in chosen])
+    traces, failures, numbering = [], {}, Numbering()
+    with progress("Reading the profile", len(chosen)) as bar:
+        for own, names, kept in chosen:
+            try:
+                trace = read_host(own)
+            except ProfileError as error:
+                # A host keeps its number when one of the same name before it fails. The error's
+                # traceback would keep the file's content.
+                name = numbering.distinct(names[0] if names else expected_name(own))
+                failures[name] = ProfileError(error.cause, path=error.path)
+            else:
+                names = names if len(names) == len(trace.hosts) else trace.hosts
+                trace = rename(trace, list(map(numbering.distinct, names)))
+                traces.append(select(trace, kept) if kept & set(trace.hosts) else trace)
+            bar.done += 1
+        if not traces:
+            raise next(iter(failures.values()))
+        trace = merge(traces)
+    for name, failure in failures.items():
+        trace.notices.add("unreadable_file", 1, f"A host is missing. {failure}", host=name)
+    return trace
 
 
-def host_name(files: list[File]) -> str:
-    """The name of one of `by_host`'s groups."""
-    return span_files.owner(files[0])[1] if span_files.is_spans(files[0]) else files[0].host()
+def _choose(
+    groups: list[list[File]], wanted: list[str]
+) -> list[tuple[list[File], list[str], set[str]]]:
+    """The groups to read, each with its hosts' names and those to keep. A stem stands for all."""
+    stems = {file.stem: number for number, own in enumerate(groups) for file in own}
+    # Only reading a file shows whether ranks were merged into it, so that is the last resort.
+    for names_of in (_expected_names, _read_names):
+        numbering = Numbering()
+        names = [list(map(numbering.distinct, names_of(own))) for own in groups]
+        listed = {name: number for number, own in enumerate(names) for name in own}
+        known = stems | listed
+        missing = [host for host in wanted if host not in known]
+        if not missing:
+            break
+    if missing or not wanted:
+        choices = ", ".join(map(repr, list(listed)[:20])) + (", …" if len(listed) > 20 else "")
+        cause = f"no host {missing[0]!r}" if missing else "hosts, but none was chosen"
+        raise ProfileError(f"The run has {cause}. Choose from {choices}.")
+    whole = {stems[host] for host in wanted if host not in listed}
+    return [
+        (groups[number], names[number], set() if number in whole else set(wanted))
+        for number in sorted({known[host] for host in wanted})
+    ]
 
 
-def host_names(files: list[File]) -> list[str]:
-    """A distinct name for each of `by_host(files)`."""
-    return numbered([host_name(own) for own in by_host(files)])
+def _expected_names(files: list[File]) -> list[str]:
+    return [expected_name(files)]
 
 
-def numbered(names: list[str]) -> list[str]:
-    distinct: dict[str, None] = {}
-    uses: dict[str, int] = {}
-    for name in names:
-        free = name
-        while free in distinct:
-            uses[name] = uses.get(name, 1) + 1
-            free = f"{name} ({uses[name]})"
-        distinct[free] = None
-    return list(distinct)
+def _read_names(files: list[File]) -> list[str]:
+    with suppress(ProfileError):
+        if not headers.handler_name(files[0])[0] and trace_event.sniff(files[0].head()):
+            budget.check([files])
+            return read_host(files).hosts
+    return _expected_names(files)
 
 
-def read_file(file: File) -> Trace:
+def read_host(files: list[File]) -> Trace:
+    """One of `by_host`'s groups. A file of merged ranks gives several hosts."""
+    windows, spans, failures = [], [], []
+    for file in files:
+        try:
+            if span_files.is_spans(file) and len(files) > 1:
+                spans.append(span_files.read(file))
+            else:
+                windows.append((file, _read_file(file)))
+        except ProfileError as error:
+            lost = "The spans are missing" if span_files.is_spans(file) else "A window is missing"
+            failures.append((lost, ProfileError(error.cause, path=error.path)))
+    if windows:
+        file, first = windows[0]
+        # A reader names a host after its file, unless it finds a rank.
+        names = [host_name(files)] if first.hosts == [span_files.owner(file)[1]] else first.hosts
+        trace = join_windows(
+            [rename(w, names) if len(w.hosts) == len(names) else w for _, w in windows]
+        )
+        for each in spans:
+            trace = span_files.join(trace, each)
+    elif spans and len(spans[0]):
+        trace, failures = spans[0], [("Only the spans were read", error) for _, error in failures]
+    else:
+        raise failures[0][1]
+    for lost, failure in failures:
+        trace.notices.add("unreadable_file", 1, f"{lost}. {failure}")
+    return trace
+
+
+def _read_file(file: File) -> Trace:
     notices = Notices()
-    with blame(file.path):
+    with opening(file.path):
         trace = span_files.read(file) if span_files.is_spans(file) else _read_profile(file, notices)
         if not len(trace) and not trace.counters:
             reasons = " ".join(notice.message for notice in [*notices, *trace.notices])
@@ -68,63 +134,3 @@ def _read_profile(file: File, notices: Notices) -> Trace:
         return trace_event.read_chunks(file.chunks(notices), file.stem)
     data = file.read(notices)
     return registry.reader_for(data[: registry.HEAD_BYTES])(data, file.stem)
-
-
-def read_host(files: list[File]) -> Trace:
-    if len(files) == 1:
-        return read_file(files[0])
-    try:
-        profile = read_file(files[0])
-    except ProfileError as error:
-        spans = span_files.read(files[1])
-        if not len(spans):
-            raise
-        spans.notices.add("unreadable_file", 1, f"Only the spans were read. {error}")
-        return spans
-    try:
-        return span_files.join(profile, span_files.read(files[1]))
-    except ProfileError as error:
-        profile.notices.add("unreadable_file", 1, f"The spans are missing. {error}")
-        return profile
-
-
-def read_run(files: list[File], hosts: str | Iterable[str] | None = None) -> Trace:
-    """Read the chosen hosts. Among several, a file that cannot be read becomes a notice."""
-    chosen = [("", own) for own in by_host(files)]
-    if hosts is not None:
-        named = dict(zip(host_names(files), by_host(files), strict=True))
-        chosen = _choose(named, [hosts] if isinstance(hosts, str | int) else list(hosts))
-    budget.check([own for _, own in chosen])
-    traces: list[Trace | None] = []
-    names, failures = [], []
-    with progress("Reading the profile", len(chosen)) as bar:
-        for name, own in chosen:
-            try:
-                traces.append(trace := read_host(own))
-                names.append(name or trace.hosts[0])
-            except ProfileError as error:
-                # The error's traceback would keep the file's content.
-                failures.append(str(error))
-                names.append(name or host_name(own))
-                traces.append(None)
-            bar.done += 1
-        if len(failures) == len(chosen):
-            raise ProfileError(failures[0])
-        # A host keeps its number when one of the same name before it fails.
-        pairs = zip(traces, numbered(names), strict=True)
-        trace = merge([rename(each, name) for each, name in pairs if each is not None])
-    missing = (name for each, name in zip(traces, numbered(names), strict=True) if each is None)
-    for name, failure in zip(missing, failures, strict=True):
-        trace.notices.add("unreadable_file", 1, f"A host is missing. {failure}", host=name)
-    return trace
-
-
-def _choose(named: dict[str, list[File]], wanted: list[str]) -> list[tuple[str, list[File]]]:
-    known = {own[0].stem: host for host, own in named.items()} | {host: host for host in named}
-    missing = [host for host in wanted if host not in known]
-    if missing or not wanted:
-        listed = ", ".join(map(repr, list(named)[:20])) + (", …" if len(named) > 20 else "")
-        cause = f"no host {missing[0]!r}" if missing else "hosts, but none was chosen"
-        raise ProfileError(f"The run has {cause}. Choose from {listed}.")
-    chosen = {known[host] for host in wanted}
-    return [(host, own) for host, own in named.items() if host in chosen]

@@ -10,8 +10,8 @@ import msgspec
 from ..formats import trace_event
 from ..trace.merge import merge, rename
 from ..trace.model import Trace
-from ..trace.notices import Notice, Notices
-from .files import File, blame
+from ..trace.notices import Notices
+from .files import File, opening
 
 ENDING = ".spans.json"
 # An event whose argument gives the time of day, for profilers that do not record their start.
@@ -20,7 +20,8 @@ _EPOCH_PS = 10**20
 
 
 class _OtherData(msgspec.Struct):
-    notices: list[Notice] = []
+    notices: list[tuple[str, int, str]] = []
+    """Each one's kind, count and message."""
 
 
 class _Header(msgspec.Struct, rename="camel"):
@@ -34,13 +35,13 @@ def is_spans(file: File) -> bool:
 def owner(file: File) -> tuple[str, str]:
     """What a span file shares with the profile that it belongs to: the folder and the stem."""
     stem = file.stem.removesuffix(".spans") if is_spans(file) else file.stem
-    return posixpath.dirname(file.fs_path or file.path), stem
+    return posixpath.dirname(file.location or file.path), stem
 
 
 def read(file: File) -> Trace:
     """The result may hold no events, only what the recording had to say."""
     notices = Notices()
-    with blame(file.path):
+    with opening(file.path):
         data = file.read(notices)
         trace = trace_event.read(data, owner(file)[1])
     # Reading the events has already reported any damage.
@@ -59,4 +60,4 @@ def join(profile: Trace, spans: Trace) -> Trace:
     if profile.origin_ps < _EPOCH_PS and len(marks):
         epoch_ns = profile.args.get(marks, [CLOCK_KEY])[CLOCK_KEY].ints()[0]
         profile.origin_ps = int(epoch_ns[-1]) * 1000 - int(profile.start_ps[marks[-1]])
-    return merge([rename(spans, profile.hosts[0]), profile])
+    return merge([rename(spans, profile.hosts[:1]), profile])

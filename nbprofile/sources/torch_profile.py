@@ -8,7 +8,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..errors import ProfileError
+from .files import opening
 
+_NAME = "the PyTorch profile"
 # PyTorch exports each trace only once, so keep it for as long as the profile lives. With it goes
 # the result that it came from, which the next cycle of a schedule may replace.
 _exported: WeakKeyDictionary[Any, tuple[object, bytes]] = WeakKeyDictionary()
@@ -19,18 +21,19 @@ def export(profile: Any) -> bytes:
     result = getattr(recording, "kineto_results", True)
     if recording is None or result is None:
         raise ProfileError(
-            "Cannot open the PyTorch profile: it has not finished recording. Load it after its "
-            "`with` block, and run enough steps to reach its schedule's active phase."
+            "it has not finished recording. Load it after its `with` block, and run enough steps "
+            "to reach its schedule's active phase.",
+            path=_NAME,
         )
     if recording not in _exported or _exported[recording][0] is not result:
-        with tempfile.TemporaryDirectory() as folder:
+        with opening(_NAME, OSError), tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "torch.json"
             try:
                 profile.export_chrome_trace(str(path))
-                _exported[recording] = result, path.read_bytes()
-            except (RuntimeError, AssertionError, OSError) as error:
+            except (RuntimeError, AssertionError) as error:
                 raise ProfileError(
-                    f"Cannot open the PyTorch profile: {error}. PyTorch exports a trace only "
-                    "once; if it was saved, by on_trace_ready for example, load that file."
+                    f"{error}. PyTorch exports a trace only once; if it was saved, by "
+                    "on_trace_ready for example, load that file."
                 ) from error
+            _exported[recording] = result, path.read_bytes()
     return _exported[recording][1]

@@ -12,9 +12,9 @@ from ..analysis import hosts
 from ..analysis.hosts import HostRow
 from ..profile import Profile
 from ..sources import budget
-from ..sources.discovery import FoundRun
+from ..sources.discovery import FoundRun, every_run
 from ..sources.files import File
-from ..sources.loading import by_host, host_names
+from ..sources.grouping import by_host, host_names
 from ..units import shorten
 from .protocol import Json, Request
 
@@ -65,6 +65,7 @@ class Pick(NamedTuple):
 
 class Choices:
     def __init__(self, offered: list[FoundRun]) -> None:
+        offered = every_run(offered[:_MAX_RUNS])
         self._offered = offered[:_MAX_RUNS]
         self._number = 0
         self.offer = Offer(offered, 0) if offered else None
