@@ -336,6 +336,48 @@ def test_a_truncated_file_gives_its_whole_packets():
         assert notices(run) == {"cut_short": 1}
 
 
+def on_behalf(time, phase, name, sequence=1, track=0, **legacy):
+    found = {"name": name, "track_uuid": track, "legacy_event": {"phase": ord(phase), **legacy}}
+    return packet(sequence, timestamp=time, track_event=found)
+
+
+def test_overrides_move_an_event_to_the_thread_that_they_name():
+    run = load(
+        describe(3, thread={"pid": 20, "tid": 21, "thread_name": "other"}),
+        packet(2, trace_packet_defaults={"track_event_defaults": {"track_uuid": 3}}),
+        event(0, BEGIN, 2, name="own"),
+        on_behalf(1000, "X", "nested", tid_override=9, duration_us=1),
+        event(9000, END, 2),
+        on_behalf(1000, "B", "undescribed", tid_override=10),
+        on_behalf(2000, "B", "in the writer's process", 2, tid_override=10),
+        on_behalf(4000, "E", "", tid_override=10),
+        on_behalf(7000, "E", "", 2, tid_override=10),
+        on_behalf(1000, "I", "both", pid_override=20, tid_override=21),
+        on_behalf(1000, "I", "no thread", pid_override=30),
+        on_behalf(1000, "I", "its track wins", track=1, tid_override=9),
+    )
+    assert set(rows(run, "name", "process", "track", "duration_us", "depth")) == {
+        ("own", "GPU", "worker", 9, 0),
+        ("nested", "GPU", "worker", 1, 1),
+        ("undescribed", "GPU", "thread 10", 3, 0),
+        ("in the writer's process", "process 20", "thread 10", 5, 0),
+        ("both", "process 20", "other", 0, 0),
+        ("no thread", "process 30", "thread -1", 0, 0),
+        ("its track wins", "GPU", "main", 0, 0),
+    }
+    assert run.notices.empty
+
+
+def test_a_local_id_belongs_to_the_process_of_the_override():
+    run = load(
+        on_behalf(0, "b", "first", pid_override=7, local_id=1),
+        on_behalf(1000, "b", "first", pid_override=30, local_id=1),
+        on_behalf(2000, "e", "first", pid_override=7, local_id=1),
+        on_behalf(6000, "e", "first", pid_override=30, local_id=1),
+    )
+    assert rows(run, "process", "duration_us") == [("GPU", 2), ("process 30", 5)]
+
+
 def test_a_corrupt_packet_is_refused():
     with pytest.raises(ProfileError, match="Perfetto trace with a corrupt packet"):
         nbprofile.load(serialized(*THREADS) + b"\x0a\x02\x5a\x7f")

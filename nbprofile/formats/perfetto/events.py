@@ -48,7 +48,7 @@ class Events:
         self.kind = np.where((type_ >= BEGIN) & (type_ <= COUNTER), type_, OTHER)
         for letters, kind in _PHASES.items():
             self.kind[(type_ == 0) & np.isin(phase, list(letters.encode()))] = kind
-        self.has_async_id = np.isin(phase, _ASYNC_PHASES) & ~fields.has(EventField.TRACK)
+        self.has_async_id = np.isin(phase, _ASYNC_PHASES) & (fields.value(EventField.TRACK) == 0)
 
         self.names, self.categories = Interner[str](), Interner[str]()
         self.name, self.category = self._name(), self._category()

@@ -17,7 +17,9 @@ from . import schema
 from .schema import PacketField
 from .table import Table
 
-_PACKET = tag(1, LENGTH)
+_PACKET = _FTRACE = tag(1, LENGTH)
+# A bundle of ftrace events is empty, or starts with its CPU or an event.
+_FTRACE_STARTS = {b"", bytes([tag(1, VARINT)]), bytes([tag(2, LENGTH)])}
 # Tags that are common in a packet, and that an XSpace's plane, which is also field 1, never has.
 _TELLTALES = {tag(number, VARINT) for number in (3, 8, 10, 13)}
 _TELLTALES |= {tag(number, LENGTH) for number in (1, 11, 12, 33, 36, 37, 50, 59, 60, 133)}
@@ -40,6 +42,10 @@ def sniff(head: bytes) -> bool:
         for found, first, stop in islice(_walk(head), _SNIFFED):
             fields = list(islice(_walk(head[first:stop]), _SNIFFED)) if found == _PACKET else []
             if any(end > stop - first for _, _, end in fields):
+                return False
+            # An HLO dump has a name where a packet has its ftrace events.
+            starts = (head[first + at : first + end][:1] for f, at, end in fields if f == _FTRACE)
+            if not _FTRACE_STARTS.issuperset(starts):
                 return False
             if any(inner in _TELLTALES for inner, _, _ in fields):
                 return True

@@ -13,7 +13,7 @@ from ...trace.notices import Notices
 from .. import overlaps
 from ..pairing import NO_NAME, async_roots, pair
 from ..wire import LENGTH, WireError
-from . import counters, flows, packets, schema
+from . import counters, flows, overrides, packets, schema
 from .args import Annotations
 from .events import BEGIN, COMPLETE, END, INSTANT, Events
 from .schema import LegacyField
@@ -39,6 +39,7 @@ def _read(data: bytes, host: str) -> Trace:
     descriptors = Descriptors(table, sequences)
     events = Events(table, sequences, notices)
     del table
+    events.track = overrides.tracks(events, sequences, descriptors)
     layout = _Layout(events, descriptors)
 
     rows = np.flatnonzero(events.usable & np.isin(events.kind, (BEGIN, INSTANT, COMPLETE)))

@@ -57,17 +57,8 @@ class EventField:
 
 
 class LegacyField:
-    NAME_IID, PHASE, DURATION_US, ID, ID_SCOPE, BIND_ID, LOCAL_ID, GLOBAL_ID = (
-        1,
-        2,
-        3,
-        6,
-        7,
-        8,
-        10,
-        11,
-    )
-    FLOW_DIRECTION = 13
+    NAME_IID, PHASE, DURATION_US, FLOW_DIRECTION, PID, TID = 1, 2, 3, 13, 18, 19
+    ID, ID_SCOPE, BIND_ID, LOCAL_ID, GLOBAL_ID = 6, 7, 8, 10, 11
 
 
 def numbers(fields: type) -> set[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import count
 from typing import Any, NamedTuple
 
 from ...trace.build import tell_apart
@@ -30,12 +31,15 @@ class Descriptors:
         self._tracks: dict[int, Any] = {}
         self._processes: dict[int | None, str] = {}
         self._threads: dict[tuple[int | None, int | None], str] = {}
-        for _, packet in sequences.parsed(packets.has(PacketField.TRACK, LENGTH)):
+        self._writers: dict[int, int] = {}
+        self._unused_uuids = (uuid for uuid in count(-(2**63)) if uuid not in self._tracks)
+        for row, packet in sequences.parsed(packets.has(PacketField.TRACK, LENGTH)):
             track = packet.track
             # A track is described again whenever its sequence starts afresh, perhaps more fully.
             self._tracks.setdefault(track.uuid, schema.Track()).MergeFrom(track)
             thread, process, name = track.thread, track.process, _name(track)
             if track.HasField("thread"):
+                self._writers.setdefault(int(sequences.sequence[row]), thread.pid)
                 if name := text(thread.name) or name:
                     self._threads[thread.pid, thread.tid] = name
             elif process.HasField("pid") and (name := text(process.name) or name):
@@ -56,6 +60,16 @@ class Descriptors:
                 break
             track = self[track.parent]
         return Place(None, None, False, name)
+
+    def writer(self, sequence: int, default_track: int) -> int:
+        """The pid of the process that wrote a sequence, or 0 if it does not say."""
+        return self.place(default_track).pid or self._writers.get(sequence, 0)
+
+    def add_thread(self, pid: int, tid: int) -> int:
+        """The uuid of a new track for a thread. Tracks of one thread share its name and stack."""
+        uuid = next(self._unused_uuids)
+        self._tracks[uuid] = schema.Track(thread={"pid": pid, "tid": tid})
+        return uuid
 
     def thread(self, place: Place) -> str:
         return self._threads.get((place.pid, place.tid)) or f"thread {place.tid}"
