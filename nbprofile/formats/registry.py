@@ -1,70 +1,61 @@
-"""Telling a file's format by its content, and naming what it is when it is no profile."""
+"""The formats that are read, told apart by their content."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from ..errors import ProfileError
 from ..trace.model import Trace
-from . import perfetto, trace_event, xspace
+from . import perfetto, refusals, trace_event, xspace
+from .refusals import NO_PROFILE_ADVICE as NO_PROFILE_ADVICE
 
 HEAD_BYTES = 2**18
-FORMATS = (
-    "XSpace (*.xplane.pb), Trace Event JSON (*.json) or Perfetto (*.pftrace), compressed or not"
-)
 Reader = Callable[[bytes, str], Trace]
 
 
+@dataclass(frozen=True)
+class Format:
+    name: str
+    sniff: Callable[[bytes], bool]
+    """Whether a file that starts so is surely of this format."""
+    read: Reader
+    """Takes the content and a name for its host."""
+    could_be: Callable[[bytes], bool] | None = None
+    """A looser test, for a file that the user named and no format claims."""
+    read_chunks: Callable[[Iterator[bytes], str], Trace] | None = None
+    """For a format that can be read as it comes."""
+
+
+# The first match holds. All three can start with the byte 0x0a, which is also a newline.
+_REGISTERED = (
+    Format(
+        "Trace Event JSON (*.json)",
+        trace_event.sniff,
+        trace_event.read,
+        trace_event.is_json,
+        trace_event.read_chunks,
+    ),
+    Format("Perfetto (*.pftrace)", perfetto.sniff, perfetto.read),
+    Format("XSpace (*.xplane.pb)", xspace.sniff, xspace.read, xspace.could_be),
+)
+_NAMES = [each.name for each in _REGISTERED]
+FORMATS = f"{', '.join(_NAMES[:-1])} or {_NAMES[-1]}, compressed or not"
+
+
 def is_profile(head: bytes) -> bool:
-    return trace_event.sniff(head) or xspace.sniff(head) or perfetto.sniff(head)
+    return any(each.sniff(head) for each in _REGISTERED) and refusals.cause(head) is None
+
+
+def format_of(head: bytes) -> Format:
+    if cause := refusals.cause(head):
+        raise ProfileError(cause)
+    found = [each for each in _REGISTERED if each.sniff(head)]
+    found += [each for each in _REGISTERED if each.could_be and each.could_be(head)]
+    if not found:
+        raise ProfileError(f"its format is unknown: it starts with {head[:16]!r}. Give {FORMATS}.")
+    return found[0]
 
 
 def reader_for(head: bytes) -> Reader:
-    _refuse_impostors(head)
-    # All three formats can start with the byte 0x0a, which is also a newline.
-    if perfetto.sniff(head) and not trace_event.sniff(head):
-        return perfetto.read
-    if xspace.sniff(head) and not trace_event.sniff(head):
-        return xspace.read
-    if trace_event.is_json(head):
-        return trace_event.read
-    # An XSpace whose planes have unusual names, or whose fields come in an unusual order.
-    if xspace.could_be(head):
-        return xspace.read
-    raise ProfileError(f"its format is unknown: it starts with {head[:16]!r}. Give {FORMATS}.")
-
-
-def _refuse_impostors(head: bytes) -> None:
-    start = head[:512].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    if not head:
-        cause = (
-            "it is empty (0 bytes). The profiler leaves such a file when the profile passes "
-            "protobuf's 2 GB limit, or when the job is killed while writing. Record fewer steps."
-        )
-    elif start.startswith(b"version https://git-lfs"):
-        cause = "it is a Git LFS pointer, not the file itself. Run `git lfs pull`."
-    elif start.startswith((b"<!doctype html", b"<html", b"<head", b"<body")) or (
-        start.startswith(b"<") and b"<html" in start
-    ):
-        cause = (
-            "it is an HTML page, probably a sign-in or error page that was saved in place of the "
-            "profile. Sign in and download the file itself."
-        )
-    elif head.startswith(b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"):
-        cause = (
-            "it is a Riegeli container, which nbprofile cannot read. Record again without "
-            "continuous profiling, so that the profiler writes a plain *.xplane.pb."
-        )
-    elif b"brain.Event" in head[:64]:
-        cause = f"it is a TensorBoard event file, which holds summaries. {NO_PROFILE_ADVICE}"
-    elif head.startswith(b"\x28\xb5\x2f\xfd"):
-        cause = "it is compressed with Zstandard. Unpack it first, with `zstd -d`."
-    else:
-        return
-    raise ProfileError(cause)
-
-
-NO_PROFILE_ADVICE = (
-    "Profiles are written apart, under plugins/profile/: record one with "
-    "tf.profiler.experimental.start(logdir), jax.profiler.trace(logdir) or torch.profiler."
-)
+    return format_of(head).read

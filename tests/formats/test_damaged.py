@@ -3,7 +3,11 @@
 import gzip
 import json
 import math
+import pickle
 import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from json_support import dumped, loaded, notices, point, spans, x
@@ -11,6 +15,9 @@ from xspace_support import space
 
 import nbprofile
 from nbprofile import ProfileError
+
+LOGS = Path(__file__).parents[1] / "data" / "reported" / "logs_with_hlo_dump"
+(HLO_DUMP,) = LOGS.rglob("*.hlo.pb")
 
 
 def around(middle, padding=0):
@@ -218,6 +225,11 @@ def test_a_trace_that_stops_at_a_known_cap_is_reported():
         (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f" + bytes(56), "Riegeli"),
         (bytes(12) + b"\x1a\x0dbrain.Event:2", "TensorBoard event file"),
         (b"\x1f\x8b\x08", "compressed data is cut short"),
+        (b"HloModule jit_f, is_scheduled=true\n", "load_hlo"),
+        (HLO_DUMP.read_bytes(), "load_hlo"),
+        (HLO_DUMP.read_bytes()[2:], "load_hlo"),
+        (pickle.dumps({"segments": [], "device_traces": []}), "PyTorch memory snapshot"),
+        (pickle.dumps({"weights": [1.0]}, 2), "Python pickle"),
         (b"step,loss\n1,0.5\n", "format is unknown"),
         (b"\n\nsome notes\n", "format is unknown"),
         (bytes(range(256)), "format is unknown"),
@@ -229,6 +241,20 @@ def test_what_is_no_profile_is_named(tmp_path, content, cause):
     with pytest.raises(ProfileError, match=cause) as refusal:
         nbprofile.load(path)
     assert str(path) in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"), [("CUPTI_ACTIVITY_KIND_KERNEL", "Nsight Systems"), ("runs", "database")]
+)
+def test_a_database_is_named(tmp_path, table, cause):
+    with closing(sqlite3.connect(tmp_path / "report")) as database:
+        database.execute(f"CREATE TABLE {table} (start INTEGER)")
+    with pytest.raises(ProfileError, match=cause):
+        nbprofile.load(tmp_path / "report")
+
+
+def test_an_hlo_dump_is_no_run():
+    assert nbprofile.runs(LOGS)["hosts"].tolist() == [1]
 
 
 def test_the_damaged_samples(samples):
