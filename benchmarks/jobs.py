@@ -81,23 +81,24 @@ def analyses(path: Path) -> None:
 
 def _opened(path: Path) -> tuple[Any, Callable[..., Any], list[tuple[int, int]]]:
     """A session after its first viewport, a way to ask it, and a screenful of rows."""
-    nbprofile, sessions, protocol, _ = _imported(
-        "nbprofile", "nbprofile.widget.session", "nbprofile.widget.protocol", "fsspec"
+    parts = ("session", "protocol.requests", "protocol.encoding")
+    nbprofile, _, sessions, asked, encoding = _imported(
+        "nbprofile", "fsspec", *(f"nbprofile.widget.{part}" for part in parts)
     )
 
     def ask(op: str, **fields: Any) -> Any:
-        return protocol.with_buffers(session.answer(protocol.Request({"op": op, **fields})))
+        return encoding.with_buffers(session.answer(asked.parse({"op": op, **fields})))
 
     with _work():
         session = sessions.Session(nbprofile.run.profile_of(nbprofile.load(path)))
         opening = session.opening()
-        json.dumps(protocol.as_text(opening))
-        if opening["errors"]:
-            raise SystemExit(opening["errors"][0])
-        tile = opening["tile"]
-        rows = [(int(t), int(r)) for t, r in zip(tile["tracks"], tile["rows"], strict=True)]
-        ask("viewport", **_window(rows, 0, opening["span"]))
-    figures["events"] = opening["events"]
+        json.dumps(encoding.as_text(opening))
+        if opening.errors:
+            raise SystemExit(opening.errors[0])
+        tile = opening.timeline.tiles[0]
+        rows = [(int(t), int(r)) for t, r in zip(tile.tracks, tile.rows, strict=True)]
+        ask("viewport", **_window(rows, 0, opening.timeline.span_us))
+    figures["events"] = len(session.trace)
     return session, ask, rows
 
 
@@ -117,7 +118,7 @@ def first_view(path: Path) -> None:
 
 def requests(path: Path) -> None:
     session, ask, rows = _opened(path)
-    span_us, chance = session.window_us[1], random.Random(0)
+    span_us, chance = session.trace.span_ps / 1e6, random.Random(0)
 
     def measure(op: str, asked: list[dict[str, Any]]) -> None:
         times = []

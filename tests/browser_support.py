@@ -28,7 +28,7 @@ CHROMIUM_FLAGS = [
 KERNEL_IS_READY = (
     "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 )
-_TRAITS = ("_opening", "_zoom", "_highlight")
+_TRAITS = ("_opening", "_snapshot_class", "_zoom", "_highlight")
 
 
 def needs(what, found):

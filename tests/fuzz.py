@@ -22,7 +22,9 @@ from xspace_support import XSpace, space
 
 import nbprofile
 from nbprofile.run import profile_of
-from nbprofile.widget.protocol import as_text
+from nbprofile.widget.page import tabs
+from nbprofile.widget.protocol.encoding import as_text
+from nbprofile.widget.protocol.opening import RunOpening
 from nbprofile.widget.session import Session
 
 DATA = Path(__file__).parent / "data"
@@ -159,12 +161,11 @@ def open_profile(data):
         getattr(run.tf_data, name)
     session = Session(profile_of(run))
     # Not `opening`, which turns any failure into a sentence.
-    opening = session._opening_timeline() | session._opening_answer()
-    keys = [key for key, _ in opening["tabs"] if key != "graph"]
-    for key in keys:
-        keys += [key for block in session.panel(key) for _, key in block.get("options", ())]
+    opening = RunOpening([], [], 0, [], [], [])
+    session.add_timeline(opening)
+    session.add_answer(opening)
     return json.dumps(
-        as_text([opening, session._panels]), allow_nan=False, ensure_ascii=False
+        as_text([opening, tabs.panels(session, opening)]), allow_nan=False, ensure_ascii=False
     ).encode()
 
 

@@ -27,7 +27,7 @@ except nbprofile.ProfileError as error:
     sys.exit(print(error))
 from nbprofile.widget.session import Session
 from nbprofile.run import profile_of
-assert Session(profile_of(run)).opening()["errors"] == []
+assert Session(profile_of(run)).opening().errors == []
 run.flows, run.ops, run.tf_data.calls, run.tf_data.iterators
 print(len(run.events), run.events.depth.max())
 """

@@ -8,17 +8,17 @@ import { number } from "./format";
 import { GraphPanel } from "./graph/panel";
 import { header } from "./header";
 import { keyList } from "./keys";
+import type { Go, Instruction, Mark, RunOpening, Span } from "./protocol";
 import { SearchBox } from "./search";
 import type { Shell } from "./shell";
 import { Tabs } from "./tabs";
 import { Timeline } from "./timeline/timeline";
-import type { Details, Go, Mark, Opening, Span, TimelineState } from "./types";
 
 export class App {
   readonly #life = new AbortController();
   readonly #shell: Shell;
   readonly #context: Context;
-  readonly #opening: Opening;
+  readonly #opening: RunOpening;
   readonly #tabs: Tabs;
   readonly #markChip = h("span");
   readonly #keys = keyList(() => this.#toggleKeys());
@@ -26,14 +26,15 @@ export class App {
   #dock?: Dock;
   #search?: SearchBox;
   #graph?: GraphPanel;
+  #marked?: Mark;
 
-  constructor(shell: Shell, opening: Opening) {
+  constructor(shell: Shell, opening: RunOpening) {
     this.#shell = shell;
     this.#opening = opening;
     const context = shell.context(this.#life.signal, (...where) => this.#go(...where));
     this.#context = context;
-    const tabs = opening.tabs ?? [];
-    const hasTimeline = opening.tile || tabs.length === 0;
+    const { tabs } = opening;
+    const hasTimeline = opening.timeline || tabs.length === 0;
     const first = hasTimeline ? this.#timelineTab() : undefined;
     this.#tabs = new Tabs("Views", (key) => (key === "timeline" && first) || this.#panel(key));
     this.#tabs.offer(first ? [["timeline", "Timeline"], ...tabs] : tabs);
@@ -55,7 +56,7 @@ export class App {
       this.#tabs.body,
       this.#keys,
     );
-    for (const error of [...opening.errors, opening.caveat]) if (error) shell.report(error);
+    for (const error of opening.errors) shell.report(error);
     shell.onTheme = () => this.#timeline?.redraw();
     shell.root.addEventListener("keydown", (event) => this.#key(event), { signal: context.signal });
     this.#tabs.show(opening.tab ?? (first ? "timeline" : tabs[0][0]));
@@ -71,17 +72,23 @@ export class App {
   }
 
   highlight(turn: number, count: number | null): void {
-    this.#mark(count === null ? undefined : { python: turn }, `${number(count ?? 0)} highlighted`);
+    const mark: Mark | undefined = count === null ? undefined : { by: "python", turn };
+    this.#mark(mark, `${number(count ?? 0)} highlighted`);
   }
 
   #timelineTab(): HTMLElement {
     const context = this.#context;
-    const dock = new Dock(context, this.#opening.dock ?? [], (to) => this.#openGraph(to));
+    const { timeline: state, dock: tables } = this.#opening;
+    const dock = new Dock(context, tables);
     this.#dock = dock;
-    if (!this.#opening.tile) return h("div", { class: "split" }, dock.element);
-    const timeline = new Timeline(context, this.#opening as TimelineState, {
+    if (!state) return h("div", { class: "split" }, tables.length > 0 && dock.element);
+    const timeline = new Timeline(context, state, {
       wheelScrolls: () => this.#shell.isFull,
-      selected: (selection) => dock.show(selection, timeline),
+      selected: (selection) => {
+        const isMarked = selection && "event" in selection && selection.isMarked;
+        if (this.#marked?.by === "row" && !isMarked) this.#mark(undefined);
+        dock.show(selection, timeline);
+      },
       moved: ([from, to]) => context.transport.ask("window", { from, to }).catch(context.report),
     });
     this.#timeline = timeline;
@@ -95,7 +102,7 @@ export class App {
     return this.#graph.element;
   }
 
-  #openGraph(instruction: NonNullable<Details["instruction"]>): void {
+  #openGraph(instruction: Instruction): void {
     this.#tabs.show("graph");
     this.#shell.root.focus({ preventScroll: true });
     this.#graph?.open(instruction.module, instruction.name);
@@ -115,14 +122,17 @@ export class App {
     this.#context.tip(null);
     const arriving = this.#tabs.current !== "timeline";
     this.#tabs.show("timeline");
-    // What had the focus has just been hidden, and keys must not fall through to the notebook.
-    if (arriving && !(mark && "search" in mark)) this.#timeline.focus();
-    if (mark) this.#mark(mark, markLabel);
+    if (arriving && mark?.by !== "search") this.#timeline.focus();
+    // An old highlight would dim the very thing that was asked for. Following a link on the
+    // timeline keeps only one that the user typed.
+    if (mark || arriving || this.#marked?.by === "row") this.#mark(mark, markLabel);
     if (to?.event !== undefined) this.#dock?.reveal(to.event, this.#timeline, to.window);
     else if (to?.window) this.#timeline.frame(to.window);
   }
 
   #mark(mark: Mark | undefined, label?: string): void {
+    if (this.#marked?.by === "search" && mark?.by !== "search") this.#search?.reset();
+    this.#marked = mark;
     this.#timeline?.setMark(mark);
     const clear = () => {
       this.#mark(undefined);
@@ -138,13 +148,16 @@ export class App {
   }
 
   #key(event: KeyboardEvent): void {
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     const typing = (event.target as Element).matches("input:not([type=checkbox]), select");
-    if (event.defaultPrevented || typing || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "?" || (event.key === "Escape" && !this.#keys.hidden)) this.#toggleKeys();
+    if (event.key === "Escape" && !this.#keys.hidden) this.#toggleKeys();
+    else if (event.key === "Escape" && typing) this.#shell.root.focus({ preventScroll: true });
+    else if (typing) return;
+    else if (event.key === "?") this.#toggleKeys();
     else if (event.key === "/") this.#search?.focus();
     else if (event.key === "x") this.#shell.toggleFullScreen();
     else if (event.key === "Escape") {
-      this.#search?.clear();
+      this.#search?.reset();
       this.#mark(undefined);
       this.#timeline?.select(undefined);
       this.#shell.root.focus({ preventScroll: true });

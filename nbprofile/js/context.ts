@@ -1,6 +1,6 @@
+import type { Go, Mark } from "./protocol";
 import type { Theme } from "./theme";
 import type { Transport } from "./transport";
-import type { Go, Mark } from "./types";
 
 /** What every part of the widget is given. */
 export interface Context {

@@ -2,16 +2,17 @@
 
 import { block } from "./blocks/panel";
 import type { Context } from "./context";
+import { areaDetails, eventDetails, facts } from "./details";
 import { button, type Child, clamp, copyButton, h, replace } from "./dom";
-import { duration, moment, number } from "./format";
+import { duration } from "./format";
+import type { GetExpression, Span, TableBlock } from "./protocol";
 import { Tabs } from "./tabs";
 import type { Selection } from "./timeline/scene";
 import type { Timeline } from "./timeline/timeline";
 import { latestOnly } from "./transport";
-import type { AreaDetails, Details, Link, Span, TableBlock } from "./types";
+import { working } from "./waiting";
 
 const SELECTION = "selection";
-type Instruction = NonNullable<Details["instruction"]>;
 
 export class Dock {
   readonly element: HTMLElement;
@@ -22,11 +23,9 @@ export class Dock {
   readonly #actions = h("div", { class: "tools" });
   readonly #latest = latestOnly();
   readonly #view = Math.random().toString(36).slice(2);
-  readonly #openGraph: (instruction: Instruction) => void;
 
-  constructor(context: Context, tables: TableBlock[], openGraph: (to: Instruction) => void) {
+  constructor(context: Context, tables: TableBlock[]) {
     this.#context = context;
-    this.#openGraph = openGraph;
     this.#tables = tables.map((table) => [table.key, table.title]);
     this.#tabs = new Tabs("Below the timeline", (key) => {
       const table = tables.find((each) => each.key === key);
@@ -54,28 +53,19 @@ export class Dock {
     const { transport } = this.#context;
     if (!selection) {
       this.#fill(undefined);
-      await this.#latest(transport.ask("select"));
+      await this.#latest(transport.ask("deselect", {}));
     } else if ("tracks" in selection) {
       const [from, to] = selection.span;
-      this.#fill([h("p", { class: "muted" }, `${duration(to - from)} selected…`)]);
+      this.#fill([working(`${duration(to - from)} selected…`)]);
       const fields = { tracks: selection.tracks, from, to, view: this.#view };
-      const area = await this.#latest(transport.ask<AreaDetails>("select", fields));
-      const [table, flame] = area.blocks.map((each) =>
-        block(this.#context, { ...each, title: "" } as typeof each),
-      );
-      const summary = h(
-        "p",
-        {},
-        h("b", {}, `${number(area.count)} events`),
-        ` in ${duration(to - from)}`,
-      );
-      const both = h("div", { class: "beside" }, table, flame);
-      this.#fill([summary, area.count > 0 && both], timeline, area.expression);
+      const area = await this.#latest(transport.ask("selectArea", fields));
+      const content = areaDetails(this.#context, area, selection.span);
+      this.#fill(content, timeline, { op: "selectArea", ...fields });
     } else {
       // What the tile knows shows at once, even while the kernel is busy.
       const known = facts([["Duration", duration(selection.duration)]]);
       this.#fill([h("h3", {}, selection.name), known], timeline);
-      if (selection.summary) await this.#latest(transport.ask("select"));
+      if (selection.summary) await this.#latest(transport.ask("deselect", {}));
       else await this.#event(selection.event, timeline, false, false);
     }
   }
@@ -86,60 +76,36 @@ export class Dock {
     travel: Span | boolean,
     stay: boolean,
   ): Promise<void> {
-    const { transport, go } = this.#context;
-    const details = await this.#latest(transport.ask<Details>("select", { event }));
-    await timeline.place(details, Boolean(travel));
+    const { transport } = this.#context;
+    const details = await this.#latest(transport.ask("selectEvent", { event }));
+    await timeline.place(details.place, Boolean(travel));
     if (Array.isArray(travel)) timeline.frame(travel);
-    const track = timeline.track(details.track);
-    const jump = (to: { event: number; name: string }) =>
-      button(to.name, () => go({ event: to.event }), { class: "link" });
-    const { instruction, parent } = details;
-    const list = facts([
-      ["Duration", duration(details.duration)],
-      ["Self", duration(details.self)],
-      ["Start", moment(details.start, 0.001)],
-      ["Track", track && `${track.process} › ${track.name}`],
-      ["Category", details.category],
-      ["Inside", parent && jump(parent)],
-      [
-        "HLO",
-        instruction &&
-          button(instruction.name, () => this.#openGraph(instruction), { class: "link" }),
-      ],
-      ["Source", instruction?.source],
-      ["", instruction?.text && h("code", {}, instruction.text)],
-      ["Event id", `${details.event}`],
-    ]);
-    const both = h(
-      "div",
-      { class: "beside" },
-      list,
-      details.args.length > 0 && facts(details.args),
-    );
-    this.#fill([h("h3", {}, details.name), both], timeline, details.expression, stay);
-
-    const links = await this.#latest(transport.ask<Link[]>("links", { event }));
+    const track = timeline.track(details.place.track);
+    const { content, addLinks } = eventDetails(this.#context, details, track);
+    this.#fill(content, timeline, { op: "selectEvent", event }, stay);
+    const links = await this.#latest(transport.ask("links", { event }));
     timeline.setLinks(links);
-    const rows = links.map((link): [string, Child] => [
-      `${link.incoming ? "From" : "To"} (${link.kind})`,
-      jump(link),
-    ]);
-    list.append(...facts(rows).children);
+    addLinks(links);
   }
 
   #fill(
     content: Child[] | undefined,
     timeline?: Timeline,
-    expression?: string,
+    selection?: GetExpression["selection"],
     stay = false,
   ): void {
+    const { transport, report } = this.#context;
     const hadFocus = this.#selection.matches(":focus-within");
     replace(this.#selection, ...(content ?? []));
+    this.#selection.scrollTop = 0;
     replace(
       this.#actions,
       timeline &&
         button("Focus", () => timeline.focusSelection(), { title: "Zoom to the selection (F)" }),
-      expression && copyButton("Copy as pandas", expression),
+      // Asked for at the click, since the run's variable may have been rebound in the meantime.
+      selection &&
+        transport.hasKernel &&
+        copyButton("Copy as pandas", () => transport.ask("expression", { selection }), report),
     );
     this.#tabs.offer(content ? [...this.#tables, [SELECTION, "Selection"]] : this.#tables);
     if (content && !stay) this.#tabs.show(SELECTION);
@@ -172,9 +138,4 @@ export class Dock {
     });
     return grip;
   }
-}
-
-function facts(rows: [string, Child][]): HTMLElement {
-  const given = rows.filter(([, value]) => value);
-  return h("dl", {}, ...given.flatMap(([key, value]) => [h("dt", {}, key), h("dd", {}, value)]));
 }

@@ -96,27 +96,28 @@ export function save(name: string, type: string, content: string): void {
 }
 
 /** A button that copies text. Where the host forbids the clipboard, it shows the text instead. */
-export function copyButton(label: string, text: string): HTMLElement {
-  const element = button(
-    label,
-    async () => {
-      try {
-        await navigator.clipboard.writeText(text);
-        element.textContent = "Copied";
-        setTimeout(() => replace(element, label), 1500);
-      } catch {
-        const field = h("input", {
-          readonly: true,
-          value: text,
-          "aria-label": label,
-          class: "copy",
-        });
-        element.replaceWith(field);
-        field.select();
-      }
-    },
-    { title: text.slice(0, 500) },
-  );
+export function copyButton(
+  label: string,
+  getText: () => Promise<string>,
+  report: (error: unknown) => void,
+): HTMLElement {
+  const copy = async () => {
+    const text = await getText();
+    try {
+      await navigator.clipboard.writeText(text);
+      element.textContent = "Copied";
+      setTimeout(() => replace(element, label), 1500);
+    } catch {
+      const onkeydown = (event: KeyboardEvent) =>
+        event.key === "Escape" && field.replaceWith(element);
+      const attributes = { readonly: true, value: text, "aria-label": label, class: "copy" };
+      const field: HTMLInputElement = h("input", { ...attributes, onkeydown });
+      element.replaceWith(field);
+      field.focus({ preventScroll: true });
+      field.select();
+    }
+  };
+  const element = button(label, () => copy().catch(report));
   return element;
 }
 

@@ -1,4 +1,4 @@
-import type { Unit } from "./types";
+import type { Unit } from "./protocol";
 
 function digits(value: number): string {
   return Math.abs(value) >= 100

@@ -2,9 +2,12 @@
 
 import type { Context } from "./context";
 import { button, h } from "./dom";
-import type { Opening } from "./types";
+import { distinguish } from "./names";
+import type { RunOpening } from "./protocol";
 
-export function header(context: Context, opening: Opening): HTMLElement {
+const NAME_LENGTH = 28;
+
+export function header(context: Context, opening: RunOpening): HTMLElement {
   const { headline } = opening;
   const answer = [h("b", {}, headline?.text), headline?.more && h("span", {}, ` ${headline.more}`)];
   return h(
@@ -21,36 +24,62 @@ export function header(context: Context, opening: Opening): HTMLElement {
   );
 }
 
-function runChooser(context: Context, { runs, run }: Opening): HTMLElement {
-  if (runs.length < 2) return h("span", { class: "run", title: runs[0] }, runs[0]);
+function runChooser(context: Context, { runs, run }: RunOpening): HTMLElement {
+  const labels = distinguish(runs, NAME_LENGTH);
+  if (runs.length < 2) return h("span", { class: "run", title: runs[0] }, labels[0]);
   const onchange = () =>
     context.transport.ask("open", { run: chooser.selectedIndex }).catch((error) => {
       chooser.selectedIndex = run;
       context.report(error);
     });
-  const options = runs.map((name, i) => h("option", { selected: i === run }, name));
-  const chooser: HTMLSelectElement = h("select", { "aria-label": "Run", onchange }, ...options);
+  const options = runs.map((title, i) => h("option", { selected: i === run, title }, labels[i]));
+  const attributes = { "aria-label": "Run", title: runs[run], onchange };
+  const chooser: HTMLSelectElement = h("select", attributes, ...options);
   return chooser;
 }
 
-function hostChooser(context: Context, { hosts }: Opening): HTMLElement {
+function hostChooser(context: Context, { hosts }: RunOpening): HTMLElement {
+  const names = hosts.map(([name]) => name);
+  const labels = distinguish(names, NAME_LENGTH);
   const boxes = hosts.map(([, loaded]) => h("input", { type: "checkbox", checked: loaded }));
-  const loaded = hosts.filter(([, isLoaded]) => isLoaded).length;
+  const loaded = hosts.flatMap(([, isLoaded], i) => (isLoaded ? i : []));
   const load = () => context.go({ hosts: boxes.flatMap((box, i) => (box.checked ? [i] : [])) });
   const toggleAll = () => {
     const checked = !boxes.every((box) => box.checked);
     for (const box of boxes) box.checked = checked;
   };
-  const count = loaded === hosts.length ? loaded : `${loaded} of ${hosts.length}`;
-  return h(
+  const count = `${loaded.length < hosts.length ? `${loaded.length} of ` : ""}${hosts.length} hosts`;
+  const summary = h(
+    "summary",
+    {
+      title: loaded
+        .slice(0, 20)
+        .map((i) => names[i])
+        .join("\n"),
+    },
+    ...(loaded.length === 1 ? [labels[loaded[0]], h("span", { class: "muted" }, count)] : [count]),
+  );
+  const onkeydown = (event: KeyboardEvent) => {
+    if (event.key !== "Escape" || !menu.open) return;
+    event.preventDefault();
+    menu.open = false;
+    summary.focus({ preventScroll: true });
+  };
+  const onfocusout = (event: FocusEvent) => {
+    if (!menu.contains(event.relatedTarget as Node)) menu.open = false;
+  };
+  const rows = names.map((title, i) => h("label", { title }, boxes[i], labels[i]));
+  const menu: HTMLDetailsElement = h(
     "details",
-    { class: "hosts" },
-    h("summary", {}, `${count} hosts`),
+    { class: "hosts", onkeydown, onfocusout },
+    summary,
+    // It can take the focus, so that a click on a name or on its margin stays inside the menu.
     h(
       "div",
-      { class: "popup" },
-      h("div", {}, ...hosts.map(([name], i) => h("label", {}, boxes[i], name))),
+      { class: "popup", tabindex: -1 },
+      h("div", {}, ...rows),
       h("p", {}, button("All or none", toggleAll), button("Show these", load)),
     ),
   );
+  return menu;
 }

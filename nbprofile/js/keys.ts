@@ -9,11 +9,11 @@ const KEYS = [
   ["M", "Measure the selection; or drag along the ruler"],
   ["V", "Select everything in view; or Shift+drag an area"],
   ["PgUp  PgDn", "Scroll the tracks; or drag, or wheel over their names"],
-  ["/", "Search names, or arguments as value or key=value"],
+  ["/", "Search names, steps as step 7, or arguments as value or key=value"],
   ["Enter", "Next match; with Shift, the one before"],
   ["P  H", "Pin or hide the track whose name has the focus"],
   ["X", "Full screen"],
-  ["Esc", "Clear the selection, search and highlight"],
+  ["Esc", "Close a menu; clear the selection, search and highlight"],
   ["?", "This list"],
 ];
 

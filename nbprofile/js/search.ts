@@ -1,14 +1,13 @@
 import type { Context } from "./context";
 import { debounced, h, iconButton } from "./dom";
 import { number } from "./format";
+import type { Mark } from "./protocol";
 import type { Timeline } from "./timeline/timeline";
-import { latestOnly } from "./transport";
-import type { Mark } from "./types";
 
-interface Found {
-  count: number;
-  position: number;
-  event: number;
+interface Query {
+  text: string;
+  /** The match last gone to. */
+  event?: number;
 }
 
 /** Searches the whole run. Typing lights up the matches, and Enter walks through them. */
@@ -16,21 +15,24 @@ export class SearchBox {
   readonly element: HTMLElement;
   readonly #input: HTMLInputElement;
   readonly #count = h("span", { class: "count", role: "status" });
-  readonly #latest = latestOnly();
   readonly #context: Context;
   readonly #timeline: Timeline;
   readonly #mark: (mark: Mark | undefined) => void;
-  #current?: { text: string; event?: number };
+  #query?: Query;
+  /** Each step starts from where the one before ended, so they go one at a time. */
+  #steps = Promise.resolve();
 
   constructor(context: Context, timeline: Timeline, mark: (mark: Mark | undefined) => void) {
     [this.#context, this.#timeline, this.#mark] = [context, timeline, mark];
     const onkeydown = (event: KeyboardEvent) => {
       if (event.key === "Enter") this.#find(event.shiftKey ? -1 : 1);
       if (event.key !== "Escape") return;
-      this.clear();
+      event.preventDefault();
+      this.#input.value = "";
+      this.#find(0);
       timeline.focus();
     };
-    const oninput = debounced(() => this.#current?.text !== this.#text && this.#find(0), 250);
+    const oninput = debounced(() => (this.#query?.text ?? "") !== this.#text && this.#find(0), 250);
     const named = { placeholder: "Search…", "aria-label": "Search", maxlength: 500 };
     this.#input = h("input", { ...named, spellcheck: "false", oninput, onkeydown });
     this.element = h(
@@ -52,35 +54,36 @@ export class SearchBox {
     this.#input.focus();
   }
 
-  clear(): void {
-    this.#input.value = "";
-    this.#find(0);
+  /** Empties the box, for when the highlight has been taken away. */
+  reset(): void {
+    this.#query = undefined;
+    this.#input.value = this.#count.textContent = "";
   }
 
-  async #find(direction: -1 | 0 | 1): Promise<void> {
+  #find(direction: -1 | 0 | 1): void {
     const text = this.#text;
-    const { transport, report, go } = this.#context;
-    if (this.#current?.text !== text) {
-      this.#current = { text };
+    if ((this.#query?.text ?? "") !== text) {
+      this.#query = text ? { text } : undefined;
       this.#count.textContent = text && "…";
-      this.#mark(text ? { search: text } : undefined);
+      this.#mark(text ? { by: "search", text } : undefined);
     }
-    const current = this.#current;
-    const from = { event: current.event, time: this.#timeline.view.from, backward: direction < 0 };
-    try {
-      const reply = text
-        ? transport.ask<Found>("search", { text, ...from })
-        : Promise.resolve(null);
-      const found = await this.#latest(reply);
-      if (!found) return;
-      const total = found.count ? number(found.count) : "none";
-      this.#count.textContent =
-        direction && found.count ? `${number(found.position)} of ${total}` : total;
-      if (!direction || !found.count) return;
-      current.event = found.event;
-      go({ event: found.event }, { search: text });
-    } catch (error) {
-      report(error);
-    }
+    const query = this.#query;
+    if (!query) return;
+    this.#steps = this.#steps.then(() => this.#step(query, direction)).catch(this.#context.report);
+  }
+
+  async #step(query: Query, direction: -1 | 0 | 1): Promise<void> {
+    if (query !== this.#query) return;
+    const { text, event } = query;
+    const from = { event, time: this.#timeline.view.from, backward: direction < 0 };
+    const found = await this.#context.transport.ask("search", { text, ...from });
+    if (query !== this.#query) return;
+    const counted = found.isPartial ? `at least ${number(found.count)}` : number(found.count);
+    const total = found.count ? counted : found.isPartial ? "none saved" : "none";
+    const position = direction && found.position;
+    this.#count.textContent = position ? `${number(position)} of ${total}` : total;
+    if (!position) return;
+    query.event = found.event;
+    this.#context.go({ event: found.event, window: found.window }, { by: "search", text });
   }
 }

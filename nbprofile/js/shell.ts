@@ -2,13 +2,13 @@
 
 import type { Context } from "./context";
 import { clamp, h, iconButton, replace } from "./dom";
-import graphStyles from "./graph/styles.css";
-import styles from "./styles.css";
+import { keepFocusIn } from "./focus";
+import { STYLES } from "./styles";
 import { FONT, type Theme, theme, watchTheme } from "./theme";
 import type { Transport } from "./transport";
+import { NO_ANSWER, PATIENCE_MS } from "./waiting";
 
 const SLOW_MS = 600;
-const GONE_MS = 20_000;
 
 export class Shell {
   /** A tag of its own, so that the page's rules for `div` cannot reach even the outside. */
@@ -24,15 +24,16 @@ export class Shell {
   /** `standalone` is a page of its own, with no notebook around it. */
   constructor(transport: Transport, signal: AbortSignal, standalone: boolean) {
     this.#transport = transport;
+    // Also on the element, where the tests ask a kernel and a saved page the same things.
+    Object.assign(this.host, { transport });
+    keepFocusIn(this.root, signal);
     this.host.setAttribute("data-lm-suppress-shortcuts", "true");
     this.host.setAttribute("data-jp-suppress-context-menu", "true");
     // Notebooks listen further up, where A inserts a cell and D D deletes one.
     for (const type of ["keydown", "keypress", "keyup"]) {
       this.host.addEventListener(type, (event) => event.stopPropagation());
     }
-    this.host
-      .attachShadow({ mode: "open" })
-      .append(h("style", {}, styles + graphStyles), this.root);
+    this.host.attachShadow({ mode: "open" }).append(h("style", {}, STYLES), this.root);
     this.root.style.fontFamily = FONT;
     this.root.classList.toggle("standalone", standalone);
     watchTheme(standalone, signal, (next) => {
@@ -91,10 +92,7 @@ export class Shell {
   #showWaiting(): void {
     const waited = this.#transport.waited();
     this.#status.hidden = waited < SLOW_MS;
-    const text =
-      waited < GONE_MS
-        ? "Detail is waiting for the kernel…"
-        : "Detail is waiting for the kernel. If no cell is running, run this one again.";
+    const text = waited < PATIENCE_MS ? "Detail is waiting for the kernel…" : NO_ANSWER;
     if (this.#status.textContent !== text) this.#status.textContent = text;
   }
 

@@ -1,10 +1,21 @@
 // The only way out of the page. Everything else asks through a `Transport`.
 
+import type { Operations } from "./protocol";
+
+export type Op = keyof Operations;
+export type Fields<O extends Op> = Omit<Operations[O]["request"], "op">;
+export type Reply<O extends Op> = Operations[O]["reply"];
+
 export interface Transport {
-  ask<Result>(op: string, fields?: object): Promise<Result>;
+  /** A saved page has none. */
+  readonly hasKernel: boolean;
+  ask<O extends Op>(op: O, fields: Fields<O>): Promise<Reply<O>>;
   /** Milliseconds that the oldest unanswered request has waited; 0 if there is none. */
   waited(): number;
 }
+
+const DISCONNECTED =
+  "The kernel that made this view has stopped or restarted. Run the cell again to bring it back.";
 
 /** The part of anywidget's model that is used. */
 export interface Model {
@@ -58,6 +69,7 @@ interface Pending {
 
 /** Requests over the widget's own channel. There is no timeout: a busy kernel answers late. */
 export class KernelTransport implements Transport {
+  readonly hasKernel = true;
   // Every view of a widget hears every reply, so ids must differ between views.
   readonly #prefix = Math.random().toString(36).slice(2);
   readonly #pending = new Map<string, Pending>();
@@ -76,11 +88,17 @@ export class KernelTransport implements Transport {
     signal.addEventListener("abort", () => model.off("msg:custom", receive));
   }
 
-  ask<Result>(op: string, fields: object = {}): Promise<Result> {
+  ask<O extends Op>(op: O, fields: Fields<O>): Promise<Reply<O>> {
     const id = `${this.#prefix}-${this.#count++}`;
     return new Promise((resolve, reject) => {
-      this.#model.send({ ...fields, op, id });
       this.#pending.set(id, { since: performance.now(), resolve, reject });
+      try {
+        this.#model.send({ ...fields, op, id });
+      } catch {
+        // The channel is closed, so what was asked before will not be answered either.
+        for (const pending of this.#pending.values()) pending.reject(new Error(DISCONNECTED));
+        this.#pending.clear();
+      }
     });
   }
 

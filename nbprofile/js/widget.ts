@@ -2,11 +2,10 @@
 
 import { App } from "./app";
 import { ComparisonApp } from "./comparison/app";
-import type { ComparisonOpening } from "./comparison/types";
 import { h } from "./dom";
+import type { ComparisonOpening, Highlight, RunOpening, Zoom } from "./protocol";
 import { Shell } from "./shell";
 import { KernelTransport, type Model, revive } from "./transport";
-import type { Opening, Span } from "./types";
 
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   const life = new AbortController();
@@ -16,20 +15,21 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   let app: App | ComparisonApp | undefined;
 
   const zoom = () => {
-    const { window } = model.get("_zoom") as { window?: Span };
+    const { window } = model.get("_zoom") as Partial<Zoom>;
     if (window && app instanceof App) app.zoomTo(window);
   };
   const highlight = () => {
-    const { turn, count } = model.get("_highlight") as { turn?: number; count?: number | null };
+    const { turn, count } = model.get("_highlight") as Partial<Highlight>;
     if (turn && app instanceof App) app.highlight(turn, count ?? null);
   };
   const open = () => {
     app?.dispose();
     try {
-      const opening = revive<Opening | ComparisonOpening>(model.get("_opening"));
-      app = "view" in opening ? new ComparisonApp(shell, opening) : new App(shell, opening);
+      const opening = revive<RunOpening | ComparisonOpening>(model.get("_opening"));
+      app =
+        opening.view === "comparison" ? new ComparisonApp(shell, opening) : new App(shell, opening);
       // Only now that there is something better to look at.
-      hideSnapshot.textContent = `.${opening.snapshot}{display:none!important}`;
+      hideSnapshot.textContent = `.${model.get("_snapshot_class")}{display:none!important}`;
       zoom();
       highlight();
     } catch (error) {

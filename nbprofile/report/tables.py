@@ -41,10 +41,10 @@ class Table:
     def texts(self, rows: int) -> list[list[str]]:
         """The first rows, as people read them."""
         records = self.frame.head(rows).to_dict("records")
-        return [[_cell_text(each[c], self.unit(c)) for c in self.columns] for each in records]
+        return [[cell_text(each[c], self.unit(c)) for c in self.columns] for each in records]
 
 
-def _cell_text(value: Any, unit: str) -> str:
+def cell_text(value: Any, unit: str) -> str:
     if isinstance(value, Advice):
         return value.text
     if pd.isna(value):

@@ -38,13 +38,12 @@ def event_ids(trace: Trace, rows_or_ids: Any) -> Array:
     """Event ids from ids, a mask, or rows of `events` or of a frame with an `event` column."""
     given = rows_or_ids
     if isinstance(given, pd.DataFrame):
-        leads = "event" in given.columns and given.index.name != "id"
-        given = given["event"][given["event"] >= 0] if leads else given.index
+        given = _ids_of_rows(trace, given)
     elif isinstance(given, pd.Series):
         if pd.api.types.is_bool_dtype(given):
-            given = given.index[given.fillna(False).to_numpy(bool)]
+            given = _ids_of_rows(trace, given[given.fillna(False).to_numpy(bool)].to_frame()[[]])
         elif given.dtype == object and pd.api.types.is_integer(given.name):
-            given = given.get("event", given.name)
+            given = _ids_of_rows(trace, given.to_frame().T.infer_objects())
     elif isinstance(given, Iterable) and not isinstance(given, str | np.ndarray | pd.Index):
         given = list(given)
     ids = np.atleast_1d(np.asarray(given))
@@ -58,6 +57,27 @@ def event_ids(trace: Trace, rows_or_ids: Any) -> Array:
             f"This run has no event {outside[0]}. Its ids go from 0 to {len(trace) - 1}."
         )
     return ids.astype(np.int64)
+
+
+def _ids_of_rows(trace: Trace, rows: pd.DataFrame) -> Any:
+    if rows.index.name == "id" or not len(rows):
+        return rows.index
+    if "event" in rows.columns:
+        return rows["event"][rows["event"] >= 0]
+    if "id" in rows.columns:
+        return rows["id"]
+    # After `reset_index(drop=True)` or a merge, the index holds positions, which look like ids.
+    ids = rows.index.to_numpy()
+    if ids.dtype.kind in "iu" and ids.min() >= 0 and ids.max() < len(trace):
+        own = events(trace, ids)
+        shared = [column for column in own.columns if column in rows.columns]
+        if "start_us" in shared and all(
+            np.array_equal(rows[column].to_numpy(), own[column].to_numpy()) for column in shared
+        ):
+            return ids
+    raise ProfileError(
+        "These rows have lost their event ids. Keep the index of run.events, or an `id` column."
+    )
 
 
 def events(trace: Trace, ids: Array | None = None) -> pd.DataFrame:

@@ -5,46 +5,68 @@ from __future__ import annotations
 import sys
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import anywidget
 import traitlets
 from IPython.core.getipython import get_ipython
-from IPython.display import display
+from IPython.display import display, update_display
 
 from ..report.errors import sentence
 from . import lifetime
-from .protocol import Json, Request, as_text, with_buffers
+from .protocol import requests
+from .protocol.encoding import as_text, with_buffers
+from .protocol.opening import ComparisonOpening, RunOpening
 
-BUNDLES = Path(__file__).parent / "bundle"
 _VIEW_TYPE = "application/vnd.jupyter.widget-view+json"
+_STATIC_NOTE = "This is a static summary. For the interactive view, run the cell again."
+
+
+class Screen(NamedTuple):
+    """What a widget opens on: for the page, as static HTML, and as text."""
+
+    opening: RunOpening | ComparisonOpening
+    html: str
+    text: str
 
 
 class BaseWidget(anywidget.AnyWidget):
-    _esm = (BUNDLES / "widget.js").read_text(encoding="utf-8")
+    _esm = (Path(__file__).parent / "bundle" / "widget.js").read_text(encoding="utf-8")
     _opening = traitlets.Dict().tag(sync=True)
+    _snapshot_class = traitlets.Unicode().tag(sync=True)
     # State rather than messages, which are lost if they are sent before the page is listening.
     _zoom = traitlets.Dict().tag(sync=True)
     _highlight = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, opening: Json, snapshot: str, summary: str) -> None:
-        self._snapshot_class = f"nbprofile-{uuid.uuid4().hex[:12]}"
-        self._snapshot, self._summary = snapshot, summary
+    def __init__(self, screen: Screen) -> None:
         self._just_shown: object = None
-        super().__init__(_opening=self._state(opening))
+        self._is_displayed = False
+        name = f"nbprofile-{uuid.uuid4().hex[:12]}"
+        super().__init__(_opening=as_text(screen.opening), _snapshot_class=name)
+        self._static = self._static_output(screen)
         self.on_msg(BaseWidget._receive)
 
-    def _state(self, opening: Json) -> Json:
-        return as_text(opening | {"snapshot": self._snapshot_class})
+    def _static_output(self, screen: Screen) -> dict[str, str]:
+        note = f'<p style="opacity:.7">{_STATIC_NOTE}</p>'
+        html = f'<div class="{self._snapshot_class}">{screen.html}{note}</div>'
+        return {"text/html": html, "text/plain": screen.text}
 
-    def _answer(self, request: Request) -> Any:
+    def _replace(self, screen: Screen) -> None:
+        """Show something else, both live and in what the notebook saves."""
+        with self.hold_sync():
+            self._zoom, self._highlight, self._opening = {}, {}, as_text(screen.opening)
+        self._static = self._static_output(screen)
+        if self._is_displayed:
+            update_display(self._static, raw=True, display_id=self._snapshot_class)
+
+    def _answer(self, request: requests.Request[Any]) -> Any:
         raise NotImplementedError
 
     def _receive(self, content: Any, _buffers: Any) -> None:
         # Replying here, and not from a thread, is the only way that reaches Colab's page.
         id_ = content.get("id") if isinstance(content, dict) else None
         try:
-            result, buffers = with_buffers(self._answer(Request(content)))
+            result, buffers = with_buffers(self._answer(requests.parse(content)))
         except Exception as error:
             self.send({"id": id_, "error": sentence(error)})
         else:
@@ -56,7 +78,7 @@ class BaseWidget(anywidget.AnyWidget):
         if marimo is not None and marimo.running_in_notebook():
             marimo.output.append(self)
         elif shell is None:
-            print(self._summary)
+            print(self._static["text/plain"])
         else:
             self._ipython_display_()
             self._just_shown = shell.execution_count
@@ -65,11 +87,11 @@ class BaseWidget(anywidget.AnyWidget):
         shell = get_ipython()
         if shell is not None and self._just_shown == shell.execution_count and _is_cell_result():
             return
-        lifetime.shown(self)
+        lifetime.shown(self, as_result=_is_cell_result())
         # The snapshot is an output of its own, which the live widget hides: JupyterLab shows only
         # an error for a widget whose kernel is gone, whatever else its output holds.
-        html = f'<div class="{self._snapshot_class}">{self._snapshot}</div>'
-        display({"text/html": html, "text/plain": self._summary}, raw=True)
+        display(self._static, raw=True, display_id=self._snapshot_class)
+        self._is_displayed = True
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         display({_VIEW_TYPE: view, "text/plain": repr(self)}, raw=True)
 

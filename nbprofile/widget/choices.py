@@ -16,7 +16,9 @@ from ..sources.discovery import FoundRun, every_run
 from ..sources.files import File
 from ..sources.grouping import by_host, host_names
 from ..units import shorten
-from .protocol import Json, Request
+from .protocol.message import MAX_NAME_CHARS, item
+from .protocol.opening import RunOpening
+from .protocol.requests import Open
 
 _MAX_RUNS = 200
 
@@ -70,29 +72,29 @@ class Choices:
         self._number = 0
         self.offer = Offer(offered, 0) if offered else None
 
-    def added_to(self, opening: Json, profile: Profile | None) -> Json:
-        names = [found.name for found in self._offered] or [profile.name if profile else ""]
+    @property
+    def has_other_runs(self) -> bool:
+        return len(self._offered) > 1
+
+    def add_to(self, opening: RunOpening, profile: Profile | None) -> None:
+        """Fill the menus of runs and hosts."""
         loaded = set(profile.trace.hosts if profile else ())
         offered = self.offer.hosts if self.offer else []
-        tabs = opening.get("tabs", [])
-        if offered and "hosts" not in dict(tabs):
-            tabs = [("hosts", "Hosts"), *tabs]
-        return opening | {
-            "runs": [shorten(name, 80) for name in names],
-            "run": self._number,
-            "hosts": [[shorten(host, 80), host in loaded] for host in offered],
-            "tabs": tabs,
-        }
+        if self._offered:
+            opening.runs = [shorten(found.name, MAX_NAME_CHARS) for found in self._offered]
+        opening.run = self._number
+        opening.hosts = [(shorten(host, MAX_NAME_CHARS), host in loaded) for host in offered]
+        if offered and "hosts" not in dict(opening.tabs):
+            opening.tabs.insert(0, ("hosts", "Hosts"))
 
-    def pick(self, request: Request) -> Pick:
-        number = request.index("run", len(self._offered))
-        if self.offer is None or number != self._number:
-            return Pick(number, Offer(self._offered, number), None)
-        if not request.has("hosts"):
-            return Pick(number, self.offer, None)
-        names = self.offer.hosts
-        chosen = request.indexes("hosts", len(names), len(names))
-        return Pick(number, self.offer, [names[i] for i in chosen])
+    def pick(self, request: Open) -> Pick:
+        item(self._offered, request.run, "run")
+        if self.offer is None or request.run != self._number:
+            return Pick(request.run, Offer(self._offered, request.run), None)
+        if request.hosts is None:
+            return Pick(request.run, self.offer, None)
+        names = [item(self.offer.hosts, i, "host") for i in request.hosts]
+        return Pick(request.run, self.offer, names)
 
     def load(self, pick: Pick) -> Profile | None:
         profile = pick.offer.load(pick.hosts)

@@ -14,10 +14,12 @@ import ipywidgets
 from IPython.core.getipython import get_ipython
 
 _cells: weakref.WeakKeyDictionary[Any, set[str]] = weakref.WeakKeyDictionary()
+_result_numbers: weakref.WeakKeyDictionary[Any, set[int]] = weakref.WeakKeyDictionary()
 _watched: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def shown(widget: Any) -> None:
+def shown(widget: Any, as_result: bool) -> None:
+    """`as_result` says that it shows a cell's last value: itself, or a comparison."""
     shell: Any = get_ipython()
     cell = _running_cell(shell)
     if cell is None or widget.comm is None:
@@ -26,6 +28,8 @@ def shown(widget: Any) -> None:
         _watched.add(shell)
         shell.events.register("pre_run_cell", _before_cell)
     _cells.setdefault(widget, set()).add(cell)
+    if as_result:
+        _result_numbers.setdefault(widget, set()).add(shell.displayhook.prompt_count)
     _registry()[widget.model_id] = widget
 
 
@@ -72,11 +76,13 @@ def _release(widget: Any, shell: Any) -> None:
         handler = weakref.WeakMethod(widget._handle_msg)
         widget.comm.on_msg(lambda message: (handler() or (lambda _: None))(message))
     results = shell.user_ns.get("_oh", {})
-    for number in [number for number, value in results.items() if value is widget]:
+    numbers = _result_numbers.pop(widget, set())
+    shown = {id(widget), *(id(results[number]) for number in numbers if number in results)}
+    for number in [number for number, value in results.items() if id(value) in shown]:
         del results[number]
         for namespace in (shell.user_ns, shell.user_ns_hidden):
             namespace.pop(f"_{number}", None)
     for name in ("_", "__", "___"):
         for namespace in (shell.user_ns, shell.user_ns_hidden, vars(shell.displayhook)):
-            if namespace.get(name) is widget:
+            if id(namespace.get(name)) in shown:
                 namespace[name] = ""

@@ -1,116 +1,59 @@
-"""The widget that `show` returns."""
+"""The widget of one run. `display.py` adds what needs the public `Run`."""
 
 from __future__ import annotations
 
 import gc
 import math
-from collections.abc import Callable
-from html import escape
 from typing import Any
-
-import pandas as pd
-from IPython.core.getipython import get_ipython
 
 from ..errors import ProfileError
 from ..profile import Profile
 from ..report.errors import sentence
 from ..report.html import table_html
-from ..report.tables import Table
 from ..report.text import overview
 from ..sources import budget
 from ..trace import frames
 from ..trace.arrays import ints
-from . import panels, snapshot, tables
-from .base import BaseWidget
+from . import panels, snapshot
+from .base import BaseWidget, Screen
 from .choices import Choices, Offer, Pick
 from .panels import hosts
-from .protocol import Json, Request
+from .protocol import requests as asked
+from .protocol.blocks import Block
+from .protocol.encoding import as_text
+from .protocol.opening import Headline, Highlight, RunOpening, Zoom
 from .session import Session
+from .tables import Tables
 
 _DEFAULT_HEIGHT_PX, _MIN_HEIGHT_PX = 640, 320
-_HOSTS_TABLE = "hosts"
+_CLOSED = "This widget was closed. Show the run again."
 
 
 class ProfileWidget(BaseWidget):
-    """A run's timeline and tables, linked to its frames."""
-
     def __init__(
-        self,
-        profile: Profile | None,
-        run: Any,
-        as_run: Callable[[Profile], Any],
-        choices: Choices,
-        tab: str | None,
-        height: int | None,
+        self, choices: Choices, profile: Profile | None, tab: str | None, height: int | None
     ) -> None:
-        """Without a profile, it opens on the summary of the hosts on offer.
-
-        `run` is what the user's code knows the profile as, and `as_run` makes one for another.
-        """
+        """Without a profile, it loads the first of the runs on offer."""
         if height is not None and (not isinstance(height, int | float) or not 0 < height < 10**5):
             raise ProfileError(f"height is {height!r}. Give a number of pixels, such as 800.")
         self._height_px = max(int(height or _DEFAULT_HEIGHT_PX), _MIN_HEIGHT_PX)
-        self._choices, self._run, self._as_run = choices, run, as_run
+        self._choices = choices
         self._session: Session | None = None
-        self._hosts_table: Table | None = None
-        opening = self._open(profile)
-        offered = ["timeline"] * (profile is not None) + [key for key, _ in opening["tabs"]]
-        if tab is not None and str(tab).lower() not in ("timeline", *panels.TAB_KEYS):
-            raise ProfileError(f"There is no tab {tab!r}. This run has: {', '.join(offered)}.")
-        if tab is not None and tab.lower() not in offered:
-            opening["errors"].append(
-                f"This run has nothing to show under {tab}."
-                if profile
-                else f"Load a host to see {tab}."
-            )
-        elif tab is not None:
-            opening["tab"] = tab.lower()
-        if profile is not None:
-            super().__init__(opening, snapshot.html(self._live, opening), overview(profile))
-            return
-        lines = [f"{opening['runs'][0]}: {len(opening['hosts']):,} hosts, too large to load whole"]
-        lines.append(" ".join(opening["headline"][key] for key in ("text", "more")).strip())
-        html = "".join(f"<p><b>{escape(line)}</b></p>" for line in lines)
-        self._hosts_tab()
-        html += table_html(self._hosts_table) if self._hosts_table else ""
-        html = f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
-        super().__init__(opening, html, "\n".join(lines))
-
-    def _open(self, profile: Profile | None) -> Json:
-        self._session = None if profile is None else Session(profile, self._variable)
-        if self._session is None:
-            opening = {"errors": [], "headline": hosts.headline(self._offer.frame(None))}
-        else:
-            opening = self._session.opening()
-        return self._choices.added_to(opening | {"height": self._height_px}, profile)
-
-    @property
-    def _offer(self) -> Offer:
-        if self._choices.offer is None:
-            raise ProfileError("This widget was closed. Show the run again.")
-        return self._choices.offer
-
-    @property
-    def _live(self) -> Session:
-        if self._session is None:
-            raise ProfileError(
-                f"None of the {len(self._offer.hosts):,} hosts is loaded yet. Pick one on the "
-                "Hosts tab, or use load(..., hosts=[...])."
-            )
-        return self._session
-
-    @property
-    def run(self) -> Any:
-        """The run on show, which changes when another is chosen in the widget."""
-        profile = self._live.profile
-        if self._run is None:
-            self._run = self._as_run(profile)
-        return self._run
-
-    @property
-    def selection(self) -> pd.DataFrame:
-        """What is selected on the timeline, as rows of `run.events`."""
-        return self.run.events.iloc[self._live.selected]
+        self._failure: str | None = None
+        """Why the chosen run or hosts could not be loaded."""
+        # The Hosts tab covers the hosts on offer, of which a session knows only those loaded.
+        self._host_tables = Tables()
+        try:
+            profile = profile or self._offer.load()
+        except ProfileError as error:
+            if not choices.has_other_runs:
+                raise
+            self._failure = f"{sentence(error)} Choose another run from the menu."
+        self._use(profile)
+        opening = self._first_screen()
+        if tab is not None:
+            self._open_on(opening, tab)
+        super().__init__(self._screen(opening))
 
     @property
     def window(self) -> tuple[float, float]:
@@ -125,7 +68,7 @@ class ProfileWidget(BaseWidget):
                 f"Cannot zoom from {start_us} to {end_us}: the start must come first."
             )
         self._live.window_us = start_us, end_us
-        self._zoom = {"window": [start_us, end_us], "turn": self._zoom.get("turn", 0) + 1}
+        self._zoom = as_text(Zoom(self._zoom.get("turn", 0) + 1, (start_us, end_us)))
 
     def highlight(self, rows_or_ids: Any) -> None:
         """Light up rows of `run.events`, or ids, and dim the rest. None clears it."""
@@ -134,69 +77,119 @@ class ProfileWidget(BaseWidget):
             ints() if rows_or_ids is None else frames.event_ids(session.trace, rows_or_ids)
         )
         count = None if rows_or_ids is None else len(session.highlighted)
-        self._highlight = {"count": count, "turn": self._highlight.get("turn", 0) + 1}
+        self._highlight = as_text(Highlight(self._highlight.get("turn", 0) + 1, count))
 
     def close(self) -> None:
         """Remove the widget and let go of its run."""
-        self._session, self._run, self._choices = None, None, Choices([])
+        self._choices, self._failure = Choices([]), _CLOSED
+        self._use(None)
         super().close()
 
-    def _answer(self, request: Request) -> Any:
-        op, offer = request.text("op"), self._choices.offer
-        if op == "open":
-            return self._switch(self._choices.pick(request))
-        # The Hosts tab covers the hosts on offer, of which a session knows only those loaded.
-        if op == "panel" and request.text("key") == "hosts" and offer and offer.hosts:
-            return self._hosts_tab()
-        if op == "table" and request.text("table") == _HOSTS_TABLE and self._hosts_table:
-            return tables.answer(self._hosts_table, request)
+    def _use(self, profile: Profile | None) -> None:
+        """Every change of what is on show goes through here."""
+        self._session = None if profile is None else Session(profile)
+
+    def _variable(self) -> str:
+        """The name under which the user's code finds the run on show."""
+        raise NotImplementedError
+
+    @property
+    def _offer(self) -> Offer:
+        if self._choices.offer is None:
+            raise ProfileError(_CLOSED)
+        return self._choices.offer
+
+    @property
+    def _live(self) -> Session:
+        if self._session is None:
+            raise ProfileError(
+                self._failure
+                or f"None of the {len(self._offer.hosts):,} hosts is loaded yet. Pick one on the "
+                "Hosts tab, or use load(..., hosts=[...])."
+            )
+        return self._session
+
+    def _first_screen(self) -> RunOpening:
+        opening = self._session.opening() if self._session else RunOpening([], [], 0, [], [], [])
+        opening.height = self._height_px
+        self._choices.add_to(opening, self._session.profile if self._session else None)
+        if self._failure:
+            opening.errors.append(self._failure)
+        elif self._session is None:
+            opening.headline = Headline(**hosts.headline(self._offer.frame(None)))
+        return opening
+
+    def _open_on(self, opening: RunOpening, tab: str) -> None:
+        key = str(tab).lower()
+        offered = ["timeline"] * (self._session is not None) + [key for key, _ in opening.tabs]
+        if key not in ("timeline", *panels.TAB_KEYS):
+            raise ProfileError(f"There is no tab {tab!r}. This run has: {', '.join(offered)}.")
+        if key in offered:
+            opening.tab = key
+        elif self._session is not None:
+            opening.errors.append(f"This run has nothing to show under {tab}.")
+        elif not self._failure:
+            opening.errors.append(f"Load a host to see {tab}.")
+
+    def _screen(self, opening: RunOpening) -> Screen:
+        if session := self._session:
+            return Screen(opening, snapshot.html(session, opening), overview(session.profile))
+        name, tables = opening.runs[opening.run], []
+        if not self._failure:
+            name += f": {len(opening.hosts):,} hosts, too large to load whole"
+            self._hosts_tab()
+            tables = [table_html(each.table) for each in self._host_tables.values()]
+        lines = [name, *snapshot.verdict(opening)]
+        html = snapshot.without_mathjax([*snapshot.paragraphs(lines), *tables])
+        return Screen(opening, html, "\n".join(lines))
+
+    def _answer(self, request: asked.Request[Any]) -> Any:
+        offer = self._choices.offer
+        match request:
+            case asked.Open():
+                return self._switch(self._choices.pick(request))
+            case asked.GetExpression():
+                rows = self._live.rows_expression(request.selection)
+                return f"{self._variable()}.events.loc[{rows}]"
+            case asked.GetPanel(key="hosts") if offer and offer.hosts:
+                return self._hosts_tab()
+            case asked.GetPage() if request.table in self._host_tables:
+                return self._host_tables[request.table].page(request)
         return self._live.answer(request)
 
-    def _hosts_tab(self) -> list[Json]:
+    def _hosts_tab(self) -> list[Block]:
         profile, offer = self._session.profile if self._session else None, self._offer
         frame = offer.frame(profile)
-        if profile is None:
-            note = f"Together these hosts need {budget.describe(offer.found.files)}. "
-            note += "Pick one below, or several from the hosts menu."
-        else:
+        if profile is not None:
             note = " ".join(hosts.headline(frame)[key] for key in ("text", "more"))
             if ((frame["events"] == 0) & frame["error"].isna()).any():
                 note += " Blank hosts have not been read; nbprofile.summarize(...) reads them all."
-        published = []
-        for block in hosts.compare(frame, profile.trace.hosts if profile else (), note):
-            if isinstance(block, Table):
-                self._hosts_table = block
-            published.append(
-                tables.block(block, _HOSTS_TABLE) if isinstance(block, Table) else block
-            )
-        return published
+        elif self._failure:
+            note = "Pick a host below, or several from the hosts menu."
+        else:
+            note = f"Together these hosts need {budget.describe(offer.found.files)}. "
+            note += "Pick one below, or several from the hosts menu."
+        parts = hosts.compare(frame, profile.trace.hosts if profile else (), note)
+        return self._host_tables.publish("all hosts", parts)
 
     def _switch(self, pick: Pick) -> None:
-        self._make_room(pick)
+        has_let_go = self._make_room(pick)
         try:
-            opening = self._open(self._choices.load(pick))
+            self._use(self._choices.load(pick))
+            self._failure = None
         except ProfileError as error:
-            if self._session is not None or "tile" not in self._opening:
+            if not has_let_go:
                 raise
-            opening = self._open(None) | {"errors": [sentence(error)]}
-        self._run = None
-        with self.hold_sync():
-            self._zoom, self._highlight, self._opening = {}, {}, self._state(opening)
+            self._failure = sentence(error)
+        self._replace(self._screen(self._first_screen()))
 
-    def _make_room(self, pick: Pick) -> None:
+    def _make_room(self, pick: Pick) -> bool:
         """Let go of the hosts on show, if the next ones fit only in their place."""
         if self._session is None or not self._offer.hosts:
-            return
+            return False
         wanted, held = pick.offer.files(pick.hosts), self._offer.files(self._session.trace.hosts)
-        if not budget.fits(wanted) and budget.fits(wanted, held):
-            self._session = self._run = None
-            gc.collect()
-
-    def _variable(self) -> str:
-        shell = get_ipython()
-        named = [
-            item for item in (list(shell.user_ns.items()) if shell else ()) if item[0][:1] != "_"
-        ]
-        found = [name for name, value in named if value is self.run]
-        found += [f"{name}.run" for name, value in named if value is self]
-        return found[0] if found else "run"
+        if budget.fits(wanted) or not budget.fits(wanted, held):
+            return False
+        self._use(None)
+        gc.collect()
+        return True

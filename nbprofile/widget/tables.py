@@ -3,77 +3,110 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from ..findings.advice import Advice
-from ..report.tables import PAGE_ROWS, Table
-from ..units import shorten
-from .protocol import Json, Request
+from ..report.tables import Table
+from ..trace.arrays import Array, ints
+from . import blocks, cells
+from .protocol import blocks as wire
+from .protocol.message import Unit, invalid
+from .protocol.requests import GetPage
 
 _MAX_PAGE_BYTES = 600_000
 
 
-def block(table: Table, key: str, rows: int | None = None) -> Json:
-    columns = [
-        {"key": c, "label": label, "unit": table.unit(c)} for c, label in table.columns.items()
-    ]
-    head = {"type": "table", "key": key, "title": table.title, "columns": columns}
-    head_ = head | {"marks": table.events is not None, "pageRows": table.page_rows}
-    return head_ | page(table, limit=rows or table.page_rows)
+class PagedTable:
+    def __init__(self, table: Table, key: str) -> None:
+        self.table, self.key = table, key
+        self._units = {column: cast(Unit, table.unit(column)) for column in table.columns}
+
+    def __len__(self) -> int:
+        return len(self.table.frame)
+
+    def block(self, page_rows: int | None = None) -> wire.TableBlock:
+        """The headings and the first page."""
+        table, limit = self.table, page_rows or self.table.page_rows
+        columns = [wire.Column(key, table.columns[key], unit) for key, unit in self._units.items()]
+        first = self.page(GetPage(self.key, limit))
+        return wire.TableBlock(self.key, table.title, columns, bool(table.events), limit, first)
+
+    def page(self, request: GetPage) -> wire.Page:
+        positions = np.arange(len(self))
+        if text := request.filter.lower():
+            positions = np.flatnonzero([text in each for each in self.filter_texts])
+        if request.sort in self._units:
+            rank = self.ranks(request.sort)[positions]
+            positions = positions[np.lexsort((-rank if request.descending else rank, rank < 0))]
+        rows: list[wire.Row] = []
+        budget = _MAX_PAGE_BYTES
+        for row in self.rows(positions[request.offset :][: request.limit], request.whole):
+            budget -= len(json.dumps([row.cells, row.numbers], default=ascii)) + 80
+            if budget < 0 and rows:
+                break
+            rows.append(row)
+        return wire.Page(rows, len(positions))
+
+    def rows(self, positions: Array, whole: bool = False) -> Iterator[wire.Row]:
+        records = self.table.frame.iloc[positions].to_dict("records")
+        for position, record in zip(positions.tolist(), records, strict=True):
+            values = [cells.cell(record[column], whole) for column in self._units]
+            numbers = list(map(cells.number_text, values, self._units.values()))
+            yield wire.Row(position, values, numbers, _destination(record))
+
+    def events(self, row: int) -> Array:
+        if row >= len(self):
+            raise invalid("row")
+        return self.table.events(row) if self.table.events else ints()
+
+    def ranks(self, column: str) -> Array:
+        """What the rows sort by: -1 for a blank, which comes last in both directions."""
+        values = self.table.frame[column]
+        if values.dtype.kind not in "iufb":
+            values = pd.Series([_sort_key(each) for each in values.tolist()], dtype=object)
+        return pd.factorize(values, sort=True)[0]
+
+    @cached_property
+    def filter_texts(self) -> list[str]:
+        """For each row, what its cells show."""
+        columns = [
+            [cells.filter_text(each, unit) for each in self.table.frame[column].tolist()]
+            for column, unit in self._units.items()
+        ]
+        return ["\n".join(texts).lower() for texts in zip(*columns, strict=True)]
 
 
-def answer(table: Table, request: Request) -> Json:
-    return page(
-        table,
-        request.index("offset", 2**31, 0),
-        request.index("limit", 5001, PAGE_ROWS),
-        request.text("sort", ""),
-        request.flag("descending"),
-        request.text("filter", ""),
-        request.flag("whole"),
-    )
+class Tables(dict[str, PagedTable]):
+    """The tables that a page knows, by key."""
+
+    def __missing__(self, key: str) -> PagedTable:
+        raise invalid("table")
+
+    def add(self, key: str, table: Table) -> PagedTable:
+        self[key] = paged = PagedTable(table, key)
+        return paged
+
+    def publish(self, key: str, parts: Sequence[blocks.Block]) -> list[wire.Block]:
+        """Blocks as the page takes them."""
+        return [
+            self.add(f"{key}/{i}", part).block() if isinstance(part, Table) else part
+            for i, part in enumerate(parts)
+        ]
 
 
-def page(
-    table: Table,
-    offset: int = 0,
-    limit: int = PAGE_ROWS,
-    sort: str = "",
-    descending: bool = False,
-    text: str = "",
-    whole: bool = False,
-) -> Json:
-    """`whole` leaves long texts uncut, for saving; a page may then hold fewer rows."""
-    frame = table.frame.reset_index(drop=True)
-    if text:
-        texts = (frame[c].astype(str) for c in table.columns if table.unit(c) in ("text", "advice"))
-        found = [each.str.contains(text, case=False, regex=False).to_numpy(bool) for each in texts]
-        frame = frame[np.logical_or.reduce([np.zeros(len(frame), bool), *found])]
-    if sort in table.columns:
-        frame = frame.sort_values(sort, ascending=not descending, kind="stable")
-    part = frame.iloc[offset : offset + limit]
-    rows: list[Json] = []
-    budget = _MAX_PAGE_BYTES
-    for position, record in zip(part.index, part.to_dict("records"), strict=True):
-        cells = [_cell(record[column], 20_000 if whole else 400) for column in table.columns]
-        budget -= len(json.dumps(cells, default=str)) + 80
-        if budget < 0 and rows:
-            break
-        rows.append({"row": position, "cells": cells, "go": _destination(record)})
-    return {"rows": rows, "total": len(frame)}
+def _sort_key(value: Any) -> Any:
+    return value.text if isinstance(value, Advice) else value
 
 
-def _cell(value: Any, limit: int) -> Any:
-    if isinstance(value, Advice):
-        return value._replace(text=shorten(value.text, 2000))
-    return shorten(value, limit) if isinstance(value, str) else value
-
-
-def _destination(record: dict[Any, Any]) -> Json | None:
+def _destination(record: dict[Any, Any]) -> wire.Go | None:
+    go = record["go"] if isinstance(record.get("go"), dict) else {}
     if record.get("event", -1) >= 0:
-        return {"event": record["event"]} | record.get("go", {})
-    if "start_us" in record and "duration_us" in record:
-        return {"window": [record["start_us"], record["start_us"] + record["duration_us"]]}
-    return record.get("go")
+        go = {"event": record["event"]} | go
+    elif "start_us" in record and "duration_us" in record:
+        go = {"window": (record["start_us"], record["start_us"] + record["duration_us"])}
+    return blocks.destination(go)

@@ -9,16 +9,15 @@ from nbprofile import ProfileError
 from nbprofile.hlo import schema
 from nbprofile.run import profile_of
 from nbprofile.widget import graph
-from nbprofile.widget.protocol import Request, as_text
+from nbprofile.widget.protocol.encoding import as_text
+from nbprofile.widget.protocol.requests import parse
 from nbprofile.widget.session import Session
 
 SCAN = "jit_scan(34)"
 
 
-def ask(session, ask, module=SCAN, **fields):
-    reply = as_text(
-        session.answer(Request({"op": "graph", "ask": ask, "module": module, **fields}))
-    )
+def ask(session, op, module=SCAN, **fields):
+    reply = as_text(session.answer(parse({"op": op, "module": module, **fields})))
     assert len(json.dumps(reply, allow_nan=False)) < 1_000_000
     return reply
 
@@ -26,20 +25,20 @@ def ask(session, ask, module=SCAN, **fields):
 @pytest.mark.parametrize(
     "fields",
     [
-        {"ask": "other"},
-        {"ask": "draw", "module": "jit_scan"},
-        {"ask": "draw", "around": -1},
-        {"ask": "draw", "around": "0"},
-        {"ask": "draw", "beside": 10**6},
-        {"ask": "draw", "between": [1]},
-        {"ask": "draw", "expanded": [0.5]},
-        {"ask": "draw", "radius": 10**9},
-        {"ask": "draw", "limit": 10**9},
-        {"ask": "draw", "color": "red"},
-        {"ask": "save", "offset": -1},
-        {"ask": "details"},
-        {"ask": "find", "text": ["x"]},
-        {"ask": "report", "report": "other"},
+        {"op": "other"},
+        {"op": "drawGraph", "module": "jit_scan", "view": {}},
+        {"op": "drawGraph", "view": {"around": -1}},
+        {"op": "drawGraph", "view": {"around": "0"}},
+        {"op": "drawGraph", "view": {"beside": 10**6}},
+        {"op": "drawGraph", "view": {"between": [1]}},
+        {"op": "drawGraph", "view": {"expanded": [0.5]}},
+        {"op": "drawGraph", "view": {"radius": 10**9}},
+        {"op": "drawGraph", "view": {"limit": 10**9}},
+        {"op": "drawGraph", "view": {"color": "red"}},
+        {"op": "saveGraph", "view": {}, "dot": True, "offset": -1},
+        {"op": "instruction"},
+        {"op": "findInstruction", "text": ["x"]},
+        {"op": "report", "report": "other"},
     ],
     ids=str,
 )
@@ -54,8 +53,8 @@ def test_every_module_answers_everything(jax_run):
     totals = [jax_run.hlo[name].instructions.self_us.sum() for name, _ in modules]
     assert [time_us for _, time_us in modules] == pytest.approx(sorted(totals, reverse=True))
     for name, _ in modules:
-        for part in ask(session, "draw", name)["parts"]:
-            assert ask(session, "details", name, instruction=part["id"])["name"] == part["name"]
+        for part in ask(session, "drawGraph", name, view={})["parts"]:
+            assert ask(session, "instruction", name, instruction=part["id"])["name"] == part["name"]
         for report in ("instructions", "lines", "memory"):
             assert ask(session, "report", name, report=report)
 
@@ -65,13 +64,14 @@ def test_an_event_leads_to_its_own_module(jax_run):
     for module in ("jit_scan", "jit_sharded"):
         event = args.index[(args.hlo_op == "ynn_fusion") & (args.hlo_module == module)][0]
         found = graph.for_event(profile_of(jax_run), event)
-        assert found["module"].startswith(f"{module}(") and found["name"] == "ynn_fusion"
+        assert found.module.startswith(f"{module}(") and found.name == "ynn_fusion"
     assert graph.for_event(profile_of(jax_run), args.index[args.hlo_op.isna()][0]) is None
 
 
 def test_the_tab_is_absent_without_xla():
     run = nbprofile.load(b'[{"ph": "X", "name": "a", "ts": 0, "dur": 1, "pid": 1, "tid": 1}]')
-    assert not graph.is_available(profile_of(run)) and graph.for_event(run, 0) is None
+    assert not graph.is_available(profile_of(run))
+    assert graph.for_event(profile_of(run), 0) is None
 
 
 def test_replies_stay_small_when_every_text_is_long(data):
@@ -86,8 +86,8 @@ def test_replies_stay_small_when_every_text_is_long(data):
         added.backend_config = added.custom_call_target = added.metadata.op_name = long
     profile_of(run).trace.programs[SCAN] = proto.SerializeToString()
     session = Session(profile_of(run))
-    first = ask(session, "find", text="語")["matches"][0]["id"]
+    first = ask(session, "findInstruction", text="語")["matches"][0]["id"]
     for config in (False, True):
-        assert ask(session, "draw", beside=first, config=config)["parts"]
-    assert ask(session, "details", instruction=first)["config"]
+        assert ask(session, "drawGraph", view={"beside": first, "config": config})["parts"]
+    assert ask(session, "instruction", instruction=first)["config"]
     assert ask(session, "report", report="instructions")

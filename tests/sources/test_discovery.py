@@ -16,7 +16,7 @@ from pods import EVENTS, pod, served, trace, write
 
 import nbprofile
 from nbprofile import ProfileError, load, runs
-from nbprofile.widget.protocol import Request
+from nbprofile.widget.protocol.requests import parse
 
 XSPACE = gzip.decompress(
     (Path(__file__).parents[1] / "data/tf_data/2.22/mild.xplane.pb.gz").read_bytes()
@@ -300,6 +300,6 @@ def test_the_page_opens_only_what_it_was_offered(tmp_path, logdir):
         {"run": 0, "hosts": [2]},
     ):
         with pytest.raises(ProfileError, match="invalid"):
-            widget._answer(Request({"op": "open"} | fields))
-    widget._answer(Request({"op": "open", "run": 1, "path": other, "source": other}))
+            widget._answer(parse({"op": "open"} | fields))
+    widget._answer(parse({"op": "open", "run": 1, "path": other, "source": other}))
     assert set(widget.run.events["host"]) == {"a"}

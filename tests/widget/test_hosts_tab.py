@@ -11,25 +11,25 @@ from nbprofile import ProfileError, load, summarize
 from nbprofile.analysis import hosts
 from nbprofile.sources import free_memory
 from nbprofile.widget.panels import hosts as hosts_tab
-from nbprofile.widget.protocol import Request
+from nbprofile.widget.protocol.requests import parse
 
 
 def table(widget):
-    rows = widget._answer(Request({"op": "panel", "key": "hosts"}))[-1]["rows"]
-    return {row["cells"][0]: row["cells"][1] for row in rows}
+    rows = widget._answer(parse({"op": "panel", "key": "hosts"}))[-1].page.rows
+    return {row.cells[0]: row.cells[1] for row in rows}
 
 
 def test_show_opens_a_large_run_on_its_hosts(too_large, capsys):
     widget = nbprofile.show(too_large)
     assert "rank 5 holds the others back" in capsys.readouterr().out
-    assert "tile" not in widget._opening
+    assert "timeline" not in widget._opening
     with pytest.raises(ProfileError, match="None of the 8 hosts is loaded"):
         _ = widget.run
-    widget._answer(Request({"op": "open", "run": 0, "hosts": [5, 1]}))
+    widget._answer(parse({"op": "open", "run": 0, "hosts": [5, 1]}))
     assert set(widget.run.events["host"]) == {"rank 1", "rank 5"}
     assert table(widget) == {f"rank {rank}": STEPS for rank in range(8)}
     with pytest.raises(ProfileError, match="Cannot open 8 hosts"):
-        widget._answer(Request({"op": "open", "run": 0, "hosts": list(range(8))}))
+        widget._answer(parse({"op": "open", "run": 0, "hosts": list(range(8))}))
     assert len(widget.run.events) == 2 * EVENTS
 
 
@@ -52,10 +52,10 @@ def test_hosts_that_were_not_read_are_blank(tmp_path):
 
 def test_hosts_on_show_make_room_for_the_next(too_large, monkeypatch):
     widget = nbprofile.show(too_large)
-    widget._answer(Request({"op": "open", "run": 0, "hosts": [0, 1]}))
+    widget._answer(parse({"op": "open", "run": 0, "hosts": [0, 1]}))
     held, room = weakref.ref(widget.run), free_memory.free_bytes()
     monkeypatch.setattr(free_memory, "free_bytes", lambda: room / 5 if held() else room)
-    widget._answer(Request({"op": "open", "run": 0, "hosts": [2, 3]}))
+    widget._answer(parse({"op": "open", "run": 0, "hosts": [2, 3]}))
     assert set(widget.run.events["host"]) == {"rank 2", "rank 3"}
 
 
@@ -66,13 +66,13 @@ def test_the_chart_of_a_thousand_hosts_keeps_the_straggler():
         for waited in [10 if i == 778 else 400]
     ]
     chart, _ = hosts_tab.compare(hosts.frame(rows), loaded=())
-    (bar,) = (i for i, is_pale in enumerate(chart["muted"]) if not is_pale)
-    assert (chart["labels"][bar], chart["go"][bar]) == ("h778", {"hosts": [778]})
+    (bar,) = (i for i, is_pale in enumerate(chart.muted) if not is_pale)
+    assert (chart.labels[bar], chart.go[bar].hosts) == ("h778", [778])
 
 
 def test_an_unreadable_host_is_counted_on_the_tab(tmp_path):
     widget = nbprofile.show(write(pod(tmp_path, 3), {"w1.pt.trace.json": b""}))
-    note = widget._answer(Request({"op": "panel", "key": "hosts"}))[0]["text"]
+    note = widget._answer(parse({"op": "panel", "key": "hosts"}))[0].text
     assert note.endswith("1 host could not be read.")
 
 

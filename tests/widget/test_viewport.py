@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from json_support import SPANS, run_of
 
 from nbprofile.run import profile_of
-from nbprofile.widget.protocol import Request
+from nbprofile.widget.protocol.requests import parse
 from nbprofile.widget.session import Session
 
 
@@ -24,23 +24,24 @@ def test_a_viewport_accounts_for_every_event_in_it(spans, repeats, where, width,
     rows = [
         (i, row) for i, track in enumerate(session.tracks.shown) for row in range(track.row_count)
     ][:600]
-    window = {"from": where * end_us.max(), "to": (where + width) * end_us.max()}
+    span_us = float(end_us.max())
+    window = {"from": where * span_us, "to": (where + width) * span_us}
     fields = {"tracks": [i for i, _ in rows], "rows": [row for _, row in rows], "pixel": pixel_us}
-    tile = session.answer(Request({"op": "viewport"} | window | fields))
-    assert tile["from"] <= window["from"] + 1e-6 and tile["to"] >= window["to"] - 1e-6
+    tile = session.answer(parse({"op": "viewport"} | window | fields))
+    assert tile.from_us <= window["from"] + 1e-6 and tile.to_us >= window["to"] - 1e-6
 
     places = [session.tracks.locate(event) for event in events.index]
-    events = events.assign(line=[(p["track"], p["row"]) for p in places], end_us=end_us)
-    touches = (events.start_us < tile["to"]) & (
-        (events.start_us >= tile["from"]) | (end_us > tile["from"])
+    events = events.assign(line=[(p.track, p.row) for p in places], end_us=end_us)
+    touches = (events.start_us < tile.to_us) & (
+        (events.start_us >= tile.from_us) | (end_us > tile.from_us)
     )
     by_line = dict(list(events[touches].groupby("line")))
-    edges = np.cumsum(tile["sizes"])[:-1]
+    edges = np.cumsum(tile.sizes)[:-1]
     for line, ids, counts in zip(
-        rows, np.split(tile["id"], edges), np.split(tile["count"], edges), strict=True
+        rows, np.split(tile.id, edges), np.split(tile.count, edges), strict=True
     ):
         own = by_line.get(line, events[:0])
-        bucket = (own.start_us * 1e6).round() // round(tile["bucket"] * 1e6)
+        bucket = (own.start_us * 1e6).round() // round(tile.bucket_us * 1e6)
         assert counts.tolist() == own.groupby(bucket).size().tolist()
         assert events.duration_us[ids].tolist() == own.groupby(bucket).duration_us.max().tolist()
         # Nothing on a row hides anything else.

@@ -14,6 +14,7 @@ from xspace_support import host
 
 import nbprofile
 from nbprofile.run import profile_of
+from nbprofile.widget.protocol.requests import parse
 
 
 def ask(widget, op, **fields):
@@ -61,7 +62,7 @@ def test_a_reply_stays_under_a_megabyte_however_dense_the_view():
     content, size = ask(widget, "viewport", **view)
     assert "error" not in content
     assert 400_000 < size < 1_000_000
-    assert len(json.dumps(widget.get_state())) + len(widget._snapshot) < 300_000
+    assert len(json.dumps(widget.get_state())) + len(widget._static["text/html"]) < 300_000
 
 
 @pytest.mark.parametrize(
@@ -72,9 +73,9 @@ def test_a_reply_stays_under_a_megabyte_however_dense_the_view():
         ("viewport", {"from": 0, "to": 9, "pixel": 1, "tracks": [0], "rows": [5]}),
         ("viewport", {"from": "0", "to": 9, "pixel": 1, "tracks": [0], "rows": [0]}),
         ("viewport", {"from": 0, "to": float("nan"), "pixel": 1, "tracks": [0], "rows": [0]}),
-        ("select", {"event": -1}),
-        ("select", {"event": 1.5}),
-        ("table", {"table": "../../notes.txt"}),
+        ("selectEvent", {"event": -1}),
+        ("selectEvent", {"event": 1.5}),
+        ("table", {"table": "../../notes.txt", "limit": 5}),
         ("panel", {"key": "memory"}),
         ("search", {"text": ["a"]}),
         ("open", {"run": "/tmp"}),
@@ -88,7 +89,7 @@ def test_a_failing_analysis_costs_only_its_part_of_the_first_screen(monkeypatch)
     monkeypatch.setattr("nbprofile.findings.engine.find", lambda _: 1 / 0)
     opening = nbprofile.show(loaded([x("op", 1, 1)]))._opening
     assert opening["errors"] == ["nbprofile failed with ZeroDivisionError: division by zero."]
-    assert opening["tracks"]
+    assert opening["timeline"]["tracks"]
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,7 @@ def test_a_failing_analysis_costs_only_its_part_of_the_first_screen(monkeypatch)
         ("RELU", range(0, 30, 3)),
         ("batch-1", range(1, 30, 4)),
         ("step=2", [2]),
+        ("STEP=2", [2]),
         ("note = -3", range(3, 30, 4)),
     ],
 )
@@ -111,31 +113,17 @@ def test_search_walks_the_matches_in_time_order_and_wraps(widget, text, numbers)
     assert result(widget, "search", text="absent", time=0) == {"count": 0}
 
 
-@pytest.mark.parametrize("tracks", [[0], [0, 1], [2], [0, 1, 2]])
-def test_the_copied_expression_gives_the_selection(tracks):
-    places = [(1, 'it\'s "a" `b`'), (1, "same"), (2, "same")]
-    run = loaded([x("e", i / 10, 0.1, pid=pid, tid=tid) for i in range(40) for pid, tid in places])
-    widget = nbprofile.show(run)
-    area = result(widget, "select", tracks=tracks, **{"from": 0.3, "to": 1.2})
-    assert area["count"] == len(widget.selection) == 11 * len(tracks)
-    assert eval(area["expression"], {"run": run}).equals(widget.selection)
-    one = result(widget, "select", event=7)
-    assert eval(one["expression"], {"run": run}).equals(widget.selection)
-    result(widget, "select")
-    assert widget.selection.empty
-
-
 def test_a_highlighted_event_shows_even_beside_a_longer_one():
     widget = nbprofile.show(loaded([x("long", 0, 8), x("short", 9, 1), x("far", 10_000, 1)]))
     widget.highlight(widget.run.events.query("name == 'short'"))
     view = {"from": 0, "to": 10_000, "pixel": 100, "tracks": [0], "rows": [0]}
     assert set(result(widget, "viewport", **view)["names"]) == {"long", "far"}
-    assert result(widget, "viewport", mark={"python": 1}, **view)["names"] == ["short"]
+    assert result(widget, "viewport", mark={"by": "python", "turn": 1}, **view)["names"] == [
+        "short"
+    ]
 
 
 def test_requests_may_come_from_other_threads(widget):
-    from nbprofile.widget.protocol import Request
-
     def count(i):
         view = {
             "op": "viewport",
@@ -145,8 +133,8 @@ def test_requests_may_come_from_other_threads(widget):
             "tracks": [0, 1],
             "rows": [0, 0],
         }
-        mark = {"mark": {"search": "relu" if i % 2 else "matmul"}}
-        return np.sum(widget._answer(Request(view | mark))["count"])
+        mark = {"mark": {"by": "search", "text": "relu" if i % 2 else "matmul"}}
+        return np.sum(widget._answer(parse(view | mark)).count)
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(count, range(200))) == [20, 10] * 100

@@ -1,5 +1,5 @@
 import { h } from "../dom";
-import type { Advice } from "../types";
+import type { Advice } from "../protocol";
 
 export function advice({ text, code, link }: Advice): HTMLElement {
   const guide = { href: link, target: "_blank", rel: "noopener noreferrer" };

@@ -1,7 +1,8 @@
 import type { Context } from "../context";
 import { h, svg } from "../dom";
 import { duration, moment, number, quantity, roundStep } from "../format";
-import type { AreaBlock, BarsBlock, ScatterBlock, Unit } from "../types";
+import { distinguish } from "../names";
+import type { AreaBlock, BarsBlock, ScatterBlock, Unit } from "../protocol";
 import { type Drawing, gridLine, LEFT, label, plot, TOP } from "./plot";
 
 const HEIGHT = 170;
@@ -29,7 +30,7 @@ export function barChart(context: Context, data: BarsBlock): HTMLElement {
     const every =
       longest > 10 && pitch > 50 ? 1 : Math.ceil((Math.min(longest, 16) * 6.5 + 12) / pitch);
     const room = Math.floor((pitch * every) / 6.2);
-    const shapes = labels.flatMap((text, i) => {
+    const shapes = distinguish(labels, room).flatMap((text, i) => {
       const x = LEFT + i * pitch + (pitch - thickness) / 2;
       const opacity = data.muted?.[i] ? 0.4 : undefined;
       let sum = 0;
@@ -138,5 +139,11 @@ export function scatterChart(context: Context, data: ScatterBlock): HTMLElement 
       `${number(point.y)} ${data.axes[1]}`,
     ];
   };
-  return plot(context, { label: data.title, height, draw, describe, go: (i) => data.points[i].go });
+  return plot(context, {
+    label: data.title,
+    height,
+    draw,
+    describe,
+    go: (i) => data.points[i].go ?? null,
+  });
 }

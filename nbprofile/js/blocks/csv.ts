@@ -1,4 +1,4 @@
-import type { Cell } from "../types";
+import type { Cell } from "../protocol";
 
 function field(cell: Cell): string {
   if (cell === null || typeof cell === "number" || typeof cell === "boolean")

@@ -3,7 +3,7 @@
 import type { Context } from "../context";
 import { button, h, replace } from "../dom";
 import { duration, percent } from "../format";
-import type { FlameBlock } from "../types";
+import type { FlameBlock } from "../protocol";
 
 const ROW = 19;
 

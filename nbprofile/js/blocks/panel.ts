@@ -2,8 +2,10 @@
 
 import type { Context } from "../context";
 import { h, replace } from "../dom";
+import { distinguish } from "../names";
+import type { Block } from "../protocol";
 import { Tabs } from "../tabs";
-import type { Block } from "../types";
+import { working } from "../waiting";
 import { advice } from "./advice";
 import { areaChart, barChart, scatterChart } from "./charts";
 import { flame } from "./flame";
@@ -11,9 +13,12 @@ import { Table } from "./table";
 import { tree } from "./tree";
 
 export function panel(context: Context, key: string): HTMLElement {
-  const element = h("div", { class: "blocks" }, h("p", { class: "muted" }, "Working…"));
-  context.transport
-    .ask<Block[]>("panel", { key })
+  return awaitedBlocks(context, context.transport.ask("panel", { key }));
+}
+
+export function awaitedBlocks(context: Context, reply: Promise<Block[]>): HTMLElement {
+  const element = h("div", { class: "blocks" }, working());
+  reply
     .then((blocks) => replace(element, ...blocks.map((each) => block(context, each))))
     .catch((error) => replace(element, h("p", { class: "failure", role: "alert" }, error.message)));
   return element;
@@ -31,7 +36,11 @@ export function block(context: Context, data: Block): HTMLElement {
     }
     case "choice": {
       const tabs = new Tabs("Choice", (key) => panel(context, key));
-      tabs.offer(data.options.map(([label, key]) => [key, label]));
+      const labels = distinguish(
+        data.options.map(([label]) => label),
+        40,
+      );
+      tabs.offer(data.options.map(([, key], i) => [key, labels[i]]));
       tabs.show(data.options[0][1]);
       return h("div", { class: "choice" }, tabs.list, tabs.body);
     }

@@ -2,8 +2,8 @@
 
 import type { Context } from "../context";
 import { type Child, clamp, h, replace, svg, whenSized } from "../dom";
+import type { Go } from "../protocol";
 import { type Point, pointIn } from "../timeline/gestures";
-import type { Go } from "../types";
 
 export const LEFT = 62;
 export const TOP = 8;

@@ -2,9 +2,9 @@
 
 import type { Context } from "../context";
 import { button, type Child, debounced, h, icon, iconButton, replace, save } from "../dom";
-import { number, quantity } from "../format";
+import { number } from "../format";
+import type { Cell, Page, Row, TableBlock, Unit } from "../protocol";
 import { latestOnly } from "../transport";
-import type { Cell, Page, TableBlock, Unit } from "../types";
 import { advice } from "./advice";
 import { csv } from "./csv";
 
@@ -24,7 +24,7 @@ export class Table {
   #page: Page;
 
   constructor(context: Context, data: TableBlock) {
-    [this.#context, this.#data, this.#page] = [context, data, data];
+    [this.#context, this.#data, this.#page] = [context, data, data.page];
     this.#headings = data.columns.map(({ key, label, unit }) => {
       const sort = button(label, () => this.#sortBy(key, !isText(unit)), { title: "Sort" });
       sort.append(icon("down"));
@@ -53,7 +53,7 @@ export class Table {
           table,
         )
       : h("section", { class: "table" }, table, h("div", { class: "caption" }, tools));
-    this.#show(data);
+    this.#show(data.page);
   }
 
   #sortBy(sort: string, largestFirst: boolean): void {
@@ -72,51 +72,45 @@ export class Table {
     if (next !== offset && next < this.#page.total) this.#fetch({ offset: next });
   }
 
-  #ask(fields: object): Promise<Page> {
-    return this.#context.transport.ask("table", {
-      table: this.#data.key,
-      ...this.#query,
-      ...fields,
-    });
-  }
-
   #fetch(change: object): void {
-    Object.assign(this.#query, change);
-    const reply = this.#latest(this.#ask({ limit: this.#data.pageRows }));
+    const { key: table, pageRows: limit } = this.#data;
+    const fields = { ...Object.assign(this.#query, change), table, limit };
+    const reply = this.#latest(this.#context.transport.ask("table", fields));
     reply.then((page) => this.#show(page), this.#context.report);
   }
 
   async #save(): Promise<void> {
+    const { key, columns } = this.#data;
+    // A copy, since the table may be sorted or filtered again before the last piece has come.
+    const query = { ...this.#query, table: key, limit: 5000, whole: true };
     const rows: Cell[][] = [];
     for (let total = 1; rows.length < total; ) {
-      const page = await this.#ask({ offset: rows.length, limit: 5000, whole: true });
+      const page = await this.#context.transport.ask("table", { ...query, offset: rows.length });
       rows.push(...page.rows.map((row) => row.cells));
       total = page.rows.length && page.total;
     }
-    const name = this.#data.key.replace(/\W+/g, "_");
-    save(`${name}.csv`, "text/csv", csv([this.#data.columns.map(({ key }) => key), ...rows]));
+    const name = key.replace(/\W+/g, "_") + (this.#page.isPartial ? "_partial" : "");
+    save(`${name}.csv`, "text/csv", csv([columns.map((column) => column.key), ...rows]));
   }
 
   #show(page: Page): void {
     this.#page = page;
     const { offset } = this.#query;
     const last = offset + page.rows.length;
-    const kept = page.omitted ? `, and ${number(page.omitted)} not saved` : "";
-    this.#range.textContent = page.total
-      ? `${offset + 1}–${last} of ${number(page.total)}${kept}`
-      : "No rows";
+    const range = page.total ? `${offset + 1}–${last} of ${number(page.total)}` : "No rows";
+    this.#range.textContent = page.isPartial ? `${range} saved (partial)` : range;
     // Not `disabled`: that would drop the focus, and keys would go to the notebook.
     this.#back.setAttribute("aria-disabled", `${offset === 0}`);
     this.#forward.setAttribute("aria-disabled", `${last >= page.total}`);
     replace(this.#body, ...page.rows.map((row, i) => this.#row(row, i === 0)));
   }
 
-  #row({ row, cells, go }: Page["rows"][number], isFirst: boolean): HTMLElement {
+  #row({ row, cells, numbers, go }: Row, isFirst: boolean): HTMLElement {
     const { columns, key, marks } = this.#data;
     const follow = () => {
       for (const each of this.#body.children) each.classList.toggle("current", each === element);
       const label = cells.find((each) => typeof each === "string") as string | undefined;
-      this.#context.go(go, marks ? { table: key, row } : undefined, label);
+      this.#context.go(go ?? null, marks ? { by: "row", table: key, row } : undefined, label);
     };
     const onclick = (event: MouseEvent) => {
       // Links and code in a row are there to be followed and copied.
@@ -142,7 +136,7 @@ export class Table {
           "td",
           { class: columns[i].unit, title },
           i === 0 && graphLink,
-          ...content(value, columns[i].unit),
+          ...content(value, numbers[i], columns[i].unit),
         );
       }),
     );
@@ -150,15 +144,14 @@ export class Table {
   }
 }
 
-function content(value: Cell, unit: Unit): Child[] {
+function content(value: Cell, text: string, unit: Unit): Child[] {
   if (value === null) return [];
   if (typeof value === "object") return [advice(value)];
   if (typeof value === "boolean") return [value && "yes"];
   if (typeof value === "string") return [unit === "advice" ? value : h("span", {}, value)];
-  if (unit === "delta")
-    return [h("span", { class: value > 0 ? "worse" : "better" }, quantity(value, unit))];
-  if (unit !== "share") return [quantity(value, unit)];
+  if (unit === "delta") return [h("span", { class: value > 0 ? "worse" : "better" }, text)];
+  if (unit !== "share") return [text];
   const meter = h("i", { class: "meter" });
   meter.style.setProperty("--share", `${Math.min(value, 1) * 100}%`);
-  return [meter, h("span", {}, quantity(value, unit))];
+  return [meter, h("span", {}, text)];
 }

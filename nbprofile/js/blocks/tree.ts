@@ -3,12 +3,12 @@
 import type { Context } from "../context";
 import { button, h } from "../dom";
 import { percent } from "../format";
-import type { TreeBlock } from "../types";
+import type { TreeBlock } from "../protocol";
 
 export function tree(context: Context, { nodes }: TreeBlock): HTMLElement {
   const branch = (index: number): HTMLElement => {
     const { label, detail, share, guilty, go } = nodes[index];
-    const card = button(h("b", {}, label), () => context.go(go), {
+    const card = button(h("b", {}, label), () => context.go(go ?? null), {
       class: guilty ? "node guilty" : "node",
       title: [label, detail].join("\n"),
     });

@@ -1,14 +1,13 @@
 // A comparison on show: the verdict, the step times, what changed, and a step of each side.
 
 import { button, h, iconButton, replace } from "../dom";
+import type { ComparisonOpening, Mark } from "../protocol";
 import type { Shell } from "../shell";
+import styles from "../styles/comparison.css";
 import { Tabs } from "../tabs";
-import type { Mark } from "../types";
 import { changes } from "./changes";
 import { Pair } from "./pair";
 import { spread } from "./spread";
-import styles from "./styles.css";
-import type { ComparisonOpening } from "./types";
 
 export class ComparisonApp {
   readonly #life = new AbortController();
@@ -58,11 +57,7 @@ export class ComparisonApp {
   #mark(mark: Mark | undefined, label = ""): void {
     this.#pair.setMark(mark);
     const attributes = { class: "chip", title: "Clear the highlight (Esc)" };
-    const clear = () => {
-      this.#mark(undefined);
-      // The chip is gone, and keys must not fall through to the notebook.
-      this.#shell.root.focus({ preventScroll: true });
-    };
+    const clear = () => this.#mark(undefined);
     replace(this.#markChip, mark && button(h("span", {}, label), clear, attributes));
   }
 

@@ -5,8 +5,9 @@ import { type Drawing, label, plot } from "../blocks/plot";
 import type { Context } from "../context";
 import { h, svg } from "../dom";
 import { quantity } from "../format";
-import type { TableBlock } from "../types";
+import type { TableBlock } from "../protocol";
 
+const BARS = 7;
 const ROW = 24;
 const LETTER = 6.5;
 const VALUE_ROOM = 62;
@@ -28,8 +29,9 @@ function fitted(name: string, letters: number): string {
 
 function chart(context: Context, table: TableBlock): HTMLElement {
   const { unit } = table.columns[table.columns.length - 1];
-  const names = table.rows.map(({ cells }) => `${cells[0]}`);
-  const values = table.rows.map(({ cells }) => cells[cells.length - 1] as number);
+  const rows = table.page.rows.slice(0, BARS);
+  const names = rows.map(({ cells }) => `${cells[0]}`);
+  const values = rows.map(({ cells }) => cells[cells.length - 1] as number);
   const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
   const height = values.length * ROW;
   const draw = (width: number): Drawing => {
@@ -57,7 +59,7 @@ function chart(context: Context, table: TableBlock): HTMLElement {
   // A bar lights up what its row does. `plot` has only a place to pass, so the row goes as that.
   const go: Context["go"] = (to) =>
     table.marks &&
-    context.go(null, { table: table.key, row: to?.event ?? 0 }, names[to?.event ?? 0]);
+    context.go(null, { by: "row", table: table.key, row: to?.event ?? 0 }, names[to?.event ?? 0]);
   return plot(
     { ...context, go },
     { label: `Changes in ${table.title}`, height, draw, describe, go: (event) => ({ event }) },

@@ -3,11 +3,11 @@
 import type { Context } from "../context";
 import { clamp, h } from "../dom";
 import { duration } from "../format";
-import type { Selection, Slice } from "../timeline/scene";
+import { distinguish } from "../names";
+import type { Mark, RowMark, Side } from "../protocol";
+import type { Selection } from "../timeline/scene";
 import { Timeline } from "../timeline/timeline";
 import { latestOnly, type Transport } from "../transport";
-import type { Mark } from "../types";
-import type { Side } from "./types";
 
 export class Pair {
   readonly element: HTMLElement;
@@ -22,6 +22,7 @@ export class Pair {
     const chosen = sides.map(() => h("span", { class: "chosen" }));
     this.#timelines = sides.map(({ timeline }, side) => {
       const transport: Transport = {
+        hasKernel: true,
         ask: (op, fields) => context.transport.ask(op, { ...fields, side }),
         waited: () => context.transport.waited(),
       };
@@ -34,6 +35,10 @@ export class Pair {
         moved: () => {},
       });
     });
+    const names = distinguish(
+      sides.map(({ name }) => name),
+      28,
+    );
     const halves = sides.map((side, i) =>
       h(
         "section",
@@ -42,7 +47,7 @@ export class Pair {
           "p",
           {},
           h("b", { class: `side-${i}` }, side.label),
-          h("span", { class: "run", title: side.name }, side.name),
+          h("span", { class: "run", title: side.name }, names[i]),
           h("span", {}, `${title(side)}, ${duration(side.step.duration)}`),
           chosen[i],
         ),
@@ -77,13 +82,13 @@ export class Pair {
 
   setMark(mark: Mark | undefined): void {
     for (const timeline of this.#timelines) timeline.setMark(mark);
-    if (mark) this.#reveal(mark).catch(this.#context.report);
+    if (mark?.by === "row") this.#reveal(mark).catch(this.#context.report);
   }
 
   /** Scrolls each side to the longest marked event of its step, which may be on any track. */
-  async #reveal(mark: Mark): Promise<void> {
+  async #reveal({ table, row }: RowMark): Promise<void> {
     const ask = (_: unknown, side: number) =>
-      this.#context.transport.ask<Slice | null>("locate", { ...mark, side });
+      this.#context.transport.ask("locate", { table, row, side });
     const slices = await this.#latest(Promise.all(this.#sides.map(ask)));
     for (const [side, slice] of slices.entries()) {
       if (slice) await this.#timelines[side].place(slice, true);

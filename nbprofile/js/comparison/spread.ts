@@ -4,7 +4,7 @@ import { type Drawing, label, plot } from "../blocks/plot";
 import type { Context } from "../context";
 import { svg } from "../dom";
 import { duration, moment, roundStep } from "../format";
-import type { Side } from "./types";
+import type { Side } from "../protocol";
 
 const ROW = 30;
 const LEFT = 40;

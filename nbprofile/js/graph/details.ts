@@ -1,5 +1,5 @@
 import { button, type Child, h } from "../dom";
-import type { Facts } from "./types";
+import type { Facts } from "../protocol";
 
 /** Lets a path wrap after a slash rather than in the middle of a word. */
 function breakable(text: string): Child[] {

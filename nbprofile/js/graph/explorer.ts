@@ -3,10 +3,12 @@
 import type { Context } from "../context";
 import { button, type Child, h, iconButton, replace, save } from "../dom";
 import { number } from "../format";
+import type { Facts, FilePiece, GraphView, Named, Picture } from "../protocol";
 import { latestOnly } from "../transport";
+import { working } from "../waiting";
+import type { Ask } from "./ask";
 import { details } from "./details";
 import { Stage } from "./stage";
-import type { Ask, Facts, Named, Picture, View } from "./types";
 
 const COLOURS = { kind: "Kind of op", time: "Time", sharding: "Sharding" };
 const RADII = [0, 1, 2, 3, 4, 5, 6, 8, 12];
@@ -30,7 +32,7 @@ export class Explorer {
   readonly #aside = h("aside", { "aria-label": "Instruction", "aria-live": "polite" });
   readonly #latestPicture = latestOnly();
   readonly #latestFacts = latestOnly();
-  readonly #earlier: View[] = [];
+  readonly #earlier: GraphView[] = [];
   readonly #back = iconButton("back", "Previous view", () => this.#goBack());
   readonly #scope = h("select", { "aria-label": "Scope", onchange: () => this.#chooseScope() });
   readonly #radius = h("select", { onchange: () => this.#change({ radius: +this.#radius.value }) });
@@ -46,7 +48,7 @@ export class Explorer {
   });
   readonly #radiusLabel = labelled("Radius", this.#radius);
   readonly #limitLabel = labelled("At most", this.#limit);
-  #view: View = {};
+  #view: GraphView = {};
   #picture?: Picture;
   #selected?: number;
   #pathStart?: Named;
@@ -104,13 +106,13 @@ export class Explorer {
   }
 
   /** Goes to another view, from which there is a way back. */
-  #change(change: View): void {
+  #change(change: GraphView): void {
     if (this.#picture) this.#earlier.push(this.#view);
     this.#draw({ ...this.#view, ...change });
   }
 
   /** Draws the same view another way, without moving what is being looked at. */
-  #adjust(change: View, still = this.#selected): void {
+  #adjust(change: GraphView, still = this.#selected): void {
     this.#draw({ ...this.#view, ...change }, still);
   }
 
@@ -135,14 +137,14 @@ export class Explorer {
     this.#adjust({ expanded, collapsed }, id);
   }
 
-  async #draw(view: View, still?: number): Promise<void> {
+  async #draw(view: GraphView, still?: number): Promise<void> {
     const { element } = this.#stage;
     element.setAttribute("aria-busy", "true");
     const shown = this.#view;
     this.#view = view;
-    if (!this.#picture) replace(this.#notes, h("p", {}, "Laying out…"));
+    if (!this.#picture) replace(this.#notes, working("Laying out…"));
     try {
-      const picture = await this.#latestPicture(this.#ask<Picture>("draw", view));
+      const picture = await this.#latestPicture(this.#ask("drawGraph", { view }));
       this.#picture = picture;
       const isDrawn = picture.parts.some(({ id }) => id === this.#selected);
       const selected = isDrawn ? this.#selected : (picture.focus ?? undefined);
@@ -199,7 +201,7 @@ export class Explorer {
       replace(this.#aside, ...content);
     };
     const follow = (to: number) => (this.#stage.has(to) ? this.#select(to, true) : this.centre(to));
-    this.#latestFacts(this.#ask<Facts>("details", { instruction: id })).then(
+    this.#latestFacts(this.#ask("instruction", { instruction: id })).then(
       (facts) => fill(...details(facts, this.#actions(facts), follow)),
       (error) => fill(h("p", { class: "failure" }, error.message)),
     );
@@ -222,7 +224,11 @@ export class Explorer {
     return [
       slices &&
         button(`Show ${number(slices.count)} on the timeline`, () =>
-          this.#context.go({ event: slices.longest }, { table: slices.table, row: id }, name),
+          this.#context.go(
+            { event: slices.longest },
+            { by: "row", table: slices.table, row: id },
+            name,
+          ),
         ),
       !isCentre && button("Centre", () => this.centre(id), { title: "Or double-click, or Enter" }),
       typeof open === "boolean" && button(open ? "Collapse" : "Expand", () => this.#toggle(id)),
@@ -246,11 +252,7 @@ export class Explorer {
     const [view, dot] = [this.#view, kind === "DOT"];
     let content = "";
     for (let offset: number | null = 0; offset !== null; ) {
-      const piece: { text: string; next: number | null } = await this.#ask("save", {
-        ...view,
-        dot,
-        offset,
-      });
+      const piece: FilePiece = await this.#ask("saveGraph", { view, dot, offset });
       [content, offset] = [content + piece.text, piece.next];
     }
     const name = this.#picture?.title.replace(/[^\w.-]+/g, "_");

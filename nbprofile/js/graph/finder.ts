@@ -1,7 +1,8 @@
 import { button, debounced, h, replace } from "../dom";
 import { number } from "../format";
+import type { Matches } from "../protocol";
 import { latestOnly } from "../transport";
-import type { Ask, Matches } from "./types";
+import type { Ask } from "./ask";
 
 /** A search box over a module's instructions, with its matches in a list below. */
 export function finder(ask: Ask, choose: (id: number) => void, report: (error: unknown) => void) {
@@ -14,7 +15,9 @@ export function finder(ask: Ask, choose: (id: number) => void, report: (error: u
   const search = async (takeFirst = false) => {
     const text = input.value.trim();
     const none = Promise.resolve({ matches: [], total: 0 });
-    const { matches, total } = await latest<Matches>(text ? ask("find", { text }) : none);
+    const { matches, total } = await latest<Matches>(
+      text ? ask("findInstruction", { text }) : none,
+    );
     if (takeFirst && total) return take(matches[0].id);
     const rows = matches.map(({ id, name, hint }) => {
       const row = button(h("span", {}, name), () => take(id));

@@ -1,14 +1,16 @@
 // The Graph tab: a choice of module, and for each its graph and its reports.
 
-import { block } from "../blocks/panel";
+import { awaitedBlocks } from "../blocks/panel";
 import type { Context } from "../context";
 import { h, replace } from "../dom";
 import { duration } from "../format";
+import type { Modules, ReportKind } from "../protocol";
 import { Tabs } from "../tabs";
-import type { Block } from "../types";
+import type { Fields } from "../transport";
+import { working } from "../waiting";
+import type { Ask } from "./ask";
 import { Explorer } from "./explorer";
 import { finder } from "./finder";
-import type { Ask, Overview } from "./types";
 
 const VIEWS = {
   graph: "Diagram",
@@ -21,13 +23,14 @@ const VIEWS = {
 const brief = (name: string) =>
   name.length > 44 ? `${name.slice(0, 30)}…${name.slice(-12)}` : name;
 
-class ModuleView {
+class ModulePane {
   readonly tabs: Tabs;
   readonly finder: HTMLElement;
   readonly explorer: Explorer;
 
   constructor(context: Context, module: string) {
-    const ask: Ask = (ask, fields) => context.transport.ask("graph", { ...fields, ask, module });
+    const ask: Ask = (op, fields) =>
+      context.transport.ask(op, { ...fields, module } as Fields<typeof op>);
     this.explorer = new Explorer(context, ask);
     const centre = (id: number) => {
       context.tip(null);
@@ -37,16 +40,14 @@ class ModuleView {
     };
     const inward: Context = {
       ...context,
-      go: (to) => to && "hlo" in to && centre(to.hlo as number),
+      go: (to) => to?.hlo !== undefined && centre(to.hlo),
     };
-    const report = (key: string) => {
-      const element = h("div", { class: "blocks" }, h("p", { class: "muted" }, "Working…"));
-      ask<Block[]>("report", { report: key }).then(
-        (blocks) => replace(element, ...blocks.map((each) => block(inward, each))),
-        (error) => replace(element, h("p", { class: "failure" }, error.message)),
+    const report = (key: string) =>
+      h(
+        "div",
+        { class: "panel" },
+        awaitedBlocks(inward, ask("report", { report: key as ReportKind })),
       );
-      return h("div", { class: "panel" }, element);
-    };
     this.tabs = new Tabs("Module", (key) =>
       key === "graph" ? this.explorer.element : report(key),
     );
@@ -56,23 +57,23 @@ class ModuleView {
 }
 
 export class GraphPanel {
-  readonly element = h("div", { class: "split hlo" }, h("p", { class: "hlo-notes" }, "Working…"));
+  readonly element = h("div", { class: "split hlo" }, h("div", { class: "hlo-notes" }, working()));
   readonly #context: Context;
-  readonly #views = new Map<string, ModuleView>();
+  readonly #panes = new Map<string, ModulePane>();
   readonly #choice = h("select", {
     "aria-label": "Module",
     onchange: () => this.#show(this.#choice.value),
   });
   readonly #tools = h("div", { class: "hlo-tools" });
   readonly #body = h("div", { class: "hlo-body" });
-  #overview?: Overview;
+  #modules?: Modules["modules"];
   /** Where to open, if that was said before the modules were known. */
   #wanted?: [module: string, instruction: string];
 
   constructor(context: Context) {
     this.#context = context;
-    context.transport.ask<Overview>("graph", { ask: "modules" }).then(
-      (overview) => this.#build(overview),
+    context.transport.ask("modules", {}).then(
+      (reply) => this.#build(reply),
       (error) => replace(this.element, h("p", { class: "hlo-notes failure" }, error.message)),
     );
   }
@@ -80,12 +81,11 @@ export class GraphPanel {
   open(module: string, instruction: string): void {
     this.#wanted = [module, instruction];
     // A module that is not embedded has no view, and the tab already says why.
-    if (this.#overview?.modules.some(([name]) => name === module)) this.#show(module, instruction);
+    if (this.#modules?.some(([name]) => name === module)) this.#show(module, instruction);
   }
 
-  #build(overview: Overview): void {
-    const { modules, problems } = overview;
-    this.#overview = overview;
+  #build({ modules, problems }: Modules): void {
+    this.#modules = modules;
     const notes = h("div", { class: "hlo-notes" }, ...problems.map((text) => h("p", {}, text)));
     if (!modules.length) {
       notes.prepend(h("h3", {}, "This profile holds no HLO to draw"));
@@ -98,13 +98,13 @@ export class GraphPanel {
     replace(this.#choice, ...options);
     replace(this.element, h("div", { class: "bar" }, this.#choice, this.#tools), notes, this.#body);
     if (this.#wanted) this.open(...this.#wanted);
-    if (!this.#views.size) this.#show(modules[0][0]);
+    if (!this.#panes.size) this.#show(modules[0][0]);
   }
 
   #show(module: string, instruction?: string): void {
-    const known = this.#views.get(module);
-    const view = known ?? new ModuleView(this.#context, module);
-    this.#views.set(module, view);
+    const known = this.#panes.get(module);
+    const view = known ?? new ModulePane(this.#context, module);
+    this.#panes.set(module, view);
     this.#choice.value = module;
     replace(this.#tools, view.tabs.list, view.finder);
     replace(this.#body, view.tabs.body);

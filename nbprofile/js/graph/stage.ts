@@ -1,9 +1,9 @@
 // The picture: built from the kernel's shapes, moved about, and pointed at.
 
 import { clamp, h, replace, svg, whenSized } from "../dom";
+import type { Picture, Shape } from "../protocol";
 import { onDrag, pointIn, wheelPixels } from "../timeline/gestures";
 import { Camera, middle } from "./camera";
-import type { Picture, Shape } from "./types";
 
 interface Actions {
   select(id: number): void;
@@ -22,7 +22,7 @@ const HELP =
   "plus and minus zoom, 0 fits, Shift and arrows pan.";
 
 /** Colours go through the style sheet, so that they follow the theme. */
-function shape([tag, { fill, ...attributes }, text]: Shape): SVGElement {
+function shape({ tag, attributes: { fill, ...attributes }, text }: Shape): SVGElement {
   const element = svg(tag as "path", attributes, text);
   if (fill !== "none") element.classList.add("solid");
   element.style.setProperty("--fill", fill);

@@ -1,55 +1,100 @@
-// An area selection's table and flame graph, worked out in the page.
+// A selected area's table and flame graph, counted as in widget/timeline/area.py.
 
-import type { FlameBlock, Page, TableBlock } from "../types";
-import type { Store } from "./saved";
+import { quantity } from "../format";
+import type { FlameBlock, SavedTable } from "../protocol";
+import { PS_PER_US, type Store } from "./store";
 
-export const AREA_COLUMNS: TableBlock["columns"] = [
-  { key: "name", label: "Name", unit: "text" },
-  { key: "share", label: "Share", unit: "share" },
-  { key: "self_us", label: "Self", unit: "us" },
-  { key: "total_us", label: "Total", unit: "us" },
-  { key: "count", label: "Count", unit: "number" },
-];
+/** An event that touches the area, and its time inside it. */
+interface Member {
+  entry: number;
+  totalPs: number;
+  selfPs: number;
+  isCut: boolean;
+}
 
-export function area(store: Store, tracks: number[], from: number, to: number) {
-  const { saved } = store;
-  const { events } = saved;
+/** By event id, ascending, so that a parent comes before its children. */
+export function members(store: Store, tracks: number[], from: number, to: number) {
+  const { events, slices } = store.saved;
+  const [fromPs, toPs] = [from, to].map((time) => Math.round(time * PS_PER_US));
   const chosen = new Set(tracks);
-  const byName = new Map<number, { event: number; self: number; total: number; count: number }>();
-  const [nodeOfPath, nodeOfEvent] = [new Map<string, number>(), new Map<number, number>()];
-  const nodes: { label: number; parent: number; total: number; event: number }[] = [];
-  // By ascending id, so a parent is met before its children.
+  const found = new Map<number, Member>();
   events.id.forEach((event, entry) => {
-    const slice = store.slice[entry];
-    const [start, duration] = [saved.start[slice], saved.duration[slice]];
-    if (!chosen.has(store.track[entry]) || start > to || start + duration < from) return;
-    const sums = byName.get(events.name[entry]) ?? { event, self: 0, total: 0, count: 0 };
-    sums.self += events.self[entry];
-    sums.total += duration;
-    sums.count += 1;
-    byName.set(events.name[entry], sums);
-    const [parent, label] = [nodeOfEvent.get(events.parent[entry]) ?? -1, saved.label[slice]];
-    const node =
-      nodeOfPath.get(`${parent} ${label}`) ?? nodes.push({ label, parent, total: 0, event }) - 1;
-    nodeOfPath.set(`${parent} ${label}`, node);
-    nodeOfEvent.set(event, node);
-    nodes[node].total += Math.min(start + duration, to) - Math.max(start, from);
+    const [startPs, durationPs] = [store.startPs(entry), slices.durationPs[store.slice[entry]]];
+    const totalPs = Math.min(startPs + durationPs, toPs) - Math.max(startPs, fromPs);
+    if (totalPs < 0 || !chosen.has(store.track[entry])) return;
+    const isCut = totalPs < durationPs;
+    found.set(event, { entry, totalPs, isCut, selfPs: isCut ? totalPs : events.selfPs[entry] });
+    const parent = found.get(events.parent[entry]);
+    if (parent?.isCut) parent.selfPs = Math.max(parent.selfPs - totalPs, 0);
   });
-  const sorted = [...byName].sort(([, a], [, b]) => b.self - a.self);
-  const all = sorted.reduce((sum, [, { self }]) => sum + self, 0) || 1;
-  const rows: Page["rows"] = sorted.map(([name, { event, self, total, count }], row) => ({
-    row,
-    cells: [events.names[name], self / all, self, total, count],
-    go: { event },
-  }));
-  const flame: FlameBlock = {
+  return found;
+}
+
+export function areaTable({ saved }: Store, found: Map<number, Member>): SavedTable {
+  const { events, areaTable, isPartial } = saved;
+  const byName = new Map<number, { ids: number[]; selfPs: number; totalPs: number }>();
+  for (const [event, { entry, selfPs, totalPs }] of found) {
+    const sums = byName.get(events.name[entry]) ?? { ids: [], selfPs: 0, totalPs: 0 };
+    sums.ids.push(event);
+    sums.selfPs += selfPs;
+    sums.totalPs += totalPs;
+    byName.set(events.name[entry], sums);
+  }
+  const sorted = [...byName].sort(([m, a], [n, b]) => b.selfPs - a.selfPs || m - n);
+  const allPs = sorted.reduce((sum, [, { selfPs }]) => sum + selfPs, 0) || 1;
+  const rows = sorted.map(([name, { ids, selfPs, totalPs }], row) => {
+    const values: Record<string, string | number> = {
+      name: events.names[name],
+      share: selfPs / allPs,
+      self_us: selfPs / PS_PER_US,
+      total_us: totalPs / PS_PER_US,
+      count: ids.length,
+      mean_us: totalPs / PS_PER_US / ids.length,
+    };
+    const cells = areaTable.columns.map(({ key }) => values[key]);
+    const numbers = cells.map((cell, i) =>
+      typeof cell === "number" ? quantity(cell, areaTable.columns[i].unit) : "",
+    );
+    return { row, cells, numbers, go: { event: ids[0] } };
+  });
+  const asTyped = (text: string) => text.replaceAll(",", "").replace("µ", "u");
+  return {
+    columns: areaTable.columns.map(({ key }) => key),
+    rows,
+    uncut: [],
+    filterTexts: rows.map(({ numbers }, row) =>
+      [events.names[sorted[row][0]], ...numbers, ...numbers.map(asTyped)].join("\n").toLowerCase(),
+    ),
+    ranks: areaTable.columns.map((_, i) =>
+      Float64Array.from(rows, ({ cells: { [i]: cell }, row }) =>
+        typeof cell === "number" ? cell : events.nameRanks[sorted[row][0]],
+      ),
+    ),
+    eventGaps: sorted.map(([, { ids }]) => Int32Array.from(ids, (id, i) => id - (ids[i - 1] ?? 0))),
+    isPartial,
+  };
+}
+
+export function areaFlame(store: Store, found: Map<number, Member>): FlameBlock {
+  const { events, slices } = store.saved;
+  const [nodeOfPath, nodeOfEvent] = [new Map<string, number>(), new Map<number, number>()];
+  const nodes: { label: number; parent: number; totalPs: number; event: number }[] = [];
+  for (const [event, { entry, totalPs }] of found) {
+    const parent = nodeOfEvent.get(events.parent[entry]) ?? -1;
+    const label = slices.label[store.slice[entry]];
+    const path = `${parent} ${label}`;
+    const node = nodeOfPath.get(path) ?? nodes.push({ label, parent, totalPs: 0, event }) - 1;
+    nodeOfPath.set(path, node);
+    nodeOfEvent.set(event, node);
+    nodes[node].totalPs += totalPs;
+  }
+  return {
     type: "flame",
     title: "",
-    names: nodes.map(({ label }) => saved.labels[label]),
-    colour: Uint8Array.from(nodes, ({ label }) => saved.colours[label]),
+    names: nodes.map(({ label }) => slices.labels[label]),
+    colour: Uint8Array.from(nodes, ({ label }) => slices.colours[label]),
     parent: Int32Array.from(nodes, ({ parent }) => parent),
-    total: Float64Array.from(nodes, ({ total }) => total),
+    total: Float64Array.from(nodes, ({ totalPs }) => totalPs / PS_PER_US),
     event: Int32Array.from(nodes, ({ event }) => event),
   };
-  return { count: nodeOfEvent.size, table: { rows, total: rows.length }, flame };
 }

@@ -1,9 +1,9 @@
 // The entry point of a saved page.
 
 import { App } from "../app";
+import type { Saved } from "../protocol";
 import { Shell } from "../shell";
 import { fromBase64, revive } from "../transport";
-import type { Saved } from "./saved";
 import { SavedTransport } from "./transport";
 
 async function main(): Promise<void> {

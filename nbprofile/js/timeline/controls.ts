@@ -3,7 +3,7 @@
 import type { Context } from "../context";
 import { clamp } from "../dom";
 import { duration, number, quantity } from "../format";
-import type { Span } from "../types";
+import type { Span } from "../protocol";
 import { onDrag, type Point, pointIn, wheelPixels } from "./gestures";
 import { within } from "./layout";
 import { type Scene, type Slice, spanOf } from "./scene";
@@ -72,7 +72,7 @@ export class Controls {
   }
 
   /** Returns whether the key meant something. */
-  key(event: KeyboardEvent, onCanvas: boolean): boolean {
+  key(event: KeyboardEvent, mayScroll: boolean): boolean {
     const [timeline, scene] = [this.#timeline, this.#scene];
     const { view, selection } = scene;
     const actions: Partial<Record<string, () => void>> = {
@@ -85,7 +85,7 @@ export class Controls {
       m: () => timeline.measure(selection && !scene.measure ? spanOf(selection) : undefined),
       v: () => timeline.select(this.#area({ x: 0, y: 0 }, { x: view.width, y: scene.height })),
     };
-    if (onCanvas) {
+    if (mayScroll) {
       Object.assign(actions, {
         arrowleft: () => this.#walk(-1, 0),
         arrowright: () => this.#walk(1, 0),

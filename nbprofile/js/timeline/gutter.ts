@@ -49,14 +49,14 @@ export class Gutter {
     };
     const index = line.track;
     const track = index === undefined ? undefined : layout.tracks[index];
-    const folds = !track || track.rows > 1 || track.kind === "counter";
+    const folds = !track || track.rowCount > 1 || track.kind === "counter";
     const name = button(
       null,
       change(() => layout.toggle(line)),
       {
         class: "name",
         "aria-expanded": folds ? line.open : undefined,
-        title: track ? `${track.process} › ${track.name} (${number(track.size)})` : line.label,
+        title: track ? `${track.process} › ${track.name} (${number(track.size)})` : line.title,
       },
     );
     name.append(icon("fold"), h("span", {}, line.label));
@@ -81,12 +81,12 @@ export class Gutter {
       if (event.key === "p") pin();
       if (event.key === "h") hide();
     });
-    if (line.open && line.rows < track.rows) {
-      const all = change(() => layout.showRows(index, track.rows));
-      const more = button(`${number(track.rows - line.rows)} more rows`, all, {
+    if (line.open && line.rows.length < track.rowCount && !line.isSqueezed) {
+      const all = change(() => layout.showRows(index, track.rowCount));
+      const more = button(`${number(track.rowCount - line.rows.length)} more rows`, all, {
         class: "link more",
       });
-      more.style.top = `${(line.rows - 1) * ROW}px`;
+      more.style.top = `${(line.rows.length - 1) * ROW}px`;
       element.append(more);
     }
     return element;

@@ -1,24 +1,28 @@
 // Which hosts, processes and tracks show, and at what height.
 
-import type { Track } from "../types";
+import { distinguish } from "../names";
+import type { Track } from "../protocol";
 
 export const ROW = 17;
 const GROUP = 21;
 const COUNTER = 36;
 const GAP = 5;
-/** A deep track opens with this many rows. The kernel knows the same number. */
-const ROWS_AT_FIRST = 10;
+const HOST_NAME_LENGTH = 20;
 
 export interface Line {
   key: string;
   label: string;
+  title?: string;
   indent: number;
   top: number;
   height: number;
   open: boolean;
   /** Undefined for the heading of a host or a process. */
   track?: number;
-  rows: number;
+  /** The track's rows that show, ascending. */
+  rows: number[];
+  /** It is pinned, and has no room for more rows. */
+  isSqueezed?: boolean;
 }
 
 export class Layout {
@@ -30,7 +34,9 @@ export class Layout {
   fixed: Line[] = [];
   lines: Line[] = [];
   readonly #open = new Map<string, boolean>();
-  readonly #depths = new Map<number, number>();
+  /** The rows of the tracks that no longer show just those they opened on. */
+  readonly #rows = new Map<number, number[]>();
+  #pinRoom = Number.POSITIVE_INFINITY;
 
   constructor(tracks: Track[]) {
     this.tracks = tracks;
@@ -44,12 +50,24 @@ export class Layout {
 
   toggle(line: Line): void {
     this.#open.set(line.key, !line.open);
-    if (line.track !== undefined) this.#depths.delete(line.track);
+    if (line.track !== undefined) this.#rows.delete(line.track);
   }
 
   showRows(track: number, count: number): void {
     this.#open.set(`${track}`, true);
-    this.#depths.set(track, Math.max(count, this.#depths.get(track) ?? ROWS_AT_FIRST));
+    const top = Array(Math.min(count, this.tracks[track].rowCount)).keys();
+    const rows = new Set([...top, ...this.#rowsOf(track)]);
+    this.#rows.set(
+      track,
+      [...rows].sort((a, b) => a - b),
+    );
+  }
+
+  /** Gives the pinned tracks this much height. Returns whether they need laying out again. */
+  fitPins(room: number): boolean {
+    const hasChanged = room !== this.#pinRoom;
+    this.#pinRoom = room;
+    return hasChanged && this.pinned.size > 0;
   }
 
   /** Undoes whatever keeps a row out of sight. */
@@ -58,25 +76,31 @@ export class Layout {
     this.hidden.delete(index);
     if (!this.#matches(track)) this.filter = "";
     for (const key of groupKeys(track)) this.#open.set(key, true);
-    if (row > 0) this.showRows(index, row + 2);
+    const rows = this.#rowsOf(index);
+    if (!rows.includes(row)) this.showRows(index, row + 2);
+    else if (row !== rows[0]) this.#open.set(`${index}`, true);
   }
 
   update(): void {
-    const manyHosts = this.tracks.some((track) => track.host !== this.tracks[0].host);
+    const hosts = [...new Set(this.tracks.map((track) => track.host))];
+    const hostLabels = new Map(
+      distinguish(hosts, HOST_NAME_LENGTH).map((label, i) => [hosts[i], label]),
+    );
     const busy = new Set(this.tracks.flatMap((track) => (track.idle ? [] : groupKeys(track))));
     [this.fixed, this.lines] = [[], []];
-    for (const index of this.pinned) this.#addTrack(this.fixed, index, 0);
+    this.#addPins();
     const headed = new Map<string, boolean>();
     this.tracks.forEach((track, index) => {
       if (this.pinned.has(index) || this.hidden.has(index) || !this.#matches(track)) return;
-      const labels = [track.host, track.process];
       let indent = 0;
       for (const [level, key] of groupKeys(track).entries()) {
-        if (level === 0 && !manyHosts) continue;
+        if (level === 0 && hosts.length < 2) continue;
         if (!headed.has(key)) {
           const open = this.#open.get(key) ?? (busy.has(key) || this.filter !== "");
           const top = Layout.height(this.lines);
-          this.lines.push({ key, label: labels[level], indent, top, height: GROUP, open, rows: 0 });
+          const title = level ? track.process : track.host;
+          const label = (level === 0 && hostLabels.get(title)) || title;
+          this.lines.push({ key, label, title, indent, top, height: GROUP, open, rows: [] });
           headed.set(key, open);
         }
         if (!headed.get(key)) return;
@@ -86,15 +110,41 @@ export class Layout {
     });
   }
 
-  #addTrack(lines: Line[], index: number, indent: number): void {
+  /** Pins share their room. Those that find none head the lines that scroll. */
+  #addPins(): void {
+    const fitting = Math.min(this.pinned.size, Math.floor(this.#pinRoom / (ROW + GAP)));
+    [...this.pinned].forEach((index, i) => {
+      const room = this.#pinRoom - Layout.height(this.fixed) - (fitting - i - 1) * (ROW + GAP);
+      if (i < fitting) this.#addTrack(this.fixed, index, 0, room);
+      else this.#addTrack(this.lines, index, 0);
+    });
+  }
+
+  #rowsOf(index: number): number[] {
+    return this.#rows.get(index) ?? this.tracks[index].firstRows;
+  }
+
+  #addTrack(lines: Line[], index: number, indent: number, room = Number.POSITIVE_INFINITY): void {
     const track = this.tracks[index];
     const key = `${index}`;
     const open = this.#open.get(key) ?? !track.idle;
-    const most = this.#depths.get(index) ?? ROWS_AT_FIRST;
-    const rows = open ? Math.min(track.rows, most) : 1;
-    const height = track.kind === "counter" && open ? COUNTER : rows * ROW + GAP;
-    const top = Layout.height(lines);
-    lines.push({ key, label: track.name, indent, top, height, open, track: index, rows });
+    const wanted = open ? this.#rowsOf(index) : track.firstRows.slice(0, 1);
+    const most = Math.max(Math.floor((room - GAP) / ROW), 1);
+    const rows = wanted.slice(0, most);
+    const isTall = track.kind === "counter" && open && room >= COUNTER;
+    const height = isTall ? COUNTER : rows.length * ROW + GAP;
+    const [top, isSqueezed] = [Layout.height(lines), rows.length === most];
+    lines.push({
+      key,
+      label: track.name,
+      indent,
+      top,
+      height,
+      open,
+      track: index,
+      rows,
+      isSqueezed,
+    });
   }
 
   #matches({ host, process, name }: Track): boolean {

@@ -1,8 +1,8 @@
 // The whole run in one strip. Dragging moves the window, or draws a new one.
 
 import { h, prepare } from "../dom";
+import type { Activity } from "../protocol";
 import type { Theme } from "../theme";
-import type { TimelineState } from "../types";
 import { onDrag } from "./gestures";
 import type { View } from "./view";
 
@@ -15,9 +15,9 @@ export class Overview {
     "aria-label": "Overview of the run",
   });
   readonly #view: View;
-  readonly #data: TimelineState["overview"];
+  readonly #data: Activity;
 
-  constructor(view: View, data: TimelineState["overview"]) {
+  constructor(view: View, data: Activity) {
     this.#view = view;
     this.#data = data;
     if (data.waiting.length)
@@ -40,8 +40,8 @@ export class Overview {
   paint(theme: Theme): void {
     const { width, from, to, whole } = this.#view;
     const canvas = prepare(this.element, width, HEIGHT);
-    const { activity, waiting } = this.#data;
-    const step = width / activity.length;
+    const { busy, waiting } = this.#data;
+    const step = width / busy.length;
     const outline = (values: Uint8Array, height: number) => {
       canvas.beginPath();
       canvas.moveTo(0, HEIGHT);
@@ -54,7 +54,7 @@ export class Overview {
     };
     canvas.globalAlpha = 0.4;
     canvas.fillStyle = theme.muted;
-    outline(activity, HEIGHT - 4);
+    outline(busy, HEIGHT - 4);
     canvas.globalAlpha = 0.9;
     canvas.fillStyle = theme.warn;
     outline(waiting, 5);

@@ -2,8 +2,8 @@
 
 import { clamp } from "../dom";
 import { quantity } from "../format";
+import type { Link, Place, Span } from "../protocol";
 import { FONT, type Theme } from "../theme";
-import type { Link, Place, Span } from "../types";
 import { ROW } from "./layout";
 import { ticks } from "./ruler";
 import { PADDING, type Placed, type Scene } from "./scene";
@@ -126,7 +126,7 @@ export class Painter {
   #arrow(canvas: Canvas, theme: Theme, selected: Place, link: Link): void {
     const scene = this.#scene;
     const { view } = scene;
-    const [source, target] = link.incoming ? [link, selected] : [selected, link];
+    const [source, target] = link.incoming ? [link.place, selected] : [selected, link.place];
     const [y0, y1] = [source, target].map((end) => scene.y(end.track, end.row));
     if (y0 === undefined || y1 === undefined) return;
     // From the source's end to the first moment of the target that could have seen it.
@@ -142,6 +142,6 @@ export class Painter {
     canvas.bezierCurveTo(x0 + bend, top, x1 - bend, bottom, x1 - 5, bottom);
     canvas.stroke();
     canvas.fill(new Path2D(`M${x1} ${bottom}l-7 -3.5v7zM${x0 - 2} ${top - 2}h4v4h-4z`));
-    this.#outline(canvas, link, theme.accent, 1.5);
+    this.#outline(canvas, link.place, theme.accent, 1.5);
   }
 }

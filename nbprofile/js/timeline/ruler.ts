@@ -1,7 +1,7 @@
 import { clamp } from "../dom";
 import { duration, moment, roundStep } from "../format";
+import type { Span } from "../protocol";
 import { FONT, type Theme } from "../theme";
-import type { Span } from "../types";
 import type { View } from "./view";
 
 export const RULER = 24;

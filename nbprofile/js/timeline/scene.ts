@@ -1,15 +1,16 @@
 // Everything that is drawn, and the geometry that drawing and pointing share.
 
-import type { Link, Place, Span } from "../types";
+import type { Link, Place, Span } from "../protocol";
 import { Layout, type Line, ROW, within } from "./layout";
 import { extent, firstFrom, type RowRef, type Strip, type Tiles } from "./tiles";
 import type { View } from "./view";
 
 export interface Slice extends Place {
-  name: string;
   /** It belongs to a summary track, so `event` is no event id. */
   summary?: boolean;
   count?: number;
+  /** It is among those lit up. */
+  isMarked?: boolean;
 }
 
 export type Selection = Slice | { tracks: number[]; span: Span };
@@ -54,9 +55,9 @@ export class Scene {
     return placed.flatMap(([{ track, rows }, y]) => {
       if (track === undefined) return [];
       const first = Math.max(0, Math.floor((-margin - y - PADDING) / ROW));
-      const stop = Math.min(rows, Math.ceil((this.height + margin - y) / ROW));
+      const stop = Math.min(rows.length, Math.ceil((this.height + margin - y) / ROW));
       return Array.from({ length: Math.max(0, stop - first) }, (_, i): [RowRef, number] => [
-        [track, first + i],
+        [track, rows[first + i]],
         y + PADDING + (first + i) * ROW,
       ]);
     });
@@ -67,7 +68,9 @@ export class Scene {
     const pinned = this.layout.fixed.find((line) => line.track === track);
     const line = pinned ?? this.layout.lines.find((each) => each.track === track);
     const offset = pinned ? 0 : this.pinnedHeight - this.scroll;
-    return line && line.top + offset + PADDING + Math.min(row, line.rows - 1) * ROW;
+    if (!line) return undefined;
+    const above = line.rows.filter((each) => each <= row).length;
+    return line.top + offset + PADDING + Math.max(above - 1, 0) * ROW;
   }
 
   lineAt(y: number): Placed | undefined {
@@ -77,11 +80,12 @@ export class Scene {
 
   sliceAt(x: number, y: number): Slice | undefined {
     const [line, top = 0] = this.lineAt(y) ?? [];
-    const row = Math.floor((y - top - PADDING) / ROW);
-    if (line?.track === undefined || row < 0 || row >= line.rows) return undefined;
+    const row = line?.rows[Math.floor((y - top - PADDING) / ROW)];
+    if (line?.track === undefined || row === undefined) return undefined;
     const near = (tiles?: Tiles) =>
       this.nearest([line.track as number, row], this.view.time(x), 3, tiles);
-    return (this.marks && near(this.marks)) ?? near();
+    const marked = this.marks && near(this.marks);
+    return marked ? { ...marked, isMarked: true } : near();
   }
 
   /** The slice at a time, or the closest within `pixels` of it. */

@@ -2,8 +2,8 @@
 // which takes a few calls to the canvas where a rectangle each would take tens of thousands.
 
 import { h } from "../dom";
+import type { Span } from "../protocol";
 import type { Theme } from "../theme";
-import type { Span } from "../types";
 import { ROW } from "./layout";
 import { firstFrom, type RowRef, type Strip, type Tiles } from "./tiles";
 import type { View } from "./view";

@@ -1,7 +1,7 @@
 // What has been fetched for each row. The page draws from this while it waits for better.
 
 import type { Context } from "../context";
-import type { Mark, Span, Tile } from "../types";
+import type { Mark, Span, Tile } from "../protocol";
 import type { View } from "./view";
 
 const KEPT_PER_ROW = 5;
@@ -22,6 +22,8 @@ export interface Strip {
 export type RowRef = [track: number, row: number];
 
 export class Tiles {
+  /** Its mark has been cleared, so the kernel may no longer know the mark's table. */
+  isDropped = false;
   readonly #strips = new Map<string, Strip[]>();
   readonly #context: Context;
   readonly #view: View;
@@ -93,8 +95,9 @@ export class Tiles {
     const suffices = (strip: Strip) =>
       strip.tile.from <= from && strip.tile.to >= to && strip.pixel < pixel * 1.42;
     const has = ([track, row]: RowRef) => this.#strips.get(`${track}:${row}`)?.some(suffices);
-    const attempt = `${from} ${to} ${visible[0]} ${visible.length}`;
-    if (this.#busy || attempt === this.#tried || visible.every(has)) return;
+    if (this.#busy || visible.every(has)) return;
+    const attempt = `${from} ${to} ${pixel} ${visible.join(" ")}`;
+    if (attempt === this.#tried) return;
     this.#busy = true;
     const wanted = nearby.filter((row) => !has(row)).slice(0, 600);
     const fields = {
@@ -106,8 +109,11 @@ export class Tiles {
       mark: this.#mark,
     };
     this.#context.transport
-      .ask<Tile>("viewport", fields)
-      .then((tile) => this.add(tile, pixel), this.#context.report)
+      .ask("viewport", fields)
+      .then(
+        (tile) => this.add(tile, pixel),
+        (error) => this.isDropped || this.#context.report(error),
+      )
       .finally(() => {
         // Whatever came of it, asking the same again would give the same.
         this.#tried = attempt;

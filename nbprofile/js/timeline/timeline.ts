@@ -2,7 +2,7 @@
 
 import type { Context } from "../context";
 import { button, debounced, h, iconButton, prepare, whenSized } from "../dom";
-import type { Link, Mark, Place, Span, TimelineState, Track } from "../types";
+import type { Link, Mark, Place, Span, TimelineState, Track } from "../protocol";
 import { Controls } from "./controls";
 import { Gutter } from "./gutter";
 import { Layout, ROW } from "./layout";
@@ -45,14 +45,14 @@ export class Timeline {
   constructor(context: Context, state: TimelineState, hooks: Hooks) {
     [this.#context, this.#hooks] = [context, hooks];
     const view = new View(state.span);
-    if (state.window?.[1]) view.show(state.window);
+    if (state.window[1]) view.show(state.window);
     const layout = new Layout(state.tracks);
     const tiles = new Tiles(context, view, () => this.redraw());
-    tiles.add(state.tile, state.tile.bucket);
+    for (const tile of state.tiles) tiles.add(tile, tile.bucket);
     this.view = view;
     this.#scene = new Scene(view, layout, tiles);
     this.#painter = new Painter(this.#scene);
-    this.#overview = new Overview(view, state.overview);
+    this.#overview = new Overview(view, state.activity);
     this.#gutter = new Gutter(
       layout,
       () => this.#relayout(),
@@ -106,7 +106,8 @@ export class Timeline {
   }
 
   key(event: KeyboardEvent): boolean {
-    return this.#controls.key(event, event.target === this.#canvas);
+    // A table or a menu keeps the keys that scroll it.
+    return this.#controls.key(event, !(event.target as Element).closest(".pane, .popup"));
   }
 
   redraw(): void {
@@ -143,6 +144,7 @@ export class Timeline {
     const key = JSON.stringify(mark) ?? "";
     if (key === this.#markKey) return;
     this.#markKey = key;
+    if (this.#scene.marks) this.#scene.marks.isDropped = true;
     this.#scene.marks = mark && new Tiles(this.#context, this.view, () => this.redraw(), mark);
     this.redraw();
   }
@@ -169,7 +171,7 @@ export class Timeline {
       view.fit(start + (duration - view.length) / 2, view.length);
     this.#measureStage();
     const y = scene.y(track, row);
-    if (y === undefined || scene.layout.pinned.has(track)) return;
+    if (y === undefined || scene.layout.fixed.some((line) => line.track === track)) return;
     if (y < scene.pinnedHeight || y + ROW > scene.height) {
       this.scrollBy(y - (scene.pinnedHeight + scene.height) / 2);
     }
@@ -189,9 +191,7 @@ export class Timeline {
   async #fetchTracks(count: number): Promise<void> {
     const { tracks } = this.#scene.layout;
     while (tracks.length < count && !this.#context.signal.aborted) {
-      tracks.push(
-        ...(await this.#context.transport.ask<Track[]>("tracks", { offset: tracks.length })),
-      );
+      tracks.push(...(await this.#context.transport.ask("tracks", { offset: tracks.length })));
       // Laying out costs as much as there are tracks, so do it ever less often.
       if (tracks.length >= Math.min(count, 2 * this.#scene.layout.lines.length)) this.#relayout();
     }
@@ -219,6 +219,7 @@ export class Timeline {
     const [scene, view, theme] = [this.#scene, this.view, this.#context.theme()];
     this.#measureStage();
     if (!view.width || this.#context.signal.aborted) return;
+    if (scene.layout.fitPins(scene.height / 2)) scene.layout.update();
     this.#gutter.update();
     this.#overview.paint(theme);
     paintRuler(prepare(this.#ruler, view.width, RULER), theme, view, scene.measure);

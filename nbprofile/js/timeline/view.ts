@@ -1,5 +1,5 @@
 import { clamp } from "../dom";
-import type { Span } from "../types";
+import type { Span } from "../protocol";
 
 /** The visible stretch of time, and the width it is drawn in. */
 export class View {

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import suppress
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
 
 from ...errors import ProfileError
+from ...frameworks import vocabulary
 from ...profile import Profile
+from ...trace.arrays import Array, ints, position
 from ...units import shorten
-from ..protocol import Json, Request
+from ..protocol import requests as asked
+from ..protocol.blocks import Instruction
+from ..protocol.graph import GraphView, Modules, ReportKind
+from ..protocol.message import invalid
+from ..tables import Tables
 
 if TYPE_CHECKING:
-    from ..session import Session
-    from .module_view import ModuleView
+    from .numbered import NumberedModule
 
 _MAX_MODULES = 300
 _SAVED_MODULES = 3
@@ -23,83 +30,101 @@ _SAVED_DETAILS = 80
 def is_available(profile: Profile) -> bool:
     """Also for XLA's ops without their HLO, since the tab then says how to get it."""
     trace = profile.trace
-    return bool(trace.programs) or "xla_op" in trace.categories or trace.args.may_have("hlo_op")
+    has_ops = trace.category_mask(vocabulary.DEVICE_OPS).any() or trace.args.may_have("hlo_op")
+    return bool(trace.programs or has_ops)
 
 
-def for_event(profile: Profile, event: int) -> Json | None:
-    """The instruction that an event ran, with its line of Python where that is known."""
-    op = profile.execution.modules.events.op_of(event) if is_available(profile) else None
-    if op is None:
-        return None
+def for_event(profile: Profile, event: int) -> Instruction | None:
+    """The instruction that an event ran."""
+    return next(iter(for_events(profile, ints([event]))[1]), None)
+
+
+def for_events(profile: Profile, ids: Array) -> tuple[Array, list[Instruction]]:
+    """For each event a position, or -1, in a list of the instructions that they ran."""
+    found = np.full(len(ids), -1)
+    if not is_available(profile):
+        return found, []
     from .details import source
 
-    found = {"module": shorten(op[0], 2000), "name": shorten(op[1], 2000)}
-    instruction = profile.execution.modules._instruction(*op)
-    return found | (source(instruction) if instruction else {})
+    modules = profile.execution.modules
+    row = position(modules.events.event, ids)
+    ops, found[row >= 0] = np.unique(modules.events.op[row[row >= 0]], return_inverse=True)
+    instructions = []
+    for op in ops.tolist():
+        module, name = modules.events.module[op], modules.events.instruction[op]
+        line = source(modules._instruction(module, name))
+        instructions.append(Instruction(shorten(module, 2000), shorten(name, 2000), *line))
+    return found, instructions
 
 
 class Graph:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._modules = session.profile.execution.modules
-        self._modules_on_show: dict[str, ModuleView] = {}
+    def __init__(self, profile: Profile, tables: Tables) -> None:
+        self._profile, self._tables = profile, tables
+        self._opened: dict[str, NumberedModule] = {}
 
-    def answer(self, request: Request) -> Any:
+    def answer(self, request: asked.Request[Any]) -> Any:
+        # Imported here, so that the first screen does not wait for the code that draws graphs.
         from . import details, picture, reports
 
-        ask = request.text("ask")
-        if ask == "modules":
-            return self._overview()
-        handlers: dict[str, Callable[[ModuleView, Request], Any]] = {
-            "draw": picture.draw,
-            "save": picture.save,
-            "details": details.describe,
-            "find": details.find,
-            "report": reports.build,
-        }
-        if ask not in handlers:
-            raise request.refuse("operation")
-        return handlers[ask](self._module_view(request), request)
+        match request:
+            case asked.GetModules():
+                return self._modules()
+            case asked.DrawGraph():
+                return picture.draw(self._module(request.module), request.view)
+            case asked.SaveGraph():
+                return picture.save(self._module(request.module), request)
+            case asked.GetInstruction():
+                return details.describe(self._module(request.module), request.instruction)
+            case asked.FindInstruction():
+                return details.find(self._module(request.module), request.text)
+            case asked.GetReport():
+                module = self._module(request.module)
+                parts = reports.build(module, request.report)
+                return self._tables.publish(f"{module.key} {request.report}", parts)
+        raise invalid("operation")
 
-    def _module_view(self, request: Request) -> ModuleView:
-        from .module_view import ModuleView
+    def opening_replies(self) -> list[tuple[Any, Any]]:
+        """What the tab asks on opening the busiest modules, with the replies, for a saved page."""
+        replies: list[tuple[Any, Any]] = []
 
-        name = request.text("module")
-        if name not in self._session.trace.programs:
-            raise request.refuse("module")
-        if name not in self._modules_on_show:
-            key = f"graph {len(self._modules_on_show)}"
-            self._modules_on_show[name] = ModuleView(self._session, self._modules, name, key)
-        return self._modules_on_show[name]
+        def ask(request: asked.Request[Any]) -> Any:
+            replies.append((request, self.answer(request)))
+            return replies[-1][1]
 
-    def _overview(self) -> Json:
-        """The modules that ran longest come first, then the largest."""
-        programs, timings = self._session.trace.programs, self._modules._timings
+        if is_available(self._profile):
+            for name, _ in ask(asked.GetModules()).modules[:_SAVED_MODULES]:
+                # The page then says that this needs a kernel, where the reason will be given.
+                with suppress(ProfileError):
+                    for report in get_args(ReportKind):
+                        ask(asked.GetReport(name, report))
+                with suppress(ProfileError):
+                    for part in ask(asked.DrawGraph(name, GraphView())).parts[:_SAVED_DETAILS]:
+                        ask(asked.GetInstruction(name, part.id))
+        return replies
+
+    def _module(self, name: str) -> NumberedModule:
+        from .numbered import NumberedModule
+
+        if name not in self._profile.trace.programs:
+            raise invalid("module")
+        if name not in self._opened:
+            module = NumberedModule(self._profile, name, f"graph {len(self._opened)}")
+            self._tables.add(module.table_key, module.table)
+            self._opened[name] = module
+        return self._opened[name]
+
+    def _modules(self) -> Modules:
+        """Those that ran longest come first, then the largest."""
+        programs, modules = self._profile.trace.programs, self._profile.execution.modules
         time_us = {
-            name: sum(each.self_ps for each in timings.get(name, {}).values()) / 1e6
+            name: sum(each.self_ps for each in modules._timings.get(name, {}).values()) / 1e6
             for name in programs
             if len(name) <= 2000
         }
         names = sorted(time_us, key=lambda name: (-time_us[name], -len(programs[name])))
-        problems = [shorten(each, 2000) for each in self._modules._join_problems()]
+        problems = [shorten(each, 2000) for each in modules._join_problems()]
         sizes = accumulate(len(ascii(name)) for name in names[:_MAX_MODULES])
-        listed = [[n, time_us[n]] for n, size in zip(names, sizes, strict=False) if size < 400_000]
+        listed = [(n, time_us[n]) for n, size in zip(names, sizes, strict=False) if size < 400_000]
         if len(listed) < len(programs):
             problems.append(f"The {len(listed)} busiest modules are listed. run.hlo has them all.")
-        return {"modules": listed, "problems": problems}
-
-    def saved_requests(self) -> list[Json]:
-        if not is_available(self._session.profile):
-            return []
-        asked: list[Json] = [{"ask": "modules"}]
-        for name, _ in self._overview()["modules"][:_SAVED_MODULES]:
-            opening = {"ask": "draw", "module": name}
-            try:
-                parts = self.answer(Request(opening))["parts"][:_SAVED_DETAILS]
-            except ProfileError:
-                continue
-            asked.append(opening)
-            asked += [{"ask": "details", "module": name, "instruction": p["id"]} for p in parts]
-            reports = ("instructions", "lines", "memory")
-            asked += [{"ask": "report", "module": name, "report": key} for key in reports]
-        return [{"op": "graph", **fields} for fields in asked]
+        return Modules(listed, problems)

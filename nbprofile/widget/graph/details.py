@@ -9,8 +9,8 @@ from ...hlo import kinds, sources
 from ...hlo.graph.labels import heading, time_text
 from ...hlo.model import Instruction
 from ...units import shorten
-from ..protocol import Json, Request
-from .module_view import ModuleView
+from ..protocol.graph import Facts, InstructionEvents, Match, Matches
+from .numbered import NumberedModule
 
 _MAX_LINKS = 24
 _MAX_FRAMES = 30
@@ -18,12 +18,13 @@ _MAX_FACTS = 40
 _MAX_MATCHES = 12
 
 
-def source(instruction: Instruction) -> Json:
-    frame = sources.own_frame(instruction)
-    return {"source": shorten(str(frame), 400), "text": sources.line_text(frame)} if frame else {}
+def source(instruction: Instruction | None) -> tuple[str | None, str | None]:
+    """Where in the user's code an instruction comes from, and that line's text."""
+    frame = sources.own_frame(instruction) if instruction else None
+    return (shorten(str(frame), 400), sources.line_text(frame)) if frame else (None, None)
 
 
-def _figures(module: ModuleView, instruction: Instruction) -> dict[str, str]:
+def _figures(module: NumberedModule, instruction: Instruction) -> dict[str, str]:
     measures = module.measures
     timing, (flops, accessed) = measures.timing(instruction), measures.costs[instruction]
     facts = {"Time": time_text(instruction, measures)}
@@ -34,8 +35,8 @@ def _figures(module: ModuleView, instruction: Instruction) -> dict[str, str]:
     return facts
 
 
-def describe(module: ModuleView, request: Request) -> Json:
-    instruction = module.one(request, "instruction")
+def describe(module: NumberedModule, number: int) -> Facts:
+    instruction = module.one(number)
     facts = {
         "Op": instruction.op_name,
         **_figures(module, instruction),
@@ -57,30 +58,33 @@ def describe(module: ModuleView, request: Request) -> Json:
     events = module.events(instruction)
     slices = None
     if len(events):
-        longest = events[module.session.trace.duration_ps[events].argmax()]
-        slices = {"count": len(events), "longest": longest, "table": module.table_key}
-    return {
-        **module.link(instruction),
-        **source(instruction),
-        "heading": heading(instruction),
-        "facts": [[shorten(key, 60), shorten(text, 600)] for key, text in facts.items() if text],
-        "links": [
-            [label, [module.link(each) for each in found[:_MAX_LINKS]], len(found)]
+        longest = events[module.trace.duration_ps[events].argmax()]
+        slices = InstructionEvents(len(events), longest, module.table_key)
+    place, line = source(instruction)
+    return Facts(
+        id=number,
+        name=module.named(instruction).name,
+        heading=heading(instruction),
+        facts=[(shorten(key, 60), shorten(text, 600)) for key, text in facts.items() if text],
+        links=[
+            (label, [module.named(each) for each in found[:_MAX_LINKS]], len(found))
             for label, found in neighbours.items()
             if found
         ],
-        "stack": [
-            [shorten(f"{frame} {frame.function}".strip(), 400), sources.line_text(frame)]
+        stack=[
+            (shorten(f"{frame} {frame.function}".strip(), 400), sources.line_text(frame))
             for frame in stack
         ],
-        "config": shorten(instruction.backend_config, 20_000),
-        "slices": slices,
-    }
+        config=shorten(instruction.backend_config, 20_000),
+        source=place,
+        text=line,
+        slices=slices,
+    )
 
 
-def find(module: ModuleView, request: Request) -> Json:
+def find(module: NumberedModule, query: str) -> Matches:
     """By name first; then by opcode, op name, source or computation. The heaviest come first."""
-    text = request.text("text").strip().removeprefix("%").lower()
+    text = query.strip().removeprefix("%").lower()
 
     def closeness(each: Instruction) -> int:
         name = each.name.lower()
@@ -89,7 +93,8 @@ def find(module: ModuleView, request: Request) -> Json:
 
     found = sorted(filter(closeness, module.instructions), key=closeness, reverse=True)
     matches = [
-        module.link(each) | {"hint": time_text(each, module.measures) or heading(each)}
+        Match(named.id, named.name, time_text(each, module.measures) or heading(each))
         for each in found[:_MAX_MATCHES]
+        for named in [module.named(each)]
     ]
-    return {"matches": matches, "total": len(found)}
+    return Matches(matches, len(found))

@@ -10,8 +10,8 @@ from ...hlo import sources
 from ...report.tables import Table
 from .. import blocks
 from ..blocks import Block
-from ..protocol import Json, Request
-from .module_view import ModuleView
+from ..protocol.graph import ReportKind
+from .numbered import NumberedModule
 
 _NO_SOURCES = (
     "This module records no source lines. JAX and TensorFlow add them while tracing, so check "
@@ -29,19 +29,13 @@ _TOTALS = {
 }
 
 
-def build(module: ModuleView, request: Request) -> list[Json]:
-    builders = {"instructions": _instructions, "lines": _lines, "memory": _memory}
-    report = request.text("report")
-    if report not in builders:
-        raise request.refuse("report")
-    return module.session.publish(f"{module.key} {report}", builders[report](module))
+def build(module: NumberedModule, report: ReportKind) -> list[Block]:
+    if report == "instructions":
+        return [module.table]
+    return _lines(module) if report == "lines" else _memory(module)
 
 
-def _instructions(module: ModuleView) -> list[Block]:
-    return [module.table]
-
-
-def _lines(module: ModuleView) -> list[Block]:
+def _lines(module: NumberedModule) -> list[Block]:
     lines, total_ps = sources.by_line(module.measures), module.measures.total_ps
     if not any(line.frame for line in lines):
         return [blocks.note(_NO_SOURCES)]
@@ -65,8 +59,8 @@ def _lines(module: ModuleView) -> list[Block]:
     return [Table(title, frame, columns | {"flops": "Flops"})]
 
 
-def _memory(module: ModuleView) -> list[Block]:
-    memory, schedule = module.module._memory, module.program.schedule
+def _memory(module: NumberedModule) -> list[Block]:
+    memory, schedule = module.hlo._memory, module.program.schedule
     totals = {label: memory.totals[key] for key, label in _TOTALS.items()}
     figures = blocks.figures({key: units.size(n) for key, n in totals.items() if n is not None})
     held = memory.buffers[memory.buffers["live_at_peak"]]

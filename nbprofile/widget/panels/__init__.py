@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...profile import Profile
 from .. import graph
 from ..blocks import Block
-from ..protocol import Request
+from ..protocol import invalid
 from . import hosts, memory, notices, ops, spans, steps
 from . import input as input_
 
@@ -35,5 +35,5 @@ def build(profile: Profile, key: str) -> list[Block]:
     """`key` is a tab's, or that and a choice within the tab, as in "ops:kernels"."""
     tab, _, choice = key.partition(":")
     if tab not in _PANELS or not _PANELS[tab].label(profile):
-        raise Request.refuse("tab")
+        raise invalid("tab")
     return _PANELS[tab].build(profile, choice)

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from .. import blocks
-from ..protocol import Json, Request
+from ..protocol import invalid
 
 _Item = TypeVar("_Item")
 
 
-def offer(tab: str, labels: Sequence[str]) -> Json:
+def offer(tab: str, labels: Sequence[str]) -> blocks.Block:
     return blocks.choice([(label, f"{tab}:{i}") for i, label in enumerate(labels)])
 
 
 def chosen(items: Sequence[_Item], choice: str) -> _Item:
     by_key = {"": items[0]} | {str(i): item for i, item in enumerate(items)}
     if choice not in by_key:
-        raise Request.refuse("choice")
+        raise invalid("choice")
     return by_key[choice]

@@ -82,7 +82,7 @@ def compare(
     return [*shown, Table(title, _worst_first(frame), columns, page_rows=8)]
 
 
-def _chart(timed: pd.DataFrame, go: list[Json | None]) -> Json:
+def _chart(timed: pd.DataFrame, go: list[Json | None]) -> Block:
     title = f"A typical step on each host, usually {units.duration(timed['step_us'].median())}"
     if len(timed) > _MAX_BARS:
         # Left to itself the chart keeps the tallest bars, and a straggler's need not be taller.

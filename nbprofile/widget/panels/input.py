@@ -75,7 +75,7 @@ def _nodes(found: HostPipelines) -> list[Json]:
     return nodes
 
 
-def _wait_chart(found: HostInput) -> Json:
+def _wait_chart(found: HostInput) -> Block:
     wait_ps = found.rhythm.wait_ps
     named = [c for c in found.causes[:4] if c.by_step_ps.sum() > 0.02 * wait_ps.sum()]
     labels = [cause.label for cause in named]

@@ -15,7 +15,7 @@ from ...report.tables import Table
 from ...units import shorten
 from .. import blocks
 from ..blocks import Block
-from ..protocol import Request
+from ..protocol import invalid
 
 _TIMES = {"share": "Share", "self_us": "Self", "total_us": "Total", "calls": "Calls"}
 _MAX_POINTS = 300
@@ -32,7 +32,7 @@ def build(profile: Profile, choice: str) -> list[Block]:
     if not choice:
         return [blocks.choice([(name, f"ops:{name}") for name in views])]
     if choice not in views:
-        raise Request.refuse("choice")
+        raise invalid("choice")
     return views[choice]()
 
 

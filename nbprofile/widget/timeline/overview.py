@@ -7,12 +7,12 @@ import numpy as np
 from ...analysis.analyses import Analyses
 from ...analysis.input import verdict
 from ...trace.intervals import Intervals
-from ..protocol import Json
+from ..protocol.timeline import Activity
 
 _BINS = 480
 
 
-def overview(analyses: Analyses) -> Json:
+def overview(analyses: Analyses) -> Activity:
     trace = analyses.trace
     width_ps = trace.span_ps // _BINS + 1
     # A sample shows the same shape as all the events do.
@@ -22,7 +22,7 @@ def overview(analyses: Analyses) -> Json:
     if found := verdict.worst(analyses.inputs):
         edges_ps = np.arange(_BINS + 1) * width_ps
         waiting = np.diff(Intervals.of(trace, found.calls).before(edges_ps)) / width_ps
-    return {
-        "activity": np.ceil(255 * density / max(density.max(), 1)).astype(np.uint8),
-        "waiting": np.rint(255 * waiting).astype(np.uint8),
-    }
+    return Activity(
+        busy=np.ceil(255 * density / max(density.max(), 1)).astype(np.uint8),
+        waiting=np.rint(255 * waiting).astype(np.uint8),
+    )

@@ -1,27 +1,33 @@
-"""Finding events by name or argument, and stepping through them in time order."""
+"""Finding events by name, step or argument, and going through them in time order."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ...execution.model import Execution
 from ...trace.args import Column
 from ...trace.arrays import Array, ints, joined
+from ...trace.frames import us
 from ...trace.model import Trace
+from ..protocol.message import Span
+from ..protocol.timeline import Step
+from .selection import arg_text
 
 _KEY_AND_VALUE = re.compile(r"([^=]+?)\s*=\s*(.*)", re.DOTALL)
+_STEP = re.compile(r"steps?\s*#?([0-9]{0,20})")
 _CHUNK_EVENTS = 200_000
 
 
 @dataclass
 class Matches:
-    """Some groups of events, each in time order. A step costs one bisection for each group."""
+    """Some groups of events, each in time order. Moving on is one bisection for each."""
 
     trace: Trace
     by_time: Array
@@ -29,6 +35,8 @@ class Matches:
     """Ascending: each event's group in the high half, and its place in `by_time` in the low."""
     groups: Array
     contains: Callable[[Array], Array]
+    windows_us: dict[int, Span] = field(default_factory=dict)
+    """Where the matches are steps: the bounds of each, by the event that marks it."""
 
     def _at(self, place: int) -> Array:
         return self.keys.searchsorted((self.groups << 32) + place)
@@ -41,7 +49,7 @@ class Matches:
         first, stop = self._bounds
         return int((stop - first).sum())
 
-    def step(self, time_ps: int, event: int, backward: bool) -> tuple[int, int]:
+    def after(self, time_ps: int, event: int, backward: bool) -> tuple[int, int]:
         """The match after or before (time, event), wrapping round, and how many precede it."""
         start_ps, (first, stop) = self.trace.start_ps, self._bounds
         place = bisect_left(
@@ -56,12 +64,32 @@ class Matches:
 
 
 class Search:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+    def __init__(self, execution: Execution) -> None:
+        self._execution, self._trace = execution, execution.trace
         self._last: tuple[str, Matches] | None = None
 
     @cached_property
-    def _index(self) -> tuple[Array, Array, list[str]]:
+    def name_texts(self) -> list[str]:
+        """For each of the trace's names, what a search looks in."""
+        pairs = zip(self._trace.names, self._trace.labels, strict=True)
+        return [(name if label in name else f"{name}\n{label}").lower() for name, label in pairs]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [
+            Step(number, event, (start_us, end_us))
+            for each in self._execution.steps
+            for number, event, start_us, end_us in zip(
+                each.marks.number.tolist(),
+                each.marks.event.tolist(),
+                us(each.start_ps).tolist(),
+                us(each.end_ps).tolist(),
+                strict=True,
+            )
+        ]
+
+    @cached_property
+    def _index(self) -> tuple[Array, Array]:
         trace = self._trace
         by_time = np.argsort(trace.start_ps, kind="stable").astype(np.int32)
         name = trace.name[by_time].astype(np.min_scalar_type(len(trace.names)))
@@ -69,34 +97,61 @@ class Search:
         keys += np.repeat(
             np.arange(len(trace.names)) << 32, np.bincount(name, minlength=len(trace.names))
         )
-        texts = [f"{a}\n{b}".lower() for a, b in zip(trace.names, trace.labels, strict=True)]
-        return by_time, keys, texts
+        return by_time, keys
 
     def find(self, query: str) -> Matches:
-        """Names that contain the text; if there are none, arguments: `value` or `key=value`."""
+        """In names; failing that as `step 7`; failing that in arguments: `value`, `key=value`."""
         last = self._last
         if last is None or last[0] != query:
-            last = self._last = query, self._in_names(query.lower()) or self._in_args(query)
+            text = query.lower()
+            found = self._in_names(text) or self._in_steps(text) or self._in_args(query)
+            last = self._last = query, found
         return last[1]
 
     def _in_names(self, text: str) -> Matches:
-        by_time, keys, texts = self._index
-        found, name = np.array([text in each for each in texts], bool), self._trace.name
+        found, name = np.array([text in each for each in self.name_texts], bool), self._trace.name
         return Matches(
-            self._trace, by_time, keys, np.flatnonzero(found), lambda ids: found[name[ids]]
+            self._trace, *self._index, np.flatnonzero(found), lambda ids: found[name[ids]]
         )
 
+    def _in_steps(self, text: str) -> Matches | None:
+        if not (named := _STEP.fullmatch(text)):
+            return None
+        steps = [each for each in self.steps if not named[1] or each.number == int(named[1])]
+        found = np.zeros(len(self._trace), bool)
+        found[[each.event for each in steps]] = True
+        return self._among(found, {each.event: each.window_us for each in steps})
+
     def _in_args(self, query: str) -> Matches:
-        trace, keys, text = self._trace, None, query
-        if (pair := _KEY_AND_VALUE.fullmatch(query)) and trace.args.may_have(pair[1]):
-            keys, text = [pair[1]], pair[2]
-        found = np.zeros(len(trace), bool)
+        if pair := _KEY_AND_VALUE.fullmatch(query):
+            # Decoding one argument is far quicker than decoding all, so first guess its spelling.
+            for keys in (self._spellings(pair[1]), None):
+                found = self._having(pair[2], keys, pair[1].lower())
+                if found is not None:
+                    return self._among(found, {})
+        found = self._having(query, None, None)
+        return self._among(np.zeros(len(self._trace), bool) if found is None else found, {})
+
+    def _spellings(self, key: str) -> list[str]:
+        samples = np.sort(self._trace.name_sample[self._trace.name_sample >= 0])
+        known = {key, *self._trace.args.get(samples[:_CHUNK_EVENTS])}
+        return [each for each in known if each.lower() == key.lower()]
+
+    def _having(self, text: str, keys: list[str] | None, lower_key: str | None) -> Array | None:
+        """Which events have the text in an argument; None if no event has such an argument."""
+        trace, found = self._trace, None
         for first in range(0, len(trace), _CHUNK_EVENTS):
             ids = np.arange(first, min(first + _CHUNK_EVENTS, len(trace)))
-            for column in trace.args.get(ids, keys).values():
-                found[ids[_rows_with(column, text.lower())]] = True
+            for key, column in trace.args.get(ids, keys).items():
+                if column.parts and lower_key in (None, key.lower()):
+                    found = np.zeros(len(trace), bool) if found is None else found
+                    found[ids[_rows_with(column, text.lower())]] = True
+        return found
+
+    def _among(self, found: Array, windows_us: dict[int, Span]) -> Matches:
         by_time = self._index[0]
-        return Matches(trace, by_time, np.flatnonzero(found[by_time]), ints([0]), found.__getitem__)
+        keys = np.flatnonzero(found[by_time])
+        return Matches(self._trace, by_time, keys, ints([0]), found.__getitem__, windows_us)
 
 
 def _rows_with(column: Column, text: str) -> Array:
@@ -106,7 +161,7 @@ def _rows_with(column: Column, text: str) -> Array:
         if not text:
             rows.append(at)
         elif values.dtype.kind in "Ob":
-            code, distinct = pd.factorize(np.array(list(map(str, values.tolist())), object))
+            code, distinct = pd.factorize(np.array(list(map(arg_text, values.tolist())), object))
             rows.append(at[np.array([text in each.lower() for each in distinct], bool)[code]])
         elif re.fullmatch(r"-?\d{1,20}", text) and values.dtype.kind != "f":
             rows.append(at[values.view(np.uint64) == np.uint64(int(text) % 2**64)])

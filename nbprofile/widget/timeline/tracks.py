@@ -11,15 +11,19 @@ import numpy as np
 from ...analysis import memory
 from ...analysis.analyses import Analyses
 from ...trace.arrays import Array, ints
+from ...trace.frames import us
 from ...trace.model import Counter, Trace
 from ...units import shorten
-from ..protocol import Json
+from ..protocol.message import MAX_NAME_CHARS, Unit
+from ..protocol.timeline import Place, Track
 from . import detail
 from .lanes import lanes
 from .summary_tracks import SummaryTrack, summary_tracks
 
 # Below this share of the run, a track counts as idle and opens folded.
 _IDLE_SHARE = 0.02
+_ROWS_AT_FIRST = 10
+LABEL_CHARS = 160
 
 
 @dataclass(eq=False)
@@ -46,7 +50,7 @@ class TimelineTrack:
     """Its position in `Trace.tracks`."""
     summary: SummaryTrack | None = None
     counter: Counter | None = None
-    unit: str = "number"
+    unit: Unit = "number"
     slices: Slices | None = None
     members: Callable[[], tuple[Array, Array]] = field(default=lambda: (np.empty(0), np.empty(0)))
     """The ids of its slices, in time order, and the row of each."""
@@ -58,17 +62,6 @@ class TimelineTrack:
     @cached_property
     def rows(self) -> list[detail.Row]:
         return self.split(*self.members())
-
-    def describe(self) -> Json:
-        return {
-            "host": shorten(self.host, 80),
-            "process": shorten(self.process, 80),
-            "name": shorten(self.name, 80),
-            "kind": self.kind,
-            "size": self.size,
-            "rows": self.row_count,
-            "idle": self.is_idle,
-        } | ({"unit": self.unit} if self.counter else {})
 
 
 class Tracks:
@@ -136,17 +129,33 @@ class Tracks:
             for i, track in enumerate(trace.tracks)
         ]
 
-    def locate(self, event: int) -> Json:
-        """Where an event is drawn."""
+    def describe(self, first: int, stop: int) -> list[Track]:
+        return [
+            Track(
+                host=shorten(track.host, MAX_NAME_CHARS),
+                process=shorten(track.process, 80),
+                name=shorten(track.name, 80),
+                kind=track.kind,
+                size=track.size,
+                row_count=track.row_count,
+                first_rows=list(range(min(track.row_count, _ROWS_AT_FIRST))),
+                idle=track.is_idle,
+                unit=track.unit if track.counter else None,
+            )
+            for track in self.shown[first:stop]
+        ]
+
+    def locate(self, event: int) -> Place:
         trace, track = self.trace, int(self.trace.track[event])
         lane = self._lanes.get(track)
-        return {
-            "event": event,
-            "track": self._position[track],
-            "row": trace.depth[event] if lane is None else lane[event - trace.track_bounds[track]],
-            "start": trace.start_ps[event] / 1e6,
-            "duration": trace.duration_ps[event] / 1e6,
-        }
+        return Place(
+            event=event,
+            name=shorten(trace.labels[trace.name[event]], LABEL_CHARS),
+            track=self._position[track],
+            row=trace.depth[event] if lane is None else lane[event - trace.track_bounds[track]],
+            start_us=us(trace.start_ps[event]),
+            duration_us=us(trace.duration_ps[event]),
+        )
 
 
 def _leading_events(analyses: Analyses) -> list[tuple[float, Array]]:
@@ -181,7 +190,7 @@ def _summary(track: SummaryTrack) -> TimelineTrack:
     )
 
 
-def _counter(counter: Counter, unit: str) -> TimelineTrack:
+def _counter(counter: Counter, unit: Unit) -> TimelineTrack:
     size = len(counter.value)
     return TimelineTrack(
         counter.host,

@@ -13,20 +13,21 @@ import numpy as np
 from ...trace.arrays import Array, joined
 from ...trace.model import PS_PER_US, Counter
 from ...units import shorten
-from ..protocol import Json
+from ..protocol.message import Span
+from ..protocol.timeline import CounterReadings, Tile
 from .detail import MAX_LEVEL, Row
-from .tracks import TimelineTrack
+from .tracks import LABEL_CHARS, TimelineTrack
 
 # A slice takes 23 bytes, so with its names a reply stays under 1 MB.
 MAX_SLICES = 32_000
 _NO_NAME = 0xFFFF
-_COLOURS = 16
+COLOURS = 16
 
 
 @lru_cache(maxsize=2**16)
 def colour(label: str) -> int:
     """The same for a name in every run, and for names that differ only in a number."""
-    return zlib.crc32(re.sub(r"\d+", "", label[:200]).encode()) % _COLOURS
+    return zlib.crc32(re.sub(r"\d+", "", label[:200]).encode()) % COLOURS
 
 
 def level_for(pixel_ps: float) -> int:
@@ -42,7 +43,7 @@ def tile(
     level: int,
     rows_of: Callable[[TimelineTrack], list[Row]] = lambda track: track.rows,
     max_slices: int = MAX_SLICES,
-) -> Json:
+) -> Tile:
     """Each wanted (track, row) between two times; coarser than `level` if that is too much."""
     level = max(level, level_for((to_ps - from_ps) / 16_000))
     counters = [(track, found) for track, _ in wanted if (found := shown[track].counter)]
@@ -78,26 +79,26 @@ def tile(
     distinct, name = np.unique(joined(label), return_inverse=True)
     labels = [lists[code >> 32][code & 0xFFFFFFFF] for code in distinct.tolist()]
     names, place = _affordable(labels, name, duration_ps, max_slices * 4)
-    return {
-        "from": first_ps / PS_PER_US,
-        "to": stop_ps / PS_PER_US,
-        "bucket": 2**level / PS_PER_US,
-        "tracks": np.array([track for track, _ in wanted], np.int32),
-        "rows": np.array([row for _, row in wanted], np.int32),
-        "sizes": np.array([len(ids) for ids, _ in found_rows], np.int32),
-        "left": x(start_ps),
-        "right": x(start_ps + duration_ps),
-        "duration": (duration_ps / PS_PER_US).astype(np.float32),
-        "id": joined([ids for ids, _ in found_rows]).astype(np.int32),
-        "count": joined([counts for _, counts in found_rows]).astype(np.int32),
-        "colour": np.array([colour(each) for each in labels], np.uint8)[name],
-        "name": place[name],
-        "names": names,
-        "counters": [
-            {"track": track, "range": _range(counter), "readings": each}
+    return Tile(
+        from_us=first_ps / PS_PER_US,
+        to_us=stop_ps / PS_PER_US,
+        bucket_us=2**level / PS_PER_US,
+        tracks=np.array([track for track, _ in wanted], np.int32),
+        rows=np.array([row for _, row in wanted], np.int32),
+        sizes=np.array([len(ids) for ids, _ in found_rows], np.int32),
+        left=x(start_ps),
+        right=x(start_ps + duration_ps),
+        duration_us=(duration_ps / PS_PER_US).astype(np.float32),
+        id=joined([ids for ids, _ in found_rows]).astype(np.int32),
+        count=joined([counts for _, counts in found_rows]).astype(np.int32),
+        colour=np.array([colour(each) for each in labels], np.uint8)[name],
+        name=place[name],
+        names=names,
+        counters=[
+            CounterReadings(track, value_range(counter), each)
             for (track, counter), each in zip(counters, readings, strict=True)
         ],
-    }
+    )
 
 
 def _affordable(
@@ -109,7 +110,7 @@ def _affordable(
     names: list[str] = []
     place = np.full(len(labels), _NO_NAME, np.uint16)
     for code in np.argsort(-widest, kind="stable").tolist():
-        text = shorten(labels[code], 160)
+        text = shorten(labels[code], LABEL_CHARS)
         budget -= len(json.dumps(text)) + 2
         if budget < 0:
             break
@@ -118,8 +119,8 @@ def _affordable(
     return names, place
 
 
-def _range(counter: Counter) -> list[float]:
-    return [min(0.0, counter.extremes[0]), max(0.0, counter.extremes[1])]
+def value_range(counter: Counter) -> Span:
+    return min(0.0, counter.extremes[0]), max(0.0, counter.extremes[1])
 
 
 def _readings(counter: Counter, first_ps: int, stop_ps: int, level: int) -> Array:

@@ -69,4 +69,4 @@ def test_beyond_that_it_keeps_the_longest_and_says_so(page, tmp_path, monkeypatc
     view = opened(page, run, tmp_path)
     expect(view(".banner")).to_contain_text("holds the longest event of every")
     view(".search input").fill("long")
-    expect(view(".search .count")).to_have_text("1")
+    expect(view(".search .count")).to_have_text("at least 1")

@@ -103,16 +103,17 @@ def test_hover_click_and_arrows(host, page):
     assert widget.selection.empty
 
 
-def test_an_area_gives_a_table_a_flame_graph_and_an_expression(host, page):
+def test_an_area_gives_a_table_a_flame_graph_and_an_expression(host, page, variables):
     widget, view = host.show(simple())
     view.drag(view.settle().point("thread 1", 0.11), view.point("thread 1", 0.39, row=1), "Shift")
     expect(view(".details tbody tr")).to_have_count(4)
-    expect(view(".details tbody tr").first).to_contain_text("inner60%180 µs180 µs3")
+    expect(view(".details tbody tr").first).to_contain_text("inner64%180 µs180 µs3")
     expect(view(".flame button")).to_have_count(7)
     assert sorted(widget.selection.name) == ["inner"] * 3 + ["outer 1", "outer 2", "outer 3"]
     view.root.get_by_role("button", name="Copy as pandas").click()
+    expect(view.root.get_by_role("button", name="Copied")).to_be_visible()
     copied = page.evaluate("navigator.clipboard.readText()")
-    assert eval(copied, {"run": widget.run}).equals(widget.selection)
+    assert eval(copied, variables).equals(widget.selection)
 
 
 def test_measuring_and_highlighting_change_the_picture(host, page):
@@ -313,9 +314,10 @@ def test_a_failure_in_the_kernel_is_a_sentence(host, page, monkeypatch):
     assert view.colours() > 10_000
 
 
-def test_colabs_habits(page):
+def test_colabs_habits(page, variables):
     host = StandIn(page, delay_ms=300, sandboxed=True)
     widget, view = host.show(nbprofile.example())
+    variables["run"] = widget.run
     assert view.settle().colours() > 10_000
     view(".dock tr.leads").first.click(position={"x": 20, "y": 9})
     view.root.get_by_role("button", name="Copy as pandas").click()

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from ...hlo.model import Instruction
-from ...hlo.profile import Modules
+from ...profile import Profile
 from ...report.tables import Table
 from ...trace.arrays import Array
 from ...units import shorten
-from ..protocol import Json, Request
-
-if TYPE_CHECKING:
-    from ..session import Session
+from ..protocol.graph import Named
+from ..protocol.message import item
 
 _COLUMNS = {
     "name": "Instruction",
@@ -28,12 +24,13 @@ _COLUMNS = {
 }
 
 
-class ModuleView:
-    def __init__(self, session: Session, modules: Modules, name: str, key: str) -> None:
-        self.session, self.key = session, key
-        self._modules, self._name = modules, name
-        self.module = modules[name]
-        self.program, self.measures = self.module._program, self.module._measures
+class NumberedModule:
+    def __init__(self, profile: Profile, name: str, key: str) -> None:
+        """`key` starts the keys of its tables."""
+        self.trace, self.key = profile.trace, key
+        self._modules, self._name = profile.execution.modules, name
+        self.hlo = self._modules[name]
+        self.program, self.measures = self.hlo._program, self.hlo._measures
         launched = set(self.measures.launched())
         self.instructions = sorted(
             self.program.instructions,
@@ -43,11 +40,11 @@ class ModuleView:
         """The heaviest first, and the parts of fusions last."""
         self.number = {each: number for number, each in enumerate(self.instructions)}
         self.table_key = f"{key} instructions/0"
-        self.table = session.tables[self.table_key] = self._table()
+        self.table = self._table()
 
     def _table(self) -> Table:
         numbers = [self.number[each] for each in self.program.instructions]
-        frame: pd.DataFrame = self.module.instructions.set_axis(numbers).sort_index()
+        frame: pd.DataFrame = self.hlo.instructions.set_axis(numbers).sort_index()
         frame = frame.rename(columns={"bytes_accessed": "accessed_bytes"})
         frame["go"] = pd.Series([{"hlo": number} for number in range(len(frame))])
         unmeasured = () if self.measures.timings else ("calls", "self_us")
@@ -59,12 +56,11 @@ class ModuleView:
     def events(self, instruction: Instruction) -> Array:
         return self._modules.events.of(self._name, [instruction.outermost().name])
 
-    def one(self, request: Request, key: str) -> Instruction:
-        return self.instructions[request.index(key, len(self.instructions))]
+    def one(self, number: int) -> Instruction:
+        return item(self.instructions, number, "instruction")
 
-    def some(self, request: Request, key: str) -> list[Instruction]:
-        numbers = request.indexes(key, len(self.instructions), 2000) if request.has(key) else []
-        return [self.instructions[number] for number in numbers]
+    def some(self, numbers: list[int] | None) -> frozenset[Instruction]:
+        return frozenset(map(self.one, numbers or ()))
 
-    def link(self, instruction: Instruction) -> Json:
-        return {"id": self.number[instruction], "name": shorten(instruction.name, 100)}
+    def named(self, instruction: Instruction) -> Named:
+        return Named(self.number[instruction], shorten(instruction.name, 100))

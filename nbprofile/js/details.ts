@@ -1,0 +1,67 @@
+// What the dock says of a selected event or area.
+
+import { block } from "./blocks/panel";
+import type { Context } from "./context";
+import { button, type Child, h } from "./dom";
+import { duration, moment, number } from "./format";
+import type { AreaDetails, Details, Link, Place, Span, Track } from "./protocol";
+
+/** So many links come first, where a short dock shows them without scrolling. */
+const LEADING_LINKS = 2;
+
+export function facts(rows: [string, Child][]): HTMLElement {
+  const given = rows.filter(([, value]) => value);
+  return h("dl", {}, ...given.flatMap(([key, value]) => [h("dt", {}, key), h("dd", {}, value)]));
+}
+
+export function eventDetails(context: Context, details: Details, track: Track | undefined) {
+  const { instruction, parent, place } = details;
+  const jump = ({ event, name }: Place) =>
+    button(name, () => context.go({ event }), { class: "link", title: name });
+  const list = facts([
+    ["Duration", duration(place.duration)],
+    ["Self", duration(details.self)],
+    ["Start", moment(place.start, 0.001)],
+    ["Track", track && `${track.process} › ${track.name}`],
+    ["Category", details.category],
+    ["Inside", parent && jump(parent)],
+    [
+      "HLO",
+      instruction && button(instruction.name, () => context.go({ instruction }), { class: "link" }),
+    ],
+    ["Source", instruction?.source],
+    ["", instruction?.text && h("code", {}, instruction.text)],
+    ["Event id", `${place.event}`],
+  ]);
+  const both = h("div", { class: "beside" }, list, details.args.length > 0 && facts(details.args));
+  const addLinks = (links: Link[]) => {
+    const rows = [...links]
+      .sort((a, b) => +b.incoming - +a.incoming)
+      .map((link): [string, Child] => [
+        `${link.incoming ? "From" : "To"} (${link.kind})`,
+        jump(link.place),
+      ]);
+    list.prepend(...facts(rows.slice(0, LEADING_LINKS)).children);
+    list.append(...facts(rows.slice(LEADING_LINKS)).children);
+  };
+  return { content: [h("h3", {}, details.name), both], addLinks };
+}
+
+export function areaDetails(context: Context, area: AreaDetails, [from, to]: Span): Child[] {
+  const { isPartial } = area.table.page;
+  const count = `${isPartial ? "At least " : ""}${number(area.count)} events`;
+  const note = isPartial
+    ? ". This page holds only the longest, so counts and totals are too low."
+    : ", counting only their time inside it";
+  return [
+    h(
+      "p",
+      {},
+      h("b", {}, count),
+      ` in ${duration(to - from)}`,
+      h("span", { class: "muted" }, note),
+    ),
+    area.count > 0 &&
+      h("div", { class: "beside" }, block(context, area.table), block(context, area.flame)),
+  ];
+}

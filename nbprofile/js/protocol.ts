@@ -1,0 +1,689 @@
+// Generated from widget/protocol by "npm run protocol". Do not edit.
+
+export type Span = [number, number];
+export type Unit = "text" | "advice" | "number" | "us" | "delta" | "share" | "bytes" | "ratio";
+export type Cell = string | number | boolean | Advice | null;
+export type Block = TableBlock | NoteBlock | FiguresBlock | ChoiceBlock | BarsBlock | AreaBlock | ScatterBlock | FlameBlock | TreeBlock;
+export type Mark = SearchMark | RowMark | PythonMark;
+export type ReportKind = "instructions" | "lines" | "memory";
+
+/** An HLO instruction, with its line of Python where that is known. */
+export interface Instruction {
+  module: string;
+  name: string;
+  source?: string;
+  text?: string;
+}
+
+/** Where a row, a bar or a node leads. With both, `event` is selected and `window` framed. */
+export interface Go {
+  event?: number;
+  window?: Span;
+  hosts?: number[];
+  instruction?: Instruction;
+  /** An instruction of the module on show, by number. */
+  hlo?: number;
+}
+
+export interface Advice {
+  text: string;
+  code: string;
+  link: string;
+}
+
+export interface Row {
+  /** Its position in the table before sorting and filtering. */
+  row: number;
+  cells: Cell[];
+  /** How each cell that holds a number reads, and "" for the others. */
+  numbers: string[];
+  go?: Go;
+}
+
+export interface Page {
+  rows: Row[];
+  total: number;
+  /** A saved page had no room for some of the rows, or of the events that they add up. */
+  isPartial?: boolean;
+}
+
+export interface Column {
+  key: string;
+  label: string;
+  unit: Unit;
+}
+
+export interface TableBlock {
+  type: "table";
+  key: string;
+  title: string;
+  columns: Column[];
+  /** Whether a row has events to light up. */
+  marks: boolean;
+  pageRows: number;
+  page: Page;
+}
+
+export interface NoteBlock {
+  type: "note";
+  text: string;
+  advice?: Advice;
+}
+
+export interface FiguresBlock {
+  type: "figures";
+  /** A label and a value for each. */
+  values: [string, string][];
+}
+
+export interface ChoiceBlock {
+  type: "choice";
+  /** A label and a panel's key for each. */
+  options: [string, string][];
+}
+
+export interface Series {
+  name: string;
+  values: Float32Array;
+}
+
+export interface BarsBlock {
+  type: "bars";
+  title: string;
+  unit: Unit;
+  labels: string[];
+  series: Series[];
+  go: (Go | null)[];
+  muted?: Uint8Array;
+}
+
+export interface AreaBlock {
+  type: "area";
+  title: string;
+  unit: Unit;
+  x: Float64Array;
+  y: Float64Array;
+  event: Int32Array;
+  marks: [string, number][];
+}
+
+export interface ScatterPoint {
+  x: number;
+  y: number;
+  size: number;
+  label: string;
+  go?: Go;
+}
+
+export interface ScatterBlock {
+  type: "scatter";
+  title: string;
+  axes: [string, string];
+  points: ScatterPoint[];
+  line: number[][];
+}
+
+export interface FlameBlock {
+  type: "flame";
+  title: string;
+  names: string[];
+  colour: Uint8Array;
+  parent: Int32Array;
+  total: Float64Array;
+  event: Int32Array;
+}
+
+export interface TreeNode {
+  label: string;
+  detail: string;
+  parent: number;
+  share: number;
+  guilty: boolean;
+  go?: Go;
+}
+
+export interface TreeBlock {
+  type: "tree";
+  title: string;
+  nodes: TreeNode[];
+}
+
+export interface Track {
+  host: string;
+  process: string;
+  name: string;
+  /** One of the model's kinds of track, or "summary" or "counter". */
+  kind: string;
+  size: number;
+  rowCount: number;
+  /** The rows that it opens on, ascending. */
+  firstRows: number[];
+  idle: boolean;
+  unit?: Unit;
+}
+
+export interface CounterReadings {
+  track: number;
+  range: Span;
+  /** Four numbers for each bucket: its position, and its lowest, highest and last value. */
+  readings: Float32Array;
+}
+
+/** Some rows' slices, at most one for each bucket. `left` and `right` count buckets. */
+export interface Tile {
+  from: number;
+  to: number;
+  bucket: number;
+  tracks: Int32Array;
+  rows: Int32Array;
+  sizes: Int32Array;
+  left: Float32Array;
+  right: Float32Array;
+  duration: Float32Array;
+  id: Int32Array;
+  count: Int32Array;
+  colour: Uint8Array;
+  name: Uint16Array;
+  names: string[];
+  counters: CounterReadings[];
+}
+
+/** The overview strip, as heights from 0 to 255. */
+export interface Activity {
+  busy: Uint8Array;
+  waiting: Uint8Array;
+}
+
+export interface TimelineState {
+  span: number;
+  window: Span;
+  trackCount: number;
+  tracks: Track[];
+  tiles: Tile[];
+  activity: Activity;
+}
+
+/** Where an event is drawn, and its label. */
+export interface Place {
+  event: number;
+  name: string;
+  track: number;
+  row: number;
+  start: number;
+  duration: number;
+}
+
+export interface Details {
+  place: Place;
+  name: string;
+  category: string;
+  self: number;
+  args: [string, string][];
+  parent?: Place;
+  instruction?: Instruction;
+}
+
+export interface Link {
+  place: Place;
+  kind: string;
+  incoming: boolean;
+}
+
+export interface AreaDetails {
+  count: number;
+  table: TableBlock;
+  flame: FlameBlock;
+}
+
+/** A step, as a search finds it: by its number, through the event that marks it. */
+export interface Step {
+  number: number;
+  event: number;
+  window: Span;
+}
+
+export interface Found {
+  count: number;
+  position?: number;
+  event?: number;
+  /** The bounds of the step, when the match is one. */
+  window?: Span;
+  /** A saved page had no room for some events, which may match too. */
+  isPartial?: boolean;
+}
+
+export interface Headline {
+  text: string;
+  more: string;
+  tone: "bad" | "good" | "plain";
+}
+
+/** A part that failed in the kernel is absent, and explained in `errors`. */
+export interface RunOpening {
+  view: "run";
+  errors: string[];
+  runs: string[];
+  run: number;
+  /** Each one's name, and whether it is loaded. */
+  hosts: [string, boolean][];
+  /** Each one's key and label. */
+  tabs: [string, string][];
+  dock: TableBlock[];
+  headline?: Headline;
+  timeline?: TimelineState;
+  tab?: string;
+  height?: number;
+}
+
+export interface TypicalStep {
+  start: number;
+  duration: number;
+  /** Without one, the step is the whole recording. */
+  number: number | null;
+}
+
+export interface Side {
+  label: string;
+  name: string;
+  /** How many steps and runs, in words. */
+  extent: string;
+  mean: number;
+  /** The step times of each rerun, ascending. */
+  runs: Float64Array[];
+  step: TypicalStep;
+  timeline: TimelineState;
+}
+
+export interface ComparisonOpening {
+  view: "comparison";
+  summary: string;
+  tone: "bad" | "good" | "plain";
+  /** The value and its interval. */
+  ratio: [string, string];
+  notes: string[];
+  sides: Side[];
+  /** Each has a name first and a change last, and the largest change on top. */
+  tables: TableBlock[];
+  tab: string | null;
+}
+
+export interface Zoom {
+  /** Counts the calls, so that the state changes even when the window is the same. */
+  turn: number;
+  window: Span;
+}
+
+export interface Highlight {
+  turn: number;
+  /** None clears the highlight. */
+  count: number | null;
+}
+
+/** What to draw. With none of the first four, the kernel chooses. */
+export interface GraphView {
+  between?: [number, number];
+  around?: number;
+  /** The whole computation that holds this instruction. */
+  beside?: number;
+  name?: string;
+  radius?: number;
+  limit?: number;
+  boundary?: number[];
+  expanded?: number[];
+  collapsed?: number[];
+  all?: boolean;
+  color?: string;
+  config?: boolean;
+}
+
+export interface Modules {
+  /** Each one's name and time. */
+  modules: [string, number][];
+  problems: string[];
+}
+
+export interface Named {
+  id: number;
+  name: string;
+}
+
+export interface Shape {
+  tag: string;
+  attributes: Record<string, string>;
+  text: string;
+}
+
+export interface ShapeGroup {
+  /** n, c or e, for a node, cluster or edge, then a position in `parts` or `edges`. */
+  id: string;
+  shapes: Shape[];
+}
+
+export interface Part {
+  id: number;
+  name: string;
+  /** None for an instruction with nothing inside. */
+  open: boolean | null;
+}
+
+export interface Picture {
+  title: string;
+  notes: string[];
+  /** What each fill means, and the fill. */
+  legend: [string, string][];
+  groups: ShapeGroup[];
+  parts: Part[];
+  edges: [number[], number[]][];
+  marked: number[];
+  focus: number | null;
+  radius: number;
+  root: number;
+}
+
+export interface FilePiece {
+  text: string;
+  next: number | null;
+}
+
+export interface InstructionEvents {
+  count: number;
+  longest: number;
+  table: string;
+}
+
+export interface Facts {
+  id: number;
+  name: string;
+  heading: string;
+  facts: [string, string][];
+  /** For each kind of neighbour: its label, the first few, and how many there are. */
+  links: [string, Named[], number][];
+  /** Each frame's place and line of code. */
+  stack: [string, string][];
+  config: string;
+  source?: string;
+  text?: string;
+  slices?: InstructionEvents;
+}
+
+export interface Match {
+  id: number;
+  name: string;
+  hint: string;
+}
+
+export interface Matches {
+  matches: Match[];
+  total: number;
+}
+
+export interface SearchMark {
+  by: "search";
+  text: string;
+}
+
+export interface RowMark {
+  by: "row";
+  table: string;
+  row: number;
+}
+
+export interface PythonMark {
+  by: "python";
+  turn: number;
+}
+
+/** Show another of the runs or hosts on offer. They go by position, never by path. */
+export interface Open {
+  op: "open";
+  run: number;
+  hosts?: number[];
+  side?: number;
+}
+
+export interface GetTracks {
+  op: "tracks";
+  offset: number;
+  side?: number;
+}
+
+export interface GetViewport {
+  op: "viewport";
+  from: number;
+  to: number;
+  pixel: number;
+  tracks: number[];
+  rows: number[];
+  /** Asks for the marked events alone. */
+  mark?: SearchMark | RowMark | PythonMark;
+  side?: number;
+}
+
+export interface SetWindow {
+  op: "window";
+  from: number;
+  to: number;
+  side?: number;
+}
+
+export interface SelectEvent {
+  op: "selectEvent";
+  event: number;
+  side?: number;
+}
+
+export interface SelectArea {
+  op: "selectArea";
+  tracks: number[];
+  from: number;
+  to: number;
+  /** Each view of a widget keeps the table of its own last area. */
+  view?: string;
+  side?: number;
+}
+
+export interface Deselect {
+  op: "deselect";
+  side?: number;
+}
+
+/** Python that gives the rows of a selection. */
+export interface GetExpression {
+  op: "expression";
+  selection: SelectEvent | SelectArea;
+  side?: number;
+}
+
+export interface GetLinks {
+  op: "links";
+  event: number;
+  side?: number;
+}
+
+/** The match after `event` or, without one, after `time_us`. */
+export interface Search {
+  op: "search";
+  text: string;
+  time?: number;
+  event?: number;
+  backward?: boolean;
+  side?: number;
+}
+
+export interface GetPanel {
+  op: "panel";
+  key: string;
+  side?: number;
+}
+
+export interface GetPage {
+  op: "table";
+  table: string;
+  limit: number;
+  offset?: number;
+  sort?: string;
+  descending?: boolean;
+  filter?: string;
+  /** Leaves long texts uncut, for saving. A page may then hold fewer rows. */
+  whole?: boolean;
+  side?: number;
+}
+
+/** In a comparison: the longest of a row's events in the typical step. */
+export interface Locate {
+  op: "locate";
+  table: string;
+  row: number;
+  side?: number;
+}
+
+export interface GetModules {
+  op: "modules";
+  side?: number;
+}
+
+export interface DrawGraph {
+  op: "drawGraph";
+  module: string;
+  view: GraphView;
+  side?: number;
+}
+
+export interface SaveGraph {
+  op: "saveGraph";
+  module: string;
+  view: GraphView;
+  dot: boolean;
+  offset: number;
+  side?: number;
+}
+
+export interface GetInstruction {
+  op: "instruction";
+  module: string;
+  instruction: number;
+  side?: number;
+}
+
+export interface FindInstruction {
+  op: "findInstruction";
+  module: string;
+  text: string;
+  side?: number;
+}
+
+export interface GetReport {
+  op: "report";
+  module: string;
+  report: ReportKind;
+  side?: number;
+}
+
+/** Every row's slices, row after row, in time order. */
+export interface SavedSlices {
+  /** How many each row has. */
+  sizes: Int32Array;
+  id: Int32Array;
+  count: Int32Array;
+  startPs: Float64Array;
+  durationPs: Float64Array;
+  label: Int32Array;
+  labels: string[];
+  colours: Uint8Array;
+}
+
+export interface SavedCounter {
+  track: number;
+  range: Span;
+  timePs: Float64Array;
+  value: Float64Array;
+}
+
+export interface SavedArgument {
+  key: string;
+  /** Ascending positions in the saved events. */
+  entries: Int32Array;
+  /** For each entry, a position in the three lists below. */
+  code: Int32Array;
+  texts: string[];
+  /** What a search looks in, where that is more than the text; otherwise "". */
+  uncut: string[];
+  isNumber: Uint8Array;
+}
+
+/** By ascending id. */
+export interface SavedEvents {
+  id: Int32Array;
+  name: Int32Array;
+  names: string[];
+  nameRanks: Int32Array;
+  /** For each name, what a search looks in. */
+  searchTexts: string[];
+  category: Int32Array;
+  categories: string[];
+  selfPs: Float64Array;
+  parent: Int32Array;
+  /** A position in `instructions`, or -1. */
+  instruction: Int32Array;
+  instructions: Instruction[];
+  args: SavedArgument[];
+}
+
+export interface SavedLinks {
+  kind: string;
+  source: Int32Array;
+  target: Int32Array;
+}
+
+export interface SavedTable {
+  columns: string[];
+  rows: Row[];
+  /** Those of the rows that differ when long texts are left whole. */
+  uncut: Row[];
+  filterTexts: string[];
+  /** For each column, what its rows sort by. A negative rank sorts last, in both directions. */
+  ranks: Float64Array[];
+  /** For each row, the differences between its events' ascending ids, which compress well. */
+  eventGaps: Int32Array[];
+  isPartial: boolean;
+}
+
+export interface Saved {
+  opening: RunOpening;
+  /** Only the longest event of each stretch of time is held. */
+  isPartial: boolean;
+  tracks: Track[];
+  slices: SavedSlices;
+  counters: SavedCounter[];
+  events: SavedEvents;
+  links: SavedLinks[];
+  steps: Step[];
+  panels: Record<string, Block[]>;
+  tables: Record<string, SavedTable>;
+  /** The table of an area that holds nothing. */
+  areaTable: TableBlock;
+  /** Requests that were answered beforehand, each with its reply. */
+  replies: [unknown, unknown][];
+}
+
+export interface Operations {
+  open: { request: Open; reply: null };
+  tracks: { request: GetTracks; reply: Track[] };
+  viewport: { request: GetViewport; reply: Tile };
+  window: { request: SetWindow; reply: null };
+  selectEvent: { request: SelectEvent; reply: Details };
+  selectArea: { request: SelectArea; reply: AreaDetails };
+  deselect: { request: Deselect; reply: null };
+  expression: { request: GetExpression; reply: string };
+  links: { request: GetLinks; reply: Link[] };
+  search: { request: Search; reply: Found };
+  panel: { request: GetPanel; reply: Block[] };
+  table: { request: GetPage; reply: Page };
+  locate: { request: Locate; reply: Place | null };
+  modules: { request: GetModules; reply: Modules };
+  drawGraph: { request: DrawGraph; reply: Picture };
+  saveGraph: { request: SaveGraph; reply: FilePiece };
+  instruction: { request: GetInstruction; reply: Facts };
+  findInstruction: { request: FindInstruction; reply: Matches };
+  report: { request: GetReport; reply: Block[] };
+}

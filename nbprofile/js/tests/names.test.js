@@ -1,0 +1,38 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { distinguish } from "../names";
+
+test("short names are left alone", () => {
+  assert.deepEqual(distinguish(["rank 0", "rank 1"], 20), ["rank 0", "rank 1"]);
+});
+
+for (const [where, name] of Object.entries({
+  start: (part) => `${part}-training-cluster-europe-west4-a.c.project.internal`,
+  middle: (part) => `t1v-n-training-cluster-w-${part}-europe-west4-a.c.project.internal`,
+  end: (part) => `experiments/resnet50/plugins/profile/2030_01_02_03_04_${part}`,
+})) {
+  test(`long names keep a difference at their ${where}`, () => {
+    const parts = ["17", "18", "170"];
+    const labels = distinguish(parts.map(name), 24);
+    assert.equal(new Set(labels).size, 3);
+    for (const [i, label] of labels.entries()) {
+      assert.ok(label.length <= 24 && label.includes(parts[i]), label);
+    }
+  });
+}
+
+test("names that differ in two places keep both", () => {
+  const name = (job, rank) => `job${job}-of-the-nightly-training-on-the-large-cluster-rank${rank}`;
+  const labels = distinguish([name(1, 1), name(1, 2), name(2, 1), name(2, 2)], 20);
+  assert.equal(new Set(labels).size, 4);
+});
+
+test("a name that begins another is told from it", () => {
+  const name = "a-long-name-that-the-two-runs-have-in-common";
+  const [first, second] = distinguish([name, `${name}-again`], 20);
+  assert.notEqual(first, second);
+});
+
+test("a lone name keeps both its ends", () => {
+  assert.match(distinguish([`start/${"middle/".repeat(9)}end`], 20)[0], /^start.*….*end$/);
+});

@@ -1,0 +1,47 @@
+"""A saved page's tabs and tables."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...trace.arrays import Array, position
+from ..protocol.blocks import Block, ChoiceBlock
+from ..protocol.opening import RunOpening
+from ..protocol.saved import SavedTable
+from ..session import Session
+from ..tables import PagedTable
+
+MAX_ROWS = 1000
+
+
+def panels(session: Session, opening: RunOpening) -> dict[str, list[Block]]:
+    """Every tab, and every choice within one."""
+    found = {}
+    keys = [key for key, _ in opening.tabs if key != "graph"]
+    for key in keys:
+        found[key] = session.panel(key)
+        choices = [block for block in found[key] if isinstance(block, ChoiceBlock)]
+        keys += [key for choice in choices for _, key in choice.options]
+    return found
+
+
+def table(whole: PagedTable, kept: Array) -> SavedTable:
+    """The first rows, with those of their events that are among the `kept` ids."""
+    head = PagedTable(replace(whole.table, frame=whole.table.frame.head(MAX_ROWS)), whole.key)
+    positions, columns = np.arange(len(head)), list(head.table.columns)
+    rows = list(head.rows(positions))
+    uncut = zip(head.rows(positions, whole=True), rows, strict=True)
+    events = (np.unique(head.events(row)) for row in range(len(head) if head.table.events else 0))
+    return SavedTable(
+        columns=columns,
+        rows=rows,
+        uncut=[row for row, shown in uncut if row.cells != shown.cells],
+        filter_texts=head.filter_texts,
+        ranks=[head.ranks(column).astype(np.float64) for column in columns],
+        event_gaps=[
+            np.diff(ids[position(kept, ids) >= 0], prepend=0).astype(np.int32) for ids in events
+        ],
+        is_partial=len(head) < len(whole),
+    )

@@ -1,0 +1,159 @@
+"""The blocks that tabs are made of, and the rows of tables."""
+
+from __future__ import annotations
+
+from .message import Float32, Float64, Int32, Message, Span, Uint8, Unit
+
+
+class Instruction(Message):
+    """An HLO instruction, with its line of Python where that is known."""
+
+    module: str
+    name: str
+    source: str | None = None
+    text: str | None = None
+
+
+class Go(Message):
+    """Where a row, a bar or a node leads. With both, `event` is selected and `window` framed."""
+
+    event: int | None = None
+    window_us: Span | None = None
+    hosts: list[int] | None = None
+    instruction: Instruction | None = None
+    hlo: int | None = None
+    """An instruction of the module on show, by number."""
+
+
+class Advice(Message):
+    text: str
+    code: str
+    link: str
+
+
+Cell = str | float | bool | Advice | None
+
+
+class Row(Message):
+    row: int
+    """Its position in the table before sorting and filtering."""
+    cells: list[Cell]
+    numbers: list[str]
+    """How each cell that holds a number reads, and "" for the others."""
+    go: Go | None = None
+
+
+class Page(Message):
+    rows: list[Row]
+    total: int
+    is_partial: bool = False
+    """A saved page had no room for some of the rows, or of the events that they add up."""
+
+
+class Column(Message):
+    key: str
+    label: str
+    unit: Unit
+
+
+class _Block(Message, tag_field="type"):
+    pass
+
+
+class TableBlock(_Block, tag="table"):
+    key: str
+    title: str
+    columns: list[Column]
+    marks: bool
+    """Whether a row has events to light up."""
+    page_rows: int
+    page: Page
+
+
+class NoteBlock(_Block, tag="note"):
+    text: str
+    advice: Advice | None = None
+
+
+class FiguresBlock(_Block, tag="figures"):
+    values: list[tuple[str, str]]
+    """A label and a value for each."""
+
+
+class ChoiceBlock(_Block, tag="choice"):
+    options: list[tuple[str, str]]
+    """A label and a panel's key for each."""
+
+
+class Series(Message):
+    name: str
+    values: Float32
+
+
+class BarsBlock(_Block, tag="bars"):
+    title: str
+    unit: Unit
+    labels: list[str]
+    series: list[Series]
+    go: list[Go | None]
+    muted: Uint8 | None = None
+
+
+class AreaBlock(_Block, tag="area"):
+    title: str
+    unit: Unit
+    x: Float64
+    y: Float64
+    event: Int32
+    marks: list[tuple[str, float]]
+
+
+class ScatterPoint(Message):
+    x: float
+    y: float
+    size: float
+    label: str
+    go: Go | None = None
+
+
+class ScatterBlock(_Block, tag="scatter"):
+    title: str
+    axes: tuple[str, str]
+    points: list[ScatterPoint]
+    line: list[list[float]]
+
+
+class FlameBlock(_Block, tag="flame"):
+    title: str
+    names: list[str]
+    colour: Uint8
+    parent: Int32
+    total_us: Float64
+    event: Int32
+
+
+class TreeNode(Message):
+    label: str
+    detail: str
+    parent: int
+    share: float
+    guilty: bool
+    go: Go | None = None
+
+
+class TreeBlock(_Block, tag="tree"):
+    title: str
+    nodes: list[TreeNode]
+
+
+Block = (
+    TableBlock
+    | NoteBlock
+    | FiguresBlock
+    | ChoiceBlock
+    | BarsBlock
+    | AreaBlock
+    | ScatterBlock
+    | FlameBlock
+    | TreeBlock
+)

@@ -1,0 +1,73 @@
+"""The widgets' state: the first screen, and what Python has asked them to show."""
+
+from __future__ import annotations
+
+from .blocks import TableBlock
+from .message import Float64, Message, Span, Tone
+from .timeline import TimelineState
+
+
+class Headline(Message):
+    text: str
+    more: str
+    tone: Tone
+
+
+class RunOpening(Message, tag_field="view", tag="run"):
+    """A part that failed in the kernel is absent, and explained in `errors`."""
+
+    errors: list[str]
+    runs: list[str]
+    run: int
+    hosts: list[tuple[str, bool]]
+    """Each one's name, and whether it is loaded."""
+    tabs: list[tuple[str, str]]
+    """Each one's key and label."""
+    dock: list[TableBlock]
+    headline: Headline | None = None
+    timeline: TimelineState | None = None
+    tab: str | None = None
+    height: int | None = None
+
+
+class TypicalStep(Message):
+    start_us: float
+    duration_us: float
+    number: int | None
+    """Without one, the step is the whole recording."""
+
+
+class Side(Message):
+    label: str
+    name: str
+    extent: str
+    """How many steps and runs, in words."""
+    mean_us: float
+    runs: list[Float64]
+    """The step times of each rerun, ascending."""
+    step: TypicalStep
+    timeline: TimelineState
+
+
+class ComparisonOpening(Message, tag_field="view", tag="comparison"):
+    summary: str
+    tone: Tone
+    ratio: tuple[str, str]
+    """The value and its interval."""
+    notes: list[str]
+    sides: list[Side]
+    tables: list[TableBlock]
+    """Each has a name first and a change last, and the largest change on top."""
+    tab: str | None
+
+
+class Zoom(Message):
+    turn: int
+    """Counts the calls, so that the state changes even when the window is the same."""
+    window_us: Span
+
+
+class Highlight(Message):
+    turn: int
+    count: int | None
+    """None clears the highlight."""

@@ -1,0 +1,169 @@
+"""What the page may ask. Each request names its reply's type, and its tag is the page's `op`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+
+from .blocks import Block, Page
+from .graph import Facts, FilePiece, GraphView, Matches, Modules, Picture, ReportKind
+from .message import Index, Message, Text, Time, invalid
+from .timeline import AreaDetails, Details, Found, Link, Place, Tile, Track
+
+_Reply = TypeVar("_Reply")
+_Rows = Annotated[list[Index], msgspec.Meta(max_length=600)]
+
+
+class _Mark(Message, tag_field="by"):
+    pass
+
+
+class SearchMark(_Mark, tag="search"):
+    text: Text
+
+
+class RowMark(_Mark, tag="row"):
+    table: Text
+    row: Index
+
+
+class PythonMark(_Mark, tag="python"):
+    turn: Index
+
+
+Mark = SearchMark | RowMark | PythonMark
+
+
+class Request(Message, Generic[_Reply], tag_field="op", kw_only=True):
+    side: Index = 0
+    """In a comparison, which run is meant."""
+
+
+class Open(Request[None], tag="open"):
+    """Show another of the runs or hosts on offer. They go by position, never by path."""
+
+    run: Index
+    hosts: list[Index] | None = None
+
+
+class GetTracks(Request[list[Track]], tag="tracks"):
+    offset: Index
+
+
+class GetViewport(Request[Tile], tag="viewport"):
+    from_us: Time
+    to_us: Time
+    pixel_us: Time
+    tracks: _Rows
+    rows: _Rows
+    mark: Mark | None = None
+    """Asks for the marked events alone."""
+
+
+class SetWindow(Request[None], tag="window"):
+    from_us: Time
+    to_us: Time
+
+
+class SelectEvent(Request[Details], tag="selectEvent"):
+    event: Index
+
+
+class SelectArea(Request[AreaDetails], tag="selectArea"):
+    tracks: list[Index]
+    from_us: Time
+    to_us: Time
+    view: Text = ""
+    """Each view of a widget keeps the table of its own last area."""
+
+
+class Deselect(Request[None], tag="deselect"):
+    pass
+
+
+class GetExpression(Request[str], tag="expression"):
+    """Python that gives the rows of a selection."""
+
+    selection: SelectEvent | SelectArea
+
+
+class GetLinks(Request[list[Link]], tag="links"):
+    event: Index
+
+
+class Search(Request[Found], tag="search"):
+    """The match after `event` or, without one, after `time_us`."""
+
+    text: Text
+    time_us: Time = 0
+    event: Index | None = None
+    backward: bool = False
+
+
+class GetPanel(Request[list[Block]], tag="panel"):
+    key: Text
+
+
+class GetPage(Request[Page], tag="table"):
+    table: Text
+    limit: Annotated[int, msgspec.Meta(ge=0, le=5000)]
+    offset: Index = 0
+    sort: Text = ""
+    descending: bool = False
+    filter: Text = ""
+    whole: bool = False
+    """Leaves long texts uncut, for saving. A page may then hold fewer rows."""
+
+
+class Locate(Request[Place | None], tag="locate"):
+    """In a comparison: the longest of a row's events in the typical step."""
+
+    table: Text
+    row: Index
+
+
+class GetModules(Request[Modules], tag="modules"):
+    pass
+
+
+class DrawGraph(Request[Picture], tag="drawGraph"):
+    module: Text
+    view: GraphView
+
+
+class SaveGraph(Request[FilePiece], tag="saveGraph"):
+    module: Text
+    view: GraphView
+    dot: bool
+    offset: Index
+
+
+class GetInstruction(Request[Facts], tag="instruction"):
+    module: Text
+    instruction: Index
+
+
+class FindInstruction(Request[Matches], tag="findInstruction"):
+    module: Text
+    text: Text
+
+
+class GetReport(Request[list[Block]], tag="report"):
+    module: Text
+    report: ReportKind
+
+
+BY_OP: dict[Any, type[Request[Any]]] = {
+    each.__struct_config__.tag: each for each in Request.__subclasses__()
+}
+
+
+def parse(content: Any) -> Request[Any]:
+    op = content.get("op") if isinstance(content, dict) else None
+    if not isinstance(op, str) or op not in BY_OP:
+        raise invalid("operation")
+    try:
+        return msgspec.convert(content, BY_OP[op])
+    except msgspec.ValidationError as error:
+        raise invalid(f"request ({error})") from None

@@ -1,0 +1,56 @@
+"""The timeline as it opens. It is saved with the notebook, so it is kept small."""
+
+from __future__ import annotations
+
+from ...analysis.analyses import Analyses
+from ...execution.steps import HostSteps
+from ...trace.frames import us
+from ..protocol.timeline import Tile, TimelineState
+from . import viewport
+from .overview import overview
+from .tracks import Tracks
+
+_TRACKS, _ROWS, _SLICES, _BACKDROP_SLICES = 100, 40, 2000, 500
+_WIDTH_PX = 1000
+
+
+def of_run(tracks: Tracks, analyses: Analyses) -> TimelineState:
+    span_ps = tracks.trace.span_ps
+    from_ps, to_ps = _around_steps(analyses.execution.steps, span_ps)
+    tiles = [top_rows(tracks, _ROWS, from_ps, to_ps, _SLICES)]
+    if (from_ps, to_ps) != (0, span_ps):
+        # Something to show on zooming out while the kernel is busy.
+        tiles.append(top_rows(tracks, _ROWS, 0, span_ps, _BACKDROP_SLICES))
+    return TimelineState(
+        span_us=us(span_ps),
+        window_us=(us(from_ps), us(to_ps)),
+        track_count=len(tracks.shown),
+        tracks=tracks.describe(0, _TRACKS),
+        tiles=tiles,
+        activity=overview(analyses),
+    )
+
+
+def _around_steps(hosts: list[HostSteps], span_ps: int) -> tuple[int, int]:
+    """The steps with a margin, or the whole run if that is hardly more."""
+    if not hosts:
+        return 0, span_ps
+    first_ps = min(int(each.start_ps[0]) for each in hosts)
+    last_ps = max(int(each.end_ps[-1]) for each in hosts)
+    if not 0 < last_ps - first_ps < 0.9 * span_ps:
+        return 0, span_ps
+    margin_ps = (last_ps - first_ps) // 50
+    return max(first_ps - margin_ps, 0), min(last_ps + margin_ps, span_ps)
+
+
+def top_rows(tracks: Tracks, row_count: int, from_ps: int, to_ps: int, max_slices: int) -> Tile:
+    """A tile of the top rows, as the page first lays them out."""
+    wanted = [
+        (i, row)
+        for i, track in enumerate(tracks.describe(0, row_count))
+        for row in track.first_rows[: 1 if track.idle else None]
+    ]
+    level = viewport.level_for((to_ps - from_ps) / _WIDTH_PX)
+    return viewport.tile(
+        tracks.shown, wanted[:row_count], from_ps, to_ps, level, max_slices=max_slices
+    )
