@@ -2,17 +2,18 @@
 
 import importlib.util
 import re
-import runpy
-import shutil
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 from browser_support import needs
+from IPython.core.inputtransformer2 import TransformerManager
 from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
-SCRIPT = runpy.run_path(str(FOLDER / "set_repository.py"))
+WHEEL = "nbprofile-0.1.0-py3-none-any.whl"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 # The framework, the number of widgets, and what each story must find, given what it planted.
 STORIES = {
@@ -41,13 +42,8 @@ STORIES = {
 }
 
 
-def read(name, folder=FOLDER):
-    return nbformat.read(folder / f"{name}.ipynb", as_version=4)
-
-
-def addresses(notebook):
-    text = "\n".join(cell.source for cell in notebook.cells)
-    return set(re.findall(r"https://(?:github\.com|colab[\w.]+/github)/[\w.-]+/[\w.-]+", text))
+def read(name):
+    return nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
 
 
 def test_every_notebook_has_a_story():
@@ -78,20 +74,40 @@ def test_it_is_saved_clean(name):
 
 
 @pytest.mark.parametrize("name", STORIES)
-def test_it_installs_only_in_colab_and_from_the_repository(name):
-    notebook, repository = read(name), SCRIPT["REPOSITORY"]
-    (install,) = (cell.source for cell in notebook.cells if "pip " in cell.source)
-    assert install.endswith(
-        f'if "google.colab" in sys.modules:\n    %pip install -q git+{repository}'
-    ), "Run notebooks/set_repository.py."
-    assert addresses(notebook) == {repository, SCRIPT["in_colab"](repository)}
+def test_it_has_the_one_install_cell_and_no_address_of_its_own(name):
+    cells = [cell.source for cell in read(name).cells]
+    assert [cell for cell in cells if "%pip" in cell] == [read("quickstart").cells[1].source]
+    assert not re.search(r"https?://\w", "\n".join(cells))
 
 
-def test_the_script_moves_every_address(tmp_path):
-    folder = shutil.copytree(FOLDER, tmp_path / "notebooks")
-    SCRIPT["write"](folder, "https://github.com/a-team/profiles")
-    for name in STORIES:
-        assert addresses(read(name, folder)) == {
-            "https://github.com/a-team/profiles",
-            "https://colab.research.google.com/github/a-team/profiles",
-        }
+@pytest.fixture
+def install_in_colab(tmp_path, monkeypatch):
+    """Runs the first cell with the form filled in, and gives what pip was asked for."""
+    monkeypatch.chdir(tmp_path)
+
+    def install(address="", upload=None):
+        colab = SimpleNamespace(files=SimpleNamespace(upload=upload))
+        monkeypatch.setitem(sys.modules, "google.colab", colab)
+        asked = []
+        shell = SimpleNamespace(run_line_magic=lambda _, line: asked.append(line))
+        variables = {"get_ipython": lambda: shell}
+        cell = read("quickstart").cells[1].source.replace('""  # @param', f'"{address}"  # @param')
+        exec(TransformerManager().transform_cell(cell), variables)
+        return asked[0].format_map(variables)
+
+    return install
+
+
+def test_colab_installs_from_the_form_field(install_in_colab):
+    address = "git+https://example.org/nbprofile"
+    assert install_in_colab(address) == f'install -q "{address}" "pygraphviz>=2"'
+
+
+def test_colab_asks_for_a_wheel_once(install_in_colab):
+    assert f'"{WHEEL}"' in install_in_colab(upload=Path(WHEEL).touch)
+    assert f'"{WHEEL}"' in install_in_colab(upload=pytest.fail)
+
+
+def test_colab_installs_nothing_unasked(install_in_colab):
+    with pytest.raises(RuntimeError, match="upload nbprofile's wheel"):
+        install_in_colab(upload=dict)

@@ -1,6 +1,7 @@
 """What a graph shows, read back from its DOT with Graphviz and from its SVG with an XML parser."""
 
 import re
+import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -293,3 +294,13 @@ def test_every_sample_module_is_drawn(samples):
             graph = module.graph()
             assert len(words(graph)) - 1 == len(parse(graph)) > 0
             assert "most expensive" not in repr(graph)
+
+
+def test_only_drawing_asks_for_pygraphviz(jax_run, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    graph = next(iter(jax_run.hlo.values())).graph()
+    assert graph.dot.startswith("digraph")
+    nbprofile.show(jax_run)
+    jax_run.to_html(tmp_path / "page.html")
+    with pytest.raises(ProfileError, match='pip install "pygraphviz>=2"'):
+        _ = graph.svg
