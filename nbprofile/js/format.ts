@@ -1,9 +1,15 @@
+import { clamp } from "./dom";
 import type { Unit } from "./protocol";
 
+/** An exact tie goes to the even digit, as in Python, so a number reads as the kernel words it. */
+function fixed(value: number, decimals: number): string {
+  const tie = /^(.*[02468])\.?50{29}$/.exec(value.toFixed(decimals + 30));
+  return tie ? tie[1] : value.toFixed(decimals);
+}
+
 function digits(value: number): string {
-  return Math.abs(value) >= 100
-    ? Math.round(value).toLocaleString("en-US")
-    : `${+value.toPrecision(3)}`;
+  const decimals = clamp(2 - Math.floor(Math.log10(Math.abs(value))), 0, 20);
+  return (+fixed(value, decimals)).toLocaleString("en-US", { maximumFractionDigits: decimals });
 }
 
 const TIMES: [string, number][] = [
@@ -19,7 +25,7 @@ function timeUnit(us: number): [string, number] {
 
 export function duration(us: number): string {
   const [unit, size] = timeUnit(us);
-  return us ? `${digits(us / size)} ${unit}` : "0";
+  return us ? `${digits(size < 1 ? us * 1000 : us / size)} ${unit}` : "0";
 }
 
 /** A moment, with as many decimals as it takes to tell it from one `resolution` away. */
@@ -42,7 +48,7 @@ export function number(value: number): string {
 
 export function percent(share: number): string {
   if (share > 0 && share < 0.001) return "<0.1%";
-  return `${(share * 100).toFixed(share && Math.abs(share) < 0.0995 ? 1 : 0)}%`;
+  return `${fixed(share * 100, share && Math.abs(share) < 0.0995 ? 1 : 0)}%`;
 }
 
 export function quantity(value: number, unit: Unit): string {
@@ -50,7 +56,7 @@ export function quantity(value: number, unit: Unit): string {
   if (unit === "delta") return (value > 0 ? "+" : value < 0 ? "−" : "") + duration(Math.abs(value));
   if (unit === "bytes") return bytes(value);
   if (unit === "share") return percent(value);
-  return unit === "ratio" ? `${value.toFixed(value < 20 ? 1 : 0)}×` : number(value);
+  return unit === "ratio" ? `${fixed(value, value < 20 ? 1 : 0)}×` : number(value);
 }
 
 /** The smallest of 1, 2 and 5 times a power of ten that is at least `rough`. */

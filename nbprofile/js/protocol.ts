@@ -131,6 +131,8 @@ export interface FlameBlock {
   parent: Int32Array;
   total: Float64Array;
   event: Int32Array;
+  /** The time of the outermost nodes that were too small to send. */
+  leftOut?: number;
 }
 
 export interface TreeNode {
@@ -616,6 +618,8 @@ export interface SavedEvents {
   id: Int32Array;
   name: Int32Array;
   names: string[];
+  /** For each name, what a table shows, where that is less than the name; otherwise "". */
+  nameCells: string[];
   nameRanks: Int32Array;
   /** For each name, what a search looks in. */
   searchTexts: string[];

@@ -18,11 +18,15 @@ _SHOWN_CHARS, _SAVED_CHARS = 400, 20_000
 _AS_TYPED = str.maketrans({",": "", "µ": "u", "−": "-"})
 
 
+def shown(text: str) -> str:
+    return units.shorten(text, _SHOWN_CHARS)
+
+
 def cell(value: Any, whole: bool = False) -> Cell:
     if isinstance(value, Advice):
         return blocks.advice_message(value)
     if isinstance(value, str):
-        return units.shorten(value, _SAVED_CHARS if whole else _SHOWN_CHARS)
+        return units.shorten(value, _SAVED_CHARS) if whole else shown(value)
     return None if pd.isna(value) else value
 
 
@@ -41,12 +45,12 @@ def number_text(value: Cell, unit: Unit) -> str:
 
 def filter_text(value: Any, unit: Unit) -> str:
     """What a cell shows. A number is also spelled as people type it: 1234 for 1,234."""
-    shown = cell(value)
-    if isinstance(shown, AdviceCell):
-        return shown.text
-    if isinstance(shown, bool):
-        return "yes" * shown
-    if isinstance(shown, str):
-        return shown
-    text = number_text(shown, unit)
+    content = cell(value)
+    if isinstance(content, AdviceCell):
+        return content.text
+    if isinstance(content, bool):
+        return "yes" * content
+    if isinstance(content, str):
+        return content
+    text = number_text(content, unit)
     return f"{text}\n{text.translate(_AS_TYPED)}"

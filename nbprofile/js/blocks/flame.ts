@@ -11,10 +11,11 @@ export function flame(context: Context, data: FlameBlock): HTMLElement {
   const { names, parent, total } = data;
   const children = new Map<number, number[]>();
   const longestFirst = [...names.keys()].sort((a, b) => total[b] - total[a]);
-  for (const node of longestFirst)
-    children.set(parent[node], [...(children.get(parent[node]) ?? []), node]);
+  for (const node of longestFirst) {
+    if (!children.get(parent[node])?.push(node)) children.set(parent[node], [node]);
+  }
   const sum = (nodes: number[] = []) => nodes.reduce((time, node) => time + total[node], 0);
-  const all = sum(children.get(-1));
+  const all = sum(children.get(-1)) + (data.leftOut ?? 0);
   const boxes = h("div", { class: "flame" });
   const hint = h(
     "p",

@@ -8,6 +8,8 @@ import { latestOnly } from "../transport";
 import { advice } from "./advice";
 import { csv } from "./csv";
 
+const INTERRUPTED = "The CSV was not saved, because another run or host was chosen meanwhile.";
+
 const isText = (unit: Unit) => unit === "text" || unit === "advice";
 
 export class Table {
@@ -86,6 +88,8 @@ export class Table {
     const rows: Cell[][] = [];
     for (let total = 1; rows.length < total; ) {
       const page = await this.#context.transport.ask("table", { ...query, offset: rows.length });
+      // The rest would come from whichever run has been chosen since.
+      if (this.#context.signal.aborted) throw new Error(INTERRUPTED);
       rows.push(...page.rows.map((row) => row.cells));
       total = page.rows.length && page.total;
     }

@@ -44,7 +44,7 @@ export function areaTable({ saved }: Store, found: Map<number, Member>): SavedTa
   const allPs = sorted.reduce((sum, [, { selfPs }]) => sum + selfPs, 0) || 1;
   const rows = sorted.map(([name, { ids, selfPs, totalPs }], row) => {
     const values: Record<string, string | number> = {
-      name: events.names[name],
+      name: events.nameCells[name] || events.names[name],
       share: selfPs / allPs,
       self_us: selfPs / PS_PER_US,
       total_us: totalPs / PS_PER_US,
@@ -61,9 +61,18 @@ export function areaTable({ saved }: Store, found: Map<number, Member>): SavedTa
   return {
     columns: areaTable.columns.map(({ key }) => key),
     rows,
-    uncut: [],
-    filterTexts: rows.map(({ numbers }, row) =>
-      [events.names[sorted[row][0]], ...numbers, ...numbers.map(asTyped)].join("\n").toLowerCase(),
+    uncut: rows.flatMap((each, row) => {
+      const [name] = sorted[row];
+      const cells = each.cells.map((cell) =>
+        typeof cell === "string" ? events.names[name] : cell,
+      );
+      return events.nameCells[name] ? { ...each, cells } : [];
+    }),
+    filterTexts: rows.map(({ cells, numbers }) =>
+      cells
+        .flatMap((cell, i) => (numbers[i] ? [numbers[i], asTyped(numbers[i])] : cell))
+        .join("\n")
+        .toLowerCase(),
     ),
     ranks: areaTable.columns.map((_, i) =>
       Float64Array.from(rows, ({ cells: { [i]: cell }, row }) =>

@@ -6,6 +6,9 @@ import { moment, quantity, roundStep } from "../format";
 test("a quantity has three digits and a fitting unit", () => {
   for (const [value, unit, text] of [
     [0.25, "us", "250 ns"],
+    [21.25, "us", "21.2 µs"],
+    [21.75, "us", "21.8 µs"],
+    [604.5, "us", "604 µs"],
     [999.7, "us", "1 ms"],
     [12_345_678, "us", "12.3 s"],
     [-1500, "delta", "−1.5 ms"],

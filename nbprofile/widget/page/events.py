@@ -9,7 +9,7 @@ from ...profile import Profile
 from ...trace.args import Column
 from ...trace.arrays import Array, Interner, ints, position
 from ...units import shorten
-from .. import graph
+from .. import cells, graph
 from ..protocol.saved import SavedArgument, SavedEvents, SavedLinks
 from ..protocol.timeline import Step
 from ..session import Session
@@ -23,6 +23,7 @@ def columns(session: Session, ids: Array) -> SavedEvents:
         id=ids.astype(np.int32),
         name=trace.name[ids].astype(np.int32),
         names=[shorten(name, selection.NAME_CHARS) for name in trace.names],
+        name_cells=["" if (cut := cells.shown(name)) == name else cut for name in trace.names],
         name_ranks=pd.factorize(np.array(trace.names, object), sort=True)[0].astype(np.int32),
         search_texts=session.search.name_texts,
         category=trace.category[ids].astype(np.int32),

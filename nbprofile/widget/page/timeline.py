@@ -40,8 +40,7 @@ def kept(tracks: Tracks, max_events: int) -> Kept:
     start_ps, duration_ps, label, events = [], [], [], []
     for (slices, is_recorded, _), (ids, _) in zip(rows, found, strict=True):
         if slices not in recoded:
-            texts = (shorten(each, LABEL_CHARS) for each in slices.labels)
-            recoded[slices] = np.array([labels[each] for each in texts], np.int32)
+            recoded[slices] = np.array([labels[each] for each in slices.labels], np.int32)
         start_ps.append(slices.start_ps[ids])
         duration_ps.append(slices.duration_ps[ids])
         label.append(recoded[slices][slices.name[ids]])
@@ -53,7 +52,7 @@ def kept(tracks: Tracks, max_events: int) -> Kept:
         start_ps=joined(start_ps).astype(np.float64),
         duration_ps=joined(duration_ps).astype(np.float64),
         label=joined(label).astype(np.int32),
-        labels=list(labels),
+        labels=[shorten(each, LABEL_CHARS) for each in labels],
         colours=np.array([viewport.colour(each) for each in labels], np.uint8),
     )
     return Kept(saved, np.sort(joined(events)).astype(np.int64), level)

@@ -130,6 +130,8 @@ class FlameBlock(_Block, tag="flame"):
     parent: Int32
     total_us: Float64
     event: Int32
+    left_out_us: float = 0
+    """The time of the outermost nodes that were too small to send."""
 
 
 class TreeNode(Message):

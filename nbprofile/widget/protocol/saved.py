@@ -53,6 +53,8 @@ class SavedEvents(Message):
     id: Int32
     name: Int32
     names: list[str]
+    name_cells: list[str]
+    """For each name, what a table shows, where that is less than the name; otherwise ""."""
     name_ranks: Int32
     search_texts: list[str]
     """For each name, what a search looks in."""

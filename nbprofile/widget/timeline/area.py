@@ -47,7 +47,12 @@ class Area:
         return by_name(replace(trace, duration_ps=duration_ps, self_ps=self_ps), ids, "")
 
     def flame(self) -> FlameBlock:
-        return blocks.flame("", call_tree(self._trace, self.ids, self._inside_ps))
+        trace, ids, inside_ps = self._trace, self.ids, self._inside_ps
+        nodes = call_tree(trace, ids, inside_ps)
+        all_ps = inside_ps[position(ids, trace.parent[ids]) < 0].sum(dtype=np.float64)
+        block = blocks.flame("", nodes)
+        block.left_out_us = float(us(max(all_ps - nodes.total_ps[nodes.parent < 0].sum(), 0)))
+        return block
 
     def expression(self) -> str:
         """Python for a function that picks these events out of `run.events`."""
