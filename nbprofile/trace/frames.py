@@ -60,12 +60,14 @@ def event_ids(trace: Trace, rows_or_ids: Any) -> Array:
 
 
 def _ids_of_rows(trace: Trace, rows: pd.DataFrame) -> Any:
-    if rows.index.name == "id" or not len(rows):
+    if not len(rows):
         return rows.index
+    if rows.index.name == "id":
+        return _if_own(trace, rows, rows.index)
     if "event" in rows.columns:
         return rows["event"][rows["event"] >= 0]
     if "id" in rows.columns:
-        return rows["id"]
+        return _if_own(trace, rows, rows["id"])
     # After `reset_index(drop=True)` or a merge, the index holds positions, which look like ids.
     ids = rows.index.to_numpy()
     if ids.dtype.kind in "iu" and ids.min() >= 0 and ids.max() < len(trace):
@@ -78,6 +80,21 @@ def _ids_of_rows(trace: Trace, rows: pd.DataFrame) -> Any:
     raise ProfileError(
         "These rows have lost their event ids. Keep the index of run.events, or an `id` column."
     )
+
+
+def _if_own(trace: Trace, rows: pd.DataFrame, given: Any) -> Any:
+    """Refuses rows of another run. An edited column is no sign of that, but two that differ are."""
+    ids = np.asarray(given)
+    are_known = ids.dtype.kind in "iu" and ids.min() >= 0 and ids.max() < len(trace)
+    if are_known and {"name", "start_us"} <= set(rows.columns):
+        moved = np.flatnonzero(rows["start_us"].to_numpy() != us(trace.start_ps[ids]))
+        names = np.array(trace.names, object)[trace.name[ids[moved]]]
+        if (rows["name"].iloc[moved].to_numpy() != names).any():
+            raise ProfileError(
+                "These rows are not this run's: their names and times differ from its events'. "
+                "If you edited them, give their ids, as in rows.index."
+            )
+    return given
 
 
 def events(trace: Trace, ids: Array | None = None) -> pd.DataFrame:
