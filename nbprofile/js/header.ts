@@ -1,7 +1,7 @@
 // The choosers for run and hosts, and the answer.
 
 import type { Context } from "./context";
-import { button, h } from "./dom";
+import { button, h, icon } from "./dom";
 import { distinguish } from "./names";
 import type { RunOpening } from "./protocol";
 
@@ -15,6 +15,7 @@ export function header(context: Context, opening: RunOpening): HTMLElement {
     {},
     runChooser(context, opening),
     opening.hosts.length > 1 && hostChooser(context, opening),
+    opening.hosts.length === 1 && fixedName(opening.hosts[0][0]),
     headline &&
       h(
         "p",
@@ -24,9 +25,13 @@ export function header(context: Context, opening: RunOpening): HTMLElement {
   );
 }
 
+function fixedName(name: string): HTMLElement {
+  return h("span", { class: "run", title: name }, distinguish([name], NAME_LENGTH)[0]);
+}
+
 function runChooser(context: Context, { runs, run }: RunOpening): HTMLElement {
+  if (runs.length < 2) return fixedName(runs[0]);
   const labels = distinguish(runs, NAME_LENGTH);
-  if (runs.length < 2) return h("span", { class: "run", title: runs[0] }, labels[0]);
   const onchange = () =>
     context.transport.ask("open", { run: chooser.selectedIndex }).catch((error) => {
       chooser.selectedIndex = run;
@@ -58,6 +63,7 @@ function hostChooser(context: Context, { hosts }: RunOpening): HTMLElement {
         .join("\n"),
     },
     ...(loaded.length === 1 ? [labels[loaded[0]], h("span", { class: "muted" }, count)] : [count]),
+    icon("down"),
   );
   const onkeydown = (event: KeyboardEvent) => {
     if (event.key !== "Escape" || !menu.open) return;

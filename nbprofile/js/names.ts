@@ -27,6 +27,14 @@ export function distinguish(names: string[], limit: number): string[] {
   });
 }
 
+/** How many characters all the names begin with, short of the two words before they part. */
+export function sharedLength(names: string[]): number {
+  const [first = "", ...others] = new Set(names);
+  let length = others.length && first.length;
+  for (const name of others) while (!name.startsWith(first.slice(0, length))) length--;
+  return first.slice(0, length).replace(/[\p{L}\d]*[^\p{L}\d]*[\p{L}\d]*$/u, "").length;
+}
+
 /** The words at `anchors`, and as many of their neighbours as fit. */
 function around(words: string[], anchors: number[], limit: number): string {
   const kept = new Set(anchors);

@@ -275,6 +275,8 @@ export interface RunOpening {
   timeline?: TimelineState;
   tab?: string;
   height?: number;
+  /** Counts the runs and hosts that the widget has shown before. */
+  turn?: number;
 }
 
 export interface TypicalStep {
@@ -441,12 +443,14 @@ export interface Open {
   run: number;
   hosts?: number[];
   side?: number;
+  turn?: number;
 }
 
 export interface GetTracks {
   op: "tracks";
   offset: number;
   side?: number;
+  turn?: number;
 }
 
 export interface GetViewport {
@@ -459,6 +463,7 @@ export interface GetViewport {
   /** Asks for the marked events alone. */
   mark?: SearchMark | RowMark | PythonMark;
   side?: number;
+  turn?: number;
 }
 
 export interface SetWindow {
@@ -466,12 +471,14 @@ export interface SetWindow {
   from: number;
   to: number;
   side?: number;
+  turn?: number;
 }
 
 export interface SelectEvent {
   op: "selectEvent";
   event: number;
   side?: number;
+  turn?: number;
 }
 
 export interface SelectArea {
@@ -482,11 +489,13 @@ export interface SelectArea {
   /** Each view of a widget keeps the table of its own last area. */
   view?: string;
   side?: number;
+  turn?: number;
 }
 
 export interface Deselect {
   op: "deselect";
   side?: number;
+  turn?: number;
 }
 
 /** Python that gives the rows of a selection. */
@@ -494,12 +503,14 @@ export interface GetExpression {
   op: "expression";
   selection: SelectEvent | SelectArea;
   side?: number;
+  turn?: number;
 }
 
 export interface GetLinks {
   op: "links";
   event: number;
   side?: number;
+  turn?: number;
 }
 
 /** The match after `event` or, without one, after `time_us`. */
@@ -510,12 +521,14 @@ export interface Search {
   event?: number;
   backward?: boolean;
   side?: number;
+  turn?: number;
 }
 
 export interface GetPanel {
   op: "panel";
   key: string;
   side?: number;
+  turn?: number;
 }
 
 export interface GetPage {
@@ -529,6 +542,7 @@ export interface GetPage {
   /** Leaves long texts uncut, for saving. A page may then hold fewer rows. */
   whole?: boolean;
   side?: number;
+  turn?: number;
 }
 
 /** In a comparison: the longest of a row's events in the typical step. */
@@ -537,11 +551,13 @@ export interface Locate {
   table: string;
   row: number;
   side?: number;
+  turn?: number;
 }
 
 export interface GetModules {
   op: "modules";
   side?: number;
+  turn?: number;
 }
 
 export interface DrawGraph {
@@ -549,6 +565,7 @@ export interface DrawGraph {
   module: string;
   view: GraphView;
   side?: number;
+  turn?: number;
 }
 
 export interface SaveGraph {
@@ -558,6 +575,7 @@ export interface SaveGraph {
   dot: boolean;
   offset: number;
   side?: number;
+  turn?: number;
 }
 
 export interface GetInstruction {
@@ -565,6 +583,7 @@ export interface GetInstruction {
   module: string;
   instruction: number;
   side?: number;
+  turn?: number;
 }
 
 export interface FindInstruction {
@@ -572,6 +591,7 @@ export interface FindInstruction {
   module: string;
   text: string;
   side?: number;
+  turn?: number;
 }
 
 export interface GetReport {
@@ -579,6 +599,7 @@ export interface GetReport {
   module: string;
   report: ReportKind;
   side?: number;
+  turn?: number;
 }
 
 /** Every row's slices, row after row, in time order. */

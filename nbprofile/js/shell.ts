@@ -5,7 +5,7 @@ import { clamp, h, iconButton, replace } from "./dom";
 import { keepFocusIn } from "./focus";
 import { STYLES } from "./styles";
 import { FONT, type Theme, theme, watchTheme } from "./theme";
-import type { Transport } from "./transport";
+import { Superseded, type Transport } from "./transport";
 import { NO_ANSWER, PATIENCE_MS } from "./waiting";
 
 const SLOW_MS = 600;
@@ -65,6 +65,7 @@ export class Shell {
   }
 
   report(error: unknown): void {
+    if (error instanceof Superseded) return;
     const text = error instanceof Error ? error.message : String(error);
     if ([...this.banner.children].some((line) => line.textContent === text)) return;
     if (this.banner.children.length > 2) this.banner.firstChild?.remove();

@@ -17,6 +17,9 @@ export interface Transport {
 const DISCONNECTED =
   "The kernel that made this view has stopped or restarted. Run the cell again to bring it back.";
 
+/** The answer to what was asked of a run that is no longer on show. */
+export class Superseded extends Error {}
+
 /** The part of anywidget's model that is used. */
 export interface Model {
   get(name: string): unknown;
@@ -75,6 +78,7 @@ export class KernelTransport implements Transport {
   readonly #pending = new Map<string, Pending>();
   readonly #model: Model;
   #count = 0;
+  #turn = 0;
 
   constructor(model: Model, signal: AbortSignal) {
     this.#model = model;
@@ -93,13 +97,23 @@ export class KernelTransport implements Transport {
     return new Promise((resolve, reject) => {
       this.#pending.set(id, { since: performance.now(), resolve, reject });
       try {
-        this.#model.send({ ...fields, op, id });
+        this.#model.send({ ...fields, op, id, turn: this.#turn });
       } catch {
         // The channel is closed, so what was asked before will not be answered either.
-        for (const pending of this.#pending.values()) pending.reject(new Error(DISCONNECTED));
-        this.#pending.clear();
+        this.#rejectAll(new Error(DISCONNECTED));
       }
     });
+  }
+
+  /** From now on, requests are about the run of this opening. */
+  begin(turn: number): void {
+    this.#turn = turn;
+    this.#rejectAll(new Superseded());
+  }
+
+  #rejectAll(error: Error): void {
+    for (const pending of this.#pending.values()) pending.reject(error);
+    this.#pending.clear();
   }
 
   waited(): number {

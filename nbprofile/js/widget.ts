@@ -9,7 +9,8 @@ import { KernelTransport, type Model, revive } from "./transport";
 
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   const life = new AbortController();
-  const shell = new Shell(new KernelTransport(model, life.signal), life.signal, false);
+  const transport = new KernelTransport(model, life.signal);
+  const shell = new Shell(transport, life.signal, false);
   const hideSnapshot = h("style");
   el.append(shell.host, hideSnapshot);
   let app: App | ComparisonApp | undefined;
@@ -26,6 +27,7 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     app?.dispose();
     try {
       const opening = revive<RunOpening | ComparisonOpening>(model.get("_opening"));
+      if (opening.view === "run") transport.begin(opening.turn ?? 0);
       app =
         opening.view === "comparison" ? new ComparisonApp(shell, opening) : new App(shell, opening);
       // Only now that there is something better to look at.

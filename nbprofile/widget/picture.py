@@ -67,10 +67,16 @@ def _label(x: float, y: float, content: str, room_px: float, fill: str = "#000")
 
 
 def _extents_px(tile: Tile, span_us: float) -> tuple[Array, Array]:
-    """As on the live timeline, a slice that stands for several fills its bucket."""
+    """As on the live timeline, a slice that stands for several fills its bucket.
+
+    The last of them may reach into the next bucket, so it also joins a slice that starts there.
+    """
     several = tile.count > 1
     first = np.where(several, np.floor(tile.left), tile.left)
-    last = np.where(several, np.maximum(tile.right, first + 1), tile.right)
+    following = np.append(tile.left[1:], np.inf)
+    following[np.cumsum(tile.sizes[tile.sizes > 0]) - 1] = np.inf
+    reach = np.where(following < first + 2, following, first + 1)
+    last = np.where(several, np.maximum(tile.right, reach), tile.right)
     scale = tile.bucket_us / max(span_us, 1e-6) * _PLOT_PX
     left = np.clip(np.rint(first * scale), 0, _PLOT_PX - 1).astype(int)
     return left, np.clip(np.rint(last * scale), left + 1, _PLOT_PX).astype(int)

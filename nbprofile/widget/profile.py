@@ -38,6 +38,7 @@ class ProfileWidget(BaseWidget):
             raise ProfileError(f"height is {height!r}. Give a number of pixels, such as 800.")
         self._height_px = max(int(height or _DEFAULT_HEIGHT_PX), _MIN_HEIGHT_PX)
         self._choices = choices
+        self._turn = 0
         self._session: Session | None = None
         self._failure: str | None = None
         """Why the chosen run or hosts could not be loaded."""
@@ -111,7 +112,7 @@ class ProfileWidget(BaseWidget):
 
     def _first_screen(self) -> RunOpening:
         opening = self._session.opening() if self._session else RunOpening([], [], 0, [], [], [])
-        opening.height = self._height_px
+        opening.height, opening.turn = self._height_px, self._turn
         self._choices.add_to(opening, self._session.profile if self._session else None)
         if self._failure:
             opening.errors.append(self._failure)
@@ -148,6 +149,9 @@ class ProfileWidget(BaseWidget):
         match request:
             case asked.Open():
                 return self._switch(self._choices.pick(request))
+            # It waited behind the change of run, and its ids would mean other things now.
+            case _ if request.turn not in (None, self._turn):
+                raise ProfileError("Another run or host has been chosen since this was asked for.")
             case asked.GetExpression():
                 rows = self._live.rows_expression(request.selection)
                 return f"{self._variable()}.events.loc[{rows}]"
@@ -181,6 +185,7 @@ class ProfileWidget(BaseWidget):
             if not has_let_go:
                 raise
             self._failure = sentence(error)
+        self._turn += 1
         self._replace(self._screen(self._first_screen()))
 
     def _make_room(self, pick: Pick) -> bool:

@@ -9,13 +9,15 @@ from ..report.html import table_html
 from ..report.text import facts
 from ..units import shorten
 from . import picture
+from .choices import picked_host
 from .protocol.opening import RunOpening
 from .session import Session
 
 
 def html(session: Session, opening: RunOpening) -> str:
     profile = session.profile
-    parts = [f"<p><b>{escape(shorten(profile.name, 200))}</b>: {facts(profile)}</p>"]
+    name = ", ".join(filter(None, [shorten(profile.name, 200), picked_host(profile)]))
+    parts = [f"<p><b>{escape(name)}</b>: {facts(profile)}</p>"]
     parts += paragraphs(verdict(opening))
     if opening.timeline is not None:
         image = base64.b64encode(picture.svg(session.tracks).encode()).decode()

@@ -33,6 +33,24 @@ def test_show_displays_exactly_once():
     assert not [o for cell in cells for o in cell.outputs if o.output_type != "display_data"]
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "nbprofile.compare(load(), load())",
+        "c = nbprofile.compare(load(), load())\nc",
+        "display(nbprofile.compare(load(), load()))",
+    ],
+)
+def test_running_a_compare_cell_again_frees_its_runs(cell):
+    setup = (
+        "import nbprofile, weakref\nfrom nbprofile.run import profile_of\nheld = []\n"
+        "def load():\n    run = nbprofile.example()\n"
+        "    held.append(weakref.ref(profile_of(run).trace))\n    return run"
+    )
+    report = "print(sum(each() is not None for each in held))"
+    assert executed([setup, cell, cell, cell, report]).cells[-1].outputs[0].text == "2\n"
+
+
 @pytest.mark.parametrize("with_state", [False, True])
 def test_a_converted_notebook_has_the_verdict_the_table_and_a_picture(with_state):
     notebook = executed(list(CELLS)[:2], store_widget_state=with_state)

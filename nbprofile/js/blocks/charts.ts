@@ -29,7 +29,7 @@ export function barChart(context: Context, data: BarsBlock): HTMLElement {
     const longest = Math.max(...labels.map((text) => text.length));
     const every =
       longest > 10 && pitch > 50 ? 1 : Math.ceil((Math.min(longest, 16) * 6.5 + 12) / pitch);
-    const room = Math.floor((pitch * every) / 6.2);
+    const room = Math.floor((pitch * every - 6) / 6.4);
     const shapes = distinguish(labels, room).flatMap((text, i) => {
       const x = LEFT + i * pitch + (pitch - thickness) / 2;
       const opacity = data.muted?.[i] ? 0.4 : undefined;

@@ -3,11 +3,13 @@
 import type { Context } from "../context";
 import { button, type Child, debounced, h, icon, iconButton, replace, save } from "../dom";
 import { number } from "../format";
+import { sharedLength } from "../names";
 import type { Cell, Page, Row, TableBlock, Unit } from "../protocol";
-import { latestOnly } from "../transport";
+import { latestOnly, Superseded } from "../transport";
 import { advice } from "./advice";
 import { csv } from "./csv";
 
+const MIN_SHARED_LENGTH = 12;
 const INTERRUPTED = "The CSV was not saved, because another run or host was chosen meanwhile.";
 
 const isText = (unit: Unit) => unit === "text" || unit === "advice";
@@ -34,9 +36,9 @@ export class Table {
     });
     const oninput = debounced(() => this.#fetch({ filter: filter.value.trim(), offset: 0 }), 200);
     const filter = h("input", { placeholder: "Filter…", "aria-label": "Filter rows", oninput });
-    const download = button("CSV", () => this.#save().catch(context.report), {
-      title: "Save as CSV",
-    });
+    const failed = (error: unknown) =>
+      context.report(error instanceof Superseded ? INTERRUPTED : error);
+    const download = button("CSV", () => this.#save().catch(failed), { title: "Save as CSV" });
     const tools = h(
       "div",
       { class: "tools" },
@@ -88,8 +90,6 @@ export class Table {
     const rows: Cell[][] = [];
     for (let total = 1; rows.length < total; ) {
       const page = await this.#context.transport.ask("table", { ...query, offset: rows.length });
-      // The rest would come from whichever run has been chosen since.
-      if (this.#context.signal.aborted) throw new Error(INTERRUPTED);
       rows.push(...page.rows.map((row) => row.cells));
       total = page.rows.length && page.total;
     }
@@ -106,10 +106,11 @@ export class Table {
     // Not `disabled`: that would drop the focus, and keys would go to the notebook.
     this.#back.setAttribute("aria-disabled", `${offset === 0}`);
     this.#forward.setAttribute("aria-disabled", `${last >= page.total}`);
-    replace(this.#body, ...page.rows.map((row, i) => this.#row(row, i === 0)));
+    const shared = sharedLength(page.rows.map(({ cells }) => `${cells[0]}`));
+    replace(this.#body, ...page.rows.map((row, i) => this.#row(row, i === 0, shared)));
   }
 
-  #row({ row, cells, numbers, go }: Row, isFirst: boolean): HTMLElement {
+  #row({ row, cells, numbers, go }: Row, isFirst: boolean, shared: number): HTMLElement {
     const { columns, key, marks } = this.#data;
     const follow = () => {
       for (const each of this.#body.children) each.classList.toggle("current", each === element);
@@ -140,12 +141,20 @@ export class Table {
           "td",
           { class: columns[i].unit, title },
           i === 0 && graphLink,
-          ...content(value, numbers[i], columns[i].unit),
+          ...(i === 0 && typeof value === "string" && shared > MIN_SHARED_LENGTH
+            ? [parted(value, shared)]
+            : content(value, numbers[i], columns[i].unit)),
         );
       }),
     );
     return element;
   }
+}
+
+/** Where room is short, the beginning that every row has gives way first. */
+function parted(name: string, shared: number): HTMLElement {
+  const parts = [name.slice(0, shared), name.slice(shared)];
+  return h("span", { class: "parted" }, ...parts.map((part) => h("bdi", {}, part)));
 }
 
 function content(value: Cell, text: string, unit: Unit): Child[] {

@@ -23,8 +23,7 @@ for (const count of [1, 3, 40]) {
     const layout = layoutOf(50);
     const pins = Array.from({ length: count }, (_, i) => 49 - i);
     for (const pin of pins) layout.pinned.add(pin);
-    layout.fitPins(150);
-    layout.update();
+    layout.resize(200, 300);
     assert.ok(layout.fixed.length > 0 && Layout.height(layout.fixed) <= 150);
     const shown = tracksOf([...layout.fixed, ...layout.lines]);
     assert.deepEqual([shown.slice(0, count), shown.length], [pins, 50]);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { distinguish } from "../names";
+import { distinguish, sharedLength } from "../names";
 
 test("short names are left alone", () => {
   assert.deepEqual(distinguish(["rank 0", "rank 1"], 20), ["rank 0", "rank 1"]);
@@ -35,4 +35,11 @@ test("a name that begins another is told from it", () => {
 
 test("a lone name keeps both its ends", () => {
   assert.match(distinguish([`start/${"middle/".repeat(9)}end`], 20)[0], /^start.*….*end$/);
+});
+
+test("what names share stops short of the word before their difference", () => {
+  const names = ["pool-a-worker-17.internal", "pool-a-worker-18.internal"];
+  assert.equal(names[0].slice(sharedLength(names)), "worker-17.internal");
+  assert.equal(sharedLength([names[0], names[0]]), 0);
+  assert.equal(sharedLength([]), 0);
 });

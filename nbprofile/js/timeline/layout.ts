@@ -7,7 +7,8 @@ export const ROW = 17;
 const GROUP = 21;
 const COUNTER = 36;
 const GAP = 5;
-const HOST_NAME_LENGTH = 20;
+/** What a heading's indent, arrow and scrollbar take of the gutter, and a bold letter's width. */
+const [HEADING_MARGIN, LETTER] = [34, 7.4];
 
 export interface Line {
   key: string;
@@ -37,6 +38,7 @@ export class Layout {
   /** The rows of the tracks that no longer show just those they opened on. */
   readonly #rows = new Map<number, number[]>();
   #pinRoom = Number.POSITIVE_INFINITY;
+  #headingLength = Number.POSITIVE_INFINITY;
 
   constructor(tracks: Track[]) {
     this.tracks = tracks;
@@ -63,11 +65,13 @@ export class Layout {
     );
   }
 
-  /** Gives the pinned tracks this much height. Returns whether they need laying out again. */
-  fitPins(room: number): boolean {
-    const hasChanged = room !== this.#pinRoom;
-    this.#pinRoom = room;
-    return hasChanged && this.pinned.size > 0;
+  /** Takes the gutter's size, of which pins get half the height. Lays out again if need be. */
+  resize(width: number, height: number): void {
+    const length = Math.floor((width - HEADING_MARGIN) / LETTER);
+    const movesPins = height / 2 !== this.#pinRoom && this.pinned.size > 0;
+    const isStale = movesPins || length !== this.#headingLength;
+    [this.#pinRoom, this.#headingLength] = [height / 2, length];
+    if (isStale) this.update();
   }
 
   /** Undoes whatever keeps a row out of sight. */
@@ -82,10 +86,7 @@ export class Layout {
   }
 
   update(): void {
-    const hosts = [...new Set(this.tracks.map((track) => track.host))];
-    const hostLabels = new Map(
-      distinguish(hosts, HOST_NAME_LENGTH).map((label, i) => [hosts[i], label]),
-    );
+    const labels = [this.#headings("host"), this.#headings("process")];
     const busy = new Set(this.tracks.flatMap((track) => (track.idle ? [] : groupKeys(track))));
     [this.fixed, this.lines] = [[], []];
     this.#addPins();
@@ -94,12 +95,12 @@ export class Layout {
       if (this.pinned.has(index) || this.hidden.has(index) || !this.#matches(track)) return;
       let indent = 0;
       for (const [level, key] of groupKeys(track).entries()) {
-        if (level === 0 && hosts.length < 2) continue;
+        if (level === 0 && labels[0].size < 2) continue;
         if (!headed.has(key)) {
           const open = this.#open.get(key) ?? (busy.has(key) || this.filter !== "");
           const top = Layout.height(this.lines);
           const title = level ? track.process : track.host;
-          const label = (level === 0 && hostLabels.get(title)) || title;
+          const label = labels[level].get(title) ?? title;
           this.lines.push({ key, label, title, indent, top, height: GROUP, open, rows: [] });
           headed.set(key, open);
         }
@@ -108,6 +109,11 @@ export class Layout {
       }
       this.#addTrack(this.lines, index, indent);
     });
+  }
+
+  #headings(of: "host" | "process"): Map<string, string> {
+    const names = [...new Set(this.tracks.map((track) => track[of]))];
+    return new Map(distinguish(names, this.#headingLength).map((label, i) => [names[i], label]));
   }
 
   /** Pins share their room. Those that find none head the lines that scroll. */

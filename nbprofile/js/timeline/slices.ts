@@ -96,12 +96,14 @@ export class SlicePainter {
     const thinnest = Math.max(1, Math.round(ratio));
     const labels: Label[] = [];
     for (let i = firstFrom(strip, from); i < strip.stop; i++) {
-      // A slice that stands for several fills its bucket.
+      // A slice that stands for several fills its bucket. The last of them may reach into the
+      // next bucket, so it also joins a slice that starts there.
       const several = count[i] > 1;
       const first = several ? Math.floor(lefts[i]) : lefts[i];
       const begins = Math.round(origin + first * scale);
       if (begins > rightmost) break;
-      const last = several ? Math.max(rights[i], first + 1) : rights[i];
+      const reach = i + 1 < strip.stop && lefts[i + 1] < first + 2 ? lefts[i + 1] : first + 1;
+      const last = several ? Math.max(rights[i], reach) : rights[i];
       const ends = Math.max(Math.round(origin + last * scale), begins + thinnest);
       // An instant at the very end of the run still gets its pixel.
       const left = Math.max(Math.min(begins, line.length - thinnest), leftmost);

@@ -14,6 +14,7 @@ from ...export.target import replacing
 from ...profile import Profile
 from ...trace.frames import us
 from .. import snapshot
+from ..choices import picked_host
 from ..protocol.encoding import as_text
 from ..protocol.opening import RunOpening
 from ..protocol.saved import Saved
@@ -31,6 +32,8 @@ _POLICY = (
 def write(profile: Profile, path: str | os.PathLike[str]) -> None:
     session = Session(profile)
     opening = session.opening()
+    if host := picked_host(profile):
+        opening.hosts = [(host, True)]
     fallback = snapshot.html(session, opening)
     # As base64, nothing from the profile can be read as markup.
     data = json.dumps(as_text(_saved(session, opening))).encode()

@@ -38,6 +38,8 @@ Mark = SearchMark | RowMark | PythonMark
 class Request(Message, Generic[_Reply], tag_field="op", kw_only=True):
     side: Index = 0
     """In a comparison, which run is meant."""
+    turn: Index | None = None
+    """That of the opening on the page, which may since have been replaced."""
 
 
 class Open(Request[None], tag="open"):

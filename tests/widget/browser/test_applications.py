@@ -1,12 +1,15 @@
 """The widget in real notebook applications, with real kernels."""
 
 import gzip
+import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from browser_support import KERNEL_IS_READY, Notebook, View, needs, serve
 from playwright.sync_api import expect
+from pods import LATE, pod
 
 PROFILE = Path(__file__).parents[2] / "data/tf_data/2.22/source_starves_parallel_map.xplane.pb.gz"
 VERDICT = "Input-bound: steps wait 72% of their time for Generator"
@@ -92,6 +95,60 @@ def test_a_rerun_frees_the_run_and_a_notebook_without_a_kernel_shows_the_answer(
     picture = reopened.get_by_alt_text("The timeline of the whole run").first
     expect(picture).to_be_visible()
     assert picture.evaluate("(image) => image.naturalWidth") > 0
+
+
+def copied(view):
+    view.root.get_by_role("button", name="Copy as pandas").click()
+    expect(view.root.get_by_role("button", name="Copied")).to_be_visible()
+    return view.page.evaluate("navigator.clipboard.readText()")
+
+
+def test_copied_text_and_the_saved_notebook_follow_the_run_on_show(any_page, jupyter):
+    page = any_page
+    pod(jupyter.folder / "two/2030_01_01_00_00_00", 3, {1: LATE})
+    pod(jupyter.folder / "two/2030_01_02_00_00_00", 1, input_us=5000)
+    cells = [
+        "%load_ext nbprofile\nimport nbprofile\nrun = nbprofile.example()\n%nbprofile two",
+        "pass",
+    ]
+    name = jupyter.write(cells)
+    notebook = Notebook(page, jupyter.address(name))
+    notebook.run(0)
+    view = notebook.view(0)
+    first_verdict = view(".verdict b").text_content()
+
+    def check_copy(host):
+        view.settle().canvas.focus()
+        page.keyboard.press("v")
+        count = view(".details p b").text_content()
+        code = f"rows = {copied(view)}\nprint(len(rows), 'events', *set(rows.host))"
+        notebook.cells.nth(1).locator(".cm-content").fill(code)
+        assert notebook.run(1) == f"{count} {host}"
+
+    check_copy("rank 0")
+    view.root.get_by_label("Run", exact=True).select_option(index=1)
+    view.tab("Hosts")
+    view(".panel tbody tr").filter(has_text="rank 2").click()
+    expect(view(".hosts summary")).to_contain_text("1 of 3 hosts")
+    check_copy("rank 2")
+
+    verdict = view(".verdict b").text_content()
+    assert verdict != first_verdict
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    saved = json.loads((jupyter.folder / name).read_text())["cells"][0]["outputs"][0]["data"]
+    for text in map("".join, saved.values()):
+        assert (verdict in text, first_verdict in text) == (True, False)
+
+
+@pytest.mark.parametrize("command", ["restart", "shutdown"])
+def test_a_kernel_that_is_gone_gives_a_sentence(any_page, jupyter, logs, command):
+    cells = ["%load_ext nbprofile\n%nbprofile logs"]
+    notebook = Notebook(any_page, jupyter.address(jupyter.write(cells)))
+    notebook.run(0)
+    view = notebook.view(0)
+    any_page.evaluate(f"jupyterapp.shell.currentWidget.sessionContext.session.kernel.{command}()")
+    view.tab("Input")
+    expect(view(".panel")).to_contain_text(re.compile("run (the|this) cell again", re.IGNORECASE))
 
 
 def test_jupyterlab_in_firefox(jupyter, logs):

@@ -132,6 +132,14 @@ def test_measuring_and_highlighting_change_the_picture(host, page):
     assert view.settle().colours() == full
 
 
+def test_a_busy_row_is_drawn_full_when_its_events_are_about_a_pixel_wide(host):
+    def colours(count):
+        _, view = host.show(loaded([x("", 100 * i, 99) for i in range(count)]), height=320)
+        return view.settle().colours()
+
+    assert min(colours(1000), colours(1300)) > 0.97 * colours(50_000)
+
+
 def test_search_counts_and_walks(host, page):
     widget, view = host.show(simple())
     view.settle().canvas.focus()
