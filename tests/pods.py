@@ -61,10 +61,17 @@ def served(folder, on_get=lambda path: None):
             with contextlib.suppress(ConnectionError):
                 super().do_GET()
 
+    with serving(Handler, directory=folder) as url:
+        yield url
+
+
+@contextlib.contextmanager
+def serving(handler, **options):
+    class Quiet(handler):
         def log_message(self, *_):
             pass
 
-    handler = functools.partial(Handler, directory=folder)
+    handler = functools.partial(Quiet, **options)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

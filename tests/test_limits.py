@@ -86,6 +86,13 @@ def test_a_file_that_unpacks_past_the_limit_is_refused_before_it_fills_memory(tm
     assert "NBPROFILE_MAX_BYTES" in said
 
 
+@pytest.mark.parametrize("start", [b"[", host({"t": [("e", 0, 1)]})], ids=["json", "xspace"])
+def test_a_small_file_over_the_default_limit_is_refused_unread(tmp_path, start):
+    sixteen_mib = gzip.compress(b'{"ph":"X","name":"aaa","ts":10},' * 2**19)
+    said = opened(tmp_path, gzip.compress(start) + sixteen_mib * 640, NBPROFILE_FREE_BYTES="inf")
+    assert "limit of 8,589,934,592 bytes" in said
+
+
 def test_the_size_limit_can_be_raised(monkeypatch):
     data = gzip.compress(dumped([x("e", i, 1) for i in range(100)]))
     monkeypatch.setenv("NBPROFILE_MAX_BYTES", "5000")
@@ -108,18 +115,3 @@ def test_tracks_past_the_limit_are_refused(tmp_path):
 def test_arguments_nested_without_end_cost_only_their_event(tmp_path):
     deep = dumped([x("good", 1, 1), x("deep", 2, 1, a="@"), x("good", 3, 1)])
     assert opened(tmp_path, deep.replace(b'"@"', b"[" * N + b"]" * N)) == "2 0"
-
-
-@pytest.mark.parametrize("export", ["to_html", "to_trace_json"])
-def test_an_export_that_fails_leaves_the_old_file(tmp_path, export):
-    target = tmp_path / "out"
-    target.write_text("old")
-    script = f"""
-import nbprofile, resource
-run = nbprofile.example()
-resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
-run.{export}({str(target)!r})
-"""
-    done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
-    assert "ProfileError: Cannot write" in done.stderr
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]

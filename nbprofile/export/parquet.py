@@ -10,19 +10,20 @@ import msgspec
 import pandas as pd
 
 from ..errors import ProfileError
-from ..sources.places import joined
-from .target import replacing
+from ..sources.addresses import joined
+from .target import address_of, replacing
 
 
 def write(frames: Iterable[tuple[str, pd.DataFrame]], folder: str | os.PathLike[str]) -> None:
+    address = address_of(folder)
     try:
         import pyarrow  # noqa: F401
     except ImportError:
         raise ProfileError(
-            f"Cannot write {folder}: Parquet needs pyarrow. Run `pip install pyarrow`."
+            "Parquet needs pyarrow. Run `pip install pyarrow`.", path=address, action="write"
         ) from None
     for name, frame in frames:
-        with replacing(joined(os.fspath(folder) or ".", f"{name}.parquet")) as draft:
+        with replacing(joined(address, f"{name}.parquet")) as draft:
             _storable(frame).to_parquet(draft, engine="pyarrow", index=False)
 
 

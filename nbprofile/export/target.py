@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import stat
@@ -13,41 +14,41 @@ from pathlib import Path
 
 from fsspec.implementations.local import LocalFileSystem
 
-from ..errors import ProfileError
-from ..sources.places import connect
+from ..errors import ProfileError, writing
+from ..sources.addresses import split
+from ..sources.stores import connect
 
 
-@contextmanager
-def writing(what: str, failures: type[Exception] = OSError) -> Iterator[None]:
-    try:
-        yield
-    except failures as error:
-        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-        advice = "" if isinstance(error, ProfileError) else " Choose another place, or free space."
-        raise ProfileError(f"Cannot write {what}: {cause}.{advice}") from error
+def address_of(target: object) -> str:
+    if not isinstance(target, str | bytes | os.PathLike):
+        raise ProfileError(
+            f"Cannot write to {type(target).__name__} objects. Give a path or a URL."
+        )
+    return os.fsdecode(target)
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a local file to write, which goes to the path or URL only if the block succeeds."""
-    address = os.fsdecode(path)
-    # Each store has exceptions of its own.
+    address = address_of(path)
     with writing(address, Exception):
         fs, target = connect(address)
         if fs.isdir(target):
-            raise ProfileError("it is a folder. Give a file's name")
-    is_local = isinstance(fs, LocalFileSystem)
-    with writing(address):
-        if is_local and (os.path.isfile(target) or not os.path.exists(target)):
-            yield from _beside(Path(os.path.realpath(target)))
+            raise ProfileError("it is a folder. Give a file's name.")
+        is_local = isinstance(fs, LocalFileSystem)
+        real = Path(os.path.realpath(target)) if is_local else None
+    with writing(address, OSError):
+        if real and (os.path.isfile(target) or not os.path.exists(target)):
+            yield from _beside(real)
             return
         with tempfile.TemporaryDirectory() as folder:
-            yield (draft := Path(folder) / "draft")
-            if is_local:
-                _write_into(target, draft)
-                return
+            # A bucket tells the content type, which a browser needs, by the draft's ending.
+            yield (draft := Path(folder, "draft").with_suffix(Path(split(address)[1]).suffix))
             with writing(address, Exception):
-                fs.put_file(str(draft), target)
+                if is_local:
+                    _write_into(target, draft)
+                else:
+                    fs.put_file(str(draft), target)
 
 
 def _beside(target: Path) -> Iterator[Path]:
@@ -71,7 +72,12 @@ def _beside(target: Path) -> Iterator[Path]:
 
 def _write_into(special: str, draft: Path) -> None:
     """A device or a pipe stays what it is. Opening a pipe that nobody reads would wait for ever."""
-    descriptor = os.open(special, os.O_WRONLY | getattr(os, "O_NONBLOCK", 0))
+    try:
+        descriptor = os.open(special, os.O_WRONLY | getattr(os, "O_NONBLOCK", 0))
+    except OSError as error:
+        if error.errno != errno.ENXIO:
+            raise
+        raise ProfileError("it is no regular file, and nothing reads it. Name a file.") from None
     with open(descriptor, "wb") as stream, draft.open("rb") as content:
         os.set_blocking(descriptor, True)
         shutil.copyfileobj(content, stream)

@@ -13,11 +13,12 @@ import msgspec
 import numpy as np
 
 from ..analysis.spans import asynchronous
+from ..sources.addresses import split
 from ..trace.arrays import Array, Interner, first_rows, ints
 from ..trace.frames import us
 from ..trace.model import Links, Trace
 from ..trace.progress import progress
-from .target import replacing
+from .target import address_of, replacing
 
 _BATCH_EVENTS = 20_000
 # Perfetto counts in nanoseconds.
@@ -40,7 +41,7 @@ class _Record(msgspec.Struct, gc=False, omit_defaults=True):
 def write(trace: Trace, links: list[Links], path: str | os.PathLike[str]) -> None:
     """Compressed if `path` ends in .gz."""
     writer = _Writer(trace)
-    is_packed = os.fspath(path).endswith(".gz")
+    is_packed = split(address_of(path))[1].endswith(".gz")
     with (
         replacing(path) as draft,
         gzip.open(draft, "wb", compresslevel=3) if is_packed else open(draft, "wb") as file,

@@ -55,7 +55,3 @@ def format_of(head: bytes) -> Format:
     if not found:
         raise ProfileError(f"its format is unknown: it starts with {head[:16]!r}. Give {FORMATS}.")
     return found[0]
-
-
-def reader_for(head: bytes) -> Reader:
-    return format_of(head).read

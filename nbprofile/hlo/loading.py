@@ -6,10 +6,9 @@ import os
 import re
 from typing import Any
 
-from ..errors import ProfileError
+from ..errors import ProfileError, opening
 from ..sources import compression
-from ..sources.files import opening
-from ..sources.places import Place
+from ..sources.places import ABSENT, Place
 from ..trace.notices import Notices
 from . import proto, text
 from .model import Program
@@ -22,22 +21,27 @@ _IS_TEXT = re.compile(r"\n|^\s*(HloModule|ENTRY)\s|^\s*$")
 def read(source: Any) -> Program:
     is_text = isinstance(source, str) and _IS_TEXT.search(source)
     is_path = isinstance(source, str | os.PathLike) and not is_text
-    name = os.fspath(source) if is_path else getattr(source, "name", "the HLO module")
+    name = os.fsdecode(source) if is_path else _name(source)
     with opening(name, OSError):
         if is_text:
             return _from_text(source.encode(errors="replace"))
         return _from_bytes(_fetch(name)) if is_path else _from_object(source)
 
 
+def _name(source: Any) -> str:
+    return str(getattr(source, "name", None) or getattr(source, "path", "the HLO module"))
+
+
 def _fetch(path: str) -> bytes:
     with opening(path, Exception):
         place = Place(path)
-        if place.existing() != place.root:
+        try:
+            file = place.file(place.root)
+        except ABSENT:
             raise ProfileError(
-                "there is no such file, or it cannot be reached. Give HLO text that starts at line "
-                "1 with `HloModule`, or the path of a file that you may read."
-            )
-        file = place.file(place.root)
+                "there is no such file. Give the path of one, or HLO text that starts at line 1 "
+                "with `HloModule`."
+            ) from None
     if file is None:
         raise ProfileError(
             "it is a folder. Name one module's file; in XLA's dump, the compiled ones end in "
@@ -62,7 +66,8 @@ def _from_object(source: Any) -> Program:
     if isinstance(source, bytes | bytearray | memoryview):
         return _from_bytes(bytes(source))
     if hasattr(source, "read"):
-        content = source.read()
+        with opening(_name(source), Exception):
+            content = source.read()
         return _from_bytes(
             content.encode(errors="replace") if isinstance(content, str) else content
         )

@@ -84,9 +84,11 @@ def _jax(folder: Path, options: Options) -> Stop:
     try:
         jax.profiler.start_trace(str(folder), **settings)
     except RuntimeError as error:
-        if "already" not in str(error).lower():
-            raise
-        raise _already_running("JAX", "Stop it with jax.profiler.stop_trace().") from None
+        # JAX has no exception of its own for that.
+        raise ProfileError(
+            f"Cannot record: JAX's profiler did not start: {str(error).rstrip('.')}. If it is "
+            "already running, stop it with jax.profiler.stop_trace()."
+        ) from error
 
     def stop() -> None:
         try:

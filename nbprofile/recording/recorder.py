@@ -7,11 +7,10 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
-from ..errors import ProfileError
-from ..export.target import writing
+from ..errors import ProfileError, writing
 from ..profile import Profile
 from ..run import Run
 from ..sources import span_files
@@ -26,7 +25,6 @@ from .profilers import STARTERS, Options, Stop, host_name
 from .span_log import SpanLog
 
 _Path = str | os.PathLike[str]
-_SCRATCH = "the recording's temporary files"
 _only_one = threading.Lock()
 
 
@@ -79,7 +77,7 @@ class Recording:
             cleanup.callback(_only_one.release)
             self._run = None
             self._kept_in = None if self._logdir is None else LogDirectory(self._logdir)
-            with writing(_SCRATCH):
+            with writing("the recording's temporary files", OSError):
                 folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nbprofile-"))
             self._folder = Path(folder)
             self._waiting = cleanup.enter_context(ExitStack())
@@ -96,18 +94,19 @@ class Recording:
         with self._cleanup:
             notices = Notices()
             self._stop_profilers(notices)
+            with self._waiting:
+                written = self._written()
+                spans = self._span_file(written, notices)
             try:
-                with self._waiting:
-                    files = self._gather(notices)
                 if self._kept_in is not None:
-                    self._kept_in.keep(files)
+                    self._kept_in.keep(written, spans)
             except ProfileError as failure:
+                notices.add("files_not_kept", 1, str(failure))
                 # The block's own error is the one to come through.
                 if error is None:
                     raise
-                notices.add("files_not_kept", 1, str(failure))
             finally:
-                self._run = self._read(notices)
+                self._run = self._read(spans, notices)
 
     def _stop_profilers(self, notices: Notices) -> None:
         self._spans.stop()
@@ -126,22 +125,29 @@ class Recording:
                     "Record again.",
                 )
 
-    def _gather(self, notices: Notices) -> list[Path]:
-        """The profiler's files, and one for the spans beside them."""
-        written = (path for path in self._folder.rglob("*") if path.is_file())
-        files = sorted(path for path in written if "tfevents" not in path.name)
-        if self._spans or not files:
-            profiles = [f for f in files if f.name.endswith((".xplane.pb", ".pt.trace.json"))]
-            beside = profiles[0] if profiles else self._folder / host_name()
-            files.append(beside.with_name(File(beside.name).stem + span_files.ENDING))
-            with writing(_SCRATCH):
-                files[-1].write_bytes(self._spans.to_json(notices))
-        del self._spans
-        return files
+    def _written(self) -> list[Path]:
+        found = (path for path in self._folder.rglob("*") if path.is_file())
+        return sorted(path for path in found if "tfevents" not in path.name)
 
-    def _read(self, notices: Notices) -> Run:
+    def _span_file(self, written: list[Path], notices: Notices) -> File | None:
+        """Named as if it lay beside the profile, but kept in memory, where no disk can lose it."""
+        log = self._spans
+        del self._spans
+        if written and not log:
+            return None
+        profiles = [f for f in written if f.name.endswith((".xplane.pb", ".pt.trace.json"))]
+        beside = profiles[0] if profiles else self._folder / host_name()
+        path = beside.with_name(File(beside.name).stem + span_files.ENDING)
+        content = log.to_json(notices)
+        return File(path.as_posix(), len(content), content=content)
+
+    def _read(self, spans: File | None, notices: Notices) -> Run:
+        files = [spans] if spans else []
         try:
-            trace = read_run(find_runs(self._folder)[0].files)
+            # The spans are worth having even if the profiler wrote nothing.
+            with suppress(ProfileError) if spans else nullcontext():
+                files[:0] = find_runs(self._folder)[0].files
+            trace = read_run(files)
         except ProfileError as failure:
             trace = span_files.read(File("recording", content=SpanLog().to_json(Notices())))
             notices.add("nothing_recorded", 1, f"The recording is empty: {failure.cause}")

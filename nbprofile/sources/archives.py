@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import io
 import posixpath
+import time
 from typing import Any
 
 from ..trace.notices import Notices
-from .files import File, Store
-from .places import joined, modified
+from .addresses import joined
+from .files import File
+from .stores import Store
+
+# The weekday, the day of the year and summer time, which a zip does not state.
+_REST_OF_TIME = 0, 0, -1
 
 
 def kind(head: bytes) -> str | None:
@@ -19,17 +24,19 @@ def kind(head: bytes) -> str | None:
 
 def members(archive: File) -> list[File]:
     store = Store(_mount, archive)
-    fs = store.fs
-    # `find` would pass over a tar's whole index once for each folder.
-    infos = [each[0] for each in fs.index.values()] if store.has("tar") else None
-    found = {
-        posixpath.normpath(info["name"]).lstrip("/"): info
-        for info in infos or fs.find("", detail=True).values()
-        if info["type"] == "file" and not info.get("linkname")
-    }
+    # fsspec's `find` takes links and pipes for files, and passes over a tar once for each folder.
+    if store.has("tar"):
+        entries = [(each.name, each.size, each.mtime) for each in store.fs.tar if each.isfile()]
+    else:
+        entries = [
+            (each.filename, each.file_size, time.mktime(each.date_time + _REST_OF_TIME))
+            for each in store.fs.zip.infolist()
+            if not each.is_dir()
+        ]
+    found = {posixpath.normpath(entry[0]).lstrip("/"): entry for entry in entries}
     return [
-        File(joined(archive.path, inner), info["size"], modified(info), store, info["name"], inner)
-        for inner, info in found.items()
+        File(joined(archive.path, inner), size, modified, store, name, inner)
+        for inner, (name, size, modified) in found.items()
     ]
 
 
@@ -37,8 +44,7 @@ def _mount(archive: File) -> Any:
     """An archive is held in memory only where its members cannot be reached by seeking."""
     import fsspec
 
-    with archive.open() as stream:
-        protocol = kind(stream.read(512))
+    protocol = kind(archive.stored_start(512))
     # Given a file whose name ends in .gz, fsspec would decompress it.
     if protocol and archive.is_on_disk and not fsspec.utils.infer_compression(archive.key):
         fs = fsspec.filesystem(protocol, fo=fsspec.filesystem("file").open(archive.key))

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from ..errors import ProfileError
 from ..formats import trace_event
-from ..trace.limits import max_bytes
 from . import compression, free_memory
 from .files import File
 
 # The peak of a load with its `events` frame, by measurement. Protobuf events take some 30 bytes
 # each in every profiler's files, but JSON events take from 60 to 600.
 _PER_PROTOBUF_BYTE, _PER_JSON_BYTE, _PER_JSON_EVENT = 5, 0.6, 200
-# No real file expands more than this, so small loads need no look inside.
-_MAX_PER_FILE_BYTE = 200
 _SAMPLED_FILES = 3
 
 
@@ -31,22 +28,22 @@ def needed_bytes(files: list[File]) -> float:
 
 def _needed_by(file: File) -> float:
     try:
-        content, expansion = file.sample(compression.SAMPLE_BYTES)
+        content, size = file.sample()
     except ProfileError:
-        return 0
-    if file.size * expansion > 2 * max_bytes():
         # Reading refuses it at once, for a reason that more memory would not cure.
         return 0
     per_byte: float = _PER_PROTOBUF_BYTE
     if trace_event.sniff(content[: 2**18]):
         per_byte = _PER_JSON_BYTE + _PER_JSON_EVENT * content.count(b'"ph"') / len(content)
-    return file.size * expansion * per_byte
+    return size * per_byte
 
 
 def fits(files: list[File], released: list[File] | None = None) -> bool:
     """`released` are loaded files that would be let go of first."""
     free = free_memory.free_bytes() + needed_bytes(released or [])
-    return sum(f.size for f in files) * _MAX_PER_FILE_BYTE <= free or needed_bytes(files) <= free
+    # Small loads need no look inside.
+    is_small = sum(file.size for file in files) * compression.MAX_EXPANSION <= free
+    return is_small or needed_bytes(files) <= free
 
 
 def describe(files: list[File]) -> str:

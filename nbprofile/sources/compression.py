@@ -8,6 +8,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ..errors import ProfileError
@@ -17,8 +18,8 @@ from ..trace.notices import Notices
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open}
 MAGIC = tuple(_OPENERS)
 CHUNK_BYTES = 2**20
-# After this much content, the rest is taken to expand at least nearly as much as the start did.
-SAMPLE_BYTES, _NEARLY = 2**25, 0.9
+# The most that gzip can give. No real profile comes near it in any compression.
+MAX_EXPANSION = 1032
 
 
 def unpack(data: bytes, notices: Notices) -> bytes:
@@ -27,6 +28,25 @@ def unpack(data: bytes, notices: Notices) -> bytes:
     content = io.BytesIO()
     content.writelines(chunks(io.BytesIO(data), notices))
     return content.getvalue()
+
+
+class _SmallReads(io.BytesIO):
+    """From Python 3.12, gzip reads so far ahead that its position says little of what it used."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(size and min(size, 4096))
+
+
+def start(data: bytes, at_most: int) -> tuple[bytes, float]:
+    """About `at_most` bytes of the content, and how many times larger that is than in `data`."""
+    packed, content = _SmallReads(data), io.BytesIO()
+    # Reading the whole file reports any fault.
+    with suppress(ProfileError):
+        for piece in chunks(packed, Notices()):
+            content.write(piece)
+            if content.tell() >= at_most:
+                break
+    return content.getvalue(), content.tell() / max(packed.tell(), 1)
 
 
 def chunks(packed: io.BytesIO, notices: Notices, layers: int = 3) -> Iterator[bytes]:
@@ -53,8 +73,7 @@ def _one_layer(packed: io.BytesIO, notices: Notices) -> Iterator[bytes]:
         # `read1`, because `read` would lose what it had gathered when the stream breaks.
         while piece := stream.read1(CHUNK_BYTES):
             size += len(piece)
-            rest = size * (len(data) / packed.tell() - 1) if size >= SAMPLE_BYTES else 0
-            limits.check_size(size + _NEARLY * rest, limit)
+            limits.check_size(size, limit)
             yield piece
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         if not size:

@@ -7,21 +7,21 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
-from urllib.parse import unquote
 
-from ..errors import ProfileError
+from ..errors import ProfileError, opening
 from ..formats import registry
-from . import archives, grouping, headers, torch_profile
-from .files import File, is_web, opening
-from .places import Place, joined
+from . import addresses, archives, grouping, headers, torch_profile
+from .files import File
+from .places import ABSENT, Place
 from .profile_files import HOST_FOLDER, natural, profiles
 
 # One of several runs in a folder is addressed as if it had a folder, named after its start.
 _RUN_NAME = "run_%Y_%m_%d_%H_%M_%S_UTC"
-_RUN_IN_FOLDER = re.compile(r"/?(run_[\d_]{19}_UTC(?:_\d+)?)(?=$|\?|::)")
+_RUN_IN_FOLDER = re.compile(r"run_[\d_]{19}_UTC(_\d+)?")
 
 
 @dataclass
@@ -93,27 +93,31 @@ def _in_memory(source: Any) -> File:
 
 def _at_path(path: str) -> list[FoundRun]:
     place = Place(path)
-    root, base = place.root, place.existing()
-    file = place.file(base) if base else None
+    root, (base, file) = place.root, place.nearest()
     if base == root or not root:
         if file is None:
             return _as_runs(place.below(root), root.rstrip("/"), path)
         return _in_file(replace(file, path=path))
-    if named := _RUN_IN_FOLDER.search(path):
-        runs = every_run(_at_path(_RUN_IN_FOLDER.sub(_without_run, path)))
-        if wanted := [run for run in runs if run.name.endswith(named[1])]:
+    if _RUN_IN_FOLDER.fullmatch(name := posixpath.basename(root)):
+        runs = every_run(_at_path(addresses.parent(path)))
+        if wanted := [run for run in runs if run.name.endswith(name)]:
             return wanted[:1]
     if file is not None and archives.kind(file.head()):
         # `runs` gives such paths: logs.zip/plugins/profile/2026_01_31_12_00_00.
-        inner, members = root[len(base) :].strip("/"), archives.members(file)
+        inner = addresses.unescaped(root[len(base) :].strip("/"), root)
+        members = archives.members(file)
         if member := [each for each in members if each.location == inner]:
             return _in_file(member[0])
         if inside := [each for each in members if each.location.startswith(f"{inner}/")]:
             return _as_runs(inside, inner, path)
     if not glob.has_magic(root):
-        cause = f"there is no file or folder at {path if place.is_url else root}"
-        cause += ", or the server refuses it or cannot be reached" * is_web(root)
-        raise ProfileError(f"{cause}. Give a log directory, or {registry.FORMATS}.")
+        # Any other reason, such as a refusal or a loop of links, is given as it is.
+        with suppress(*ABSENT):
+            place.file(root)
+        raise ProfileError(
+            f"there is no file or folder at {path if place.is_url else root}. "
+            f"Give a log directory, or {registry.FORMATS}."
+        )
     # Brackets in the folders that do exist are part of their names, not of the pattern.
     matched, folders = place.matching(base)
     # A pattern such as logs/* also matches folders of checkpoints and summaries.
@@ -129,10 +133,6 @@ def _at_path(path: str) -> list[FoundRun]:
             f"Looked for {registry.FORMATS}."
         )
     return _together(list({file.path: file for file in files}.values()), path)
-
-
-def _without_run(found: re.Match[str]) -> str:
-    return "/" * found.string[: found.start()].endswith(":/")
 
 
 def _in_file(file: File) -> list[FoundRun]:
@@ -164,8 +164,9 @@ def _as_runs(everything: list[File], root: str, shown: str) -> list[FoundRun]:
         by_folder.setdefault(key, []).append(file)
     runs = []
     for key, own in by_folder.items():
-        name = "/".join(key).replace("plugins/profile/", "") or posixpath.basename(root or shown)
-        name = unquote(name.partition("?")[0]) if is_web(shown) else name
+        name = "/".join(key).replace("plugins/profile/", "")
+        name = name or posixpath.basename(root or addresses.split(shown)[1])
+        name = addresses.unescaped(name, own[0].key)
         runs.append(FoundRun(name, _common_folder(own), own, _time(key, own)))
     own_files = by_folder.get(())
     runs.sort(key=lambda run: (run.files is own_files, run.time, natural(run.name)), reverse=True)
@@ -181,7 +182,7 @@ def _reruns(folder: FoundRun) -> list[FoundRun]:
     numbering = grouping.Numbering("{}_{}")
     for start_s, files in split:
         name = numbering.distinct(f"{datetime(1970, 1, 1) + timedelta(0, start_s):{_RUN_NAME}}")
-        path = files[0].path if len(files) == 1 else joined(folder.path, name)
+        path = files[0].path if len(files) == 1 else addresses.joined(folder.path, name)
         # Copying a folder can give its files any times.
         time = max([_time((), files), *(run.time for run in runs)])
         runs.append(FoundRun(f"{folder.name}/{name}", path, files, time))
@@ -189,11 +190,9 @@ def _reruns(folder: FoundRun) -> list[FoundRun]:
 
 
 def _common_folder(files: list[File]) -> str:
-    first = files[0]
-    folder = "/".join(os.path.commonprefix([file.location.split("/")[:-1] for file in files]))
-    # In a chained URL, or one with a query, the path is not at the end.
-    before, _, after = first.path.rpartition(first.location[len(folder) :].lstrip("/"))
-    return (before if before.endswith("://") else before.removesuffix("/")) + after
+    paths = [file.location.split("/") for file in files]
+    shared = os.path.commonprefix([path[:-1] for path in paths])  # noqa: RUF071
+    return addresses.parent(files[0].path, len(paths[0]) - len(shared))
 
 
 def _time(folder: tuple[str, ...], files: list[File]) -> float:

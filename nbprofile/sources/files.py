@@ -5,45 +5,27 @@ from __future__ import annotations
 import io
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import IO, Any
-from urllib.parse import unquote
+from typing import IO
 
-from ..errors import ProfileError
+from ..errors import ProfileError, opening
 from ..formats.registry import HEAD_BYTES
 from ..trace import limits
 from ..trace.notices import Notices
 from . import compression
+from .addresses import unescaped
+from .stores import Store
 
 _ENDINGS = re.compile(
     r"(\.(gz|bz2|xz|json|pb|xplane|xspace|trace|pt|riegeli|pftrace|perfetto-trace))+$",
     re.IGNORECASE,
 )
-
-
-class Store:
-    """An fsspec file system. It pickles as the way to connect, and connects on first use."""
-
-    def __init__(self, connect: Callable[..., Any], *arguments: Any) -> None:
-        self._connect, self._arguments = connect, arguments
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self._connect, *self._arguments)
-
-    @cached_property
-    def fs(self) -> Any:
-        return self._connect(*self._arguments)
-
-    def has(self, *protocols: str) -> bool:
-        own = self.fs.protocol
-        return not set(protocols).isdisjoint([own] if isinstance(own, str) else own)
-
-    @property
-    def is_remote(self) -> bool:
-        return bool(self.fs.async_impl)
+# One block of bzip2 must be read whole to give anything.
+_STORED_SAMPLE_BYTES, _SAMPLE_BYTES = 2**20, 2**25
+# The rest of a file is taken to expand at least nearly as much as its start does.
+_NEARLY = 0.9
 
 
 @dataclass(eq=False)
@@ -65,8 +47,7 @@ class File:
 
     @property
     def name(self) -> str:
-        name = re.split(r"[/\\]", self.location or self.path)[-1]
-        return unquote(name) if is_web(self.key) else name
+        return unescaped(re.split(r"[/\\]", self.location or self.path)[-1], self.key)
 
     @property
     def stem(self) -> str:
@@ -78,10 +59,10 @@ class File:
 
     @property
     def is_remote(self) -> bool:
-        return self.store is not None and self.store.is_remote
+        return self.store is not None and self.store.fs.async_impl
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def _open(self) -> Iterator[IO[bytes]]:
         if self.fault:
             raise self.fault
         if self.store is None:
@@ -105,25 +86,23 @@ class File:
             return self
         return replace(self, store=None, content=self._stored())
 
-    def sample(self, at_most: int) -> tuple[bytes, float]:
-        """About `at_most` bytes of the content, and how much larger that is than in the file."""
-        # One block of bzip2 must be read whole to give anything.
-        packed, content = io.BytesIO(self._stored(2**20)), io.BytesIO()
-        # Reading the whole file reports any fault.
-        with suppress(ProfileError):
-            for piece in compression.chunks(packed, Notices()):
-                content.write(piece)
-                if content.tell() >= at_most:
-                    break
-        return content.getvalue(), content.tell() / max(packed.tell(), 1)
-
     def head(self) -> bytes:
-        return self.sample(HEAD_BYTES)[0][:HEAD_BYTES]
+        return compression.start(self.stored_start(), HEAD_BYTES)[0][:HEAD_BYTES]
+
+    def sample(self) -> tuple[bytes, float]:
+        """A longer start of the content, and about how large all of it is.
+
+        Refuses a file that is over the size limit by that estimate.
+        """
+        content, expansion = compression.start(self.stored_start(), _SAMPLE_BYTES)
+        size = self.size * expansion
+        limits.check_size(max(self.size, _NEARLY * size), limits.max_bytes())
+        return content, size
 
     def tail(self) -> bytes:
         if not self._is_plain_on_disk():
             return b"".join(deque(self.chunks(Notices()), 64))[-HEAD_BYTES:]
-        with self.open() as stream:
+        with self._open() as stream:
             stream.seek(max(self.size - HEAD_BYTES, 0))
             return stream.read()
 
@@ -135,38 +114,25 @@ class File:
         if not self._is_plain_on_disk():
             yield from compression.chunks(io.BytesIO(self._stored()), notices)
             return
-        limits.check_size(self.size, limits.max_bytes())
-        with self.open() as stream:
+        with self._open() as stream:
+            limits.check_size(self.size, limits.max_bytes())
             yield from iter(lambda: stream.read(compression.CHUNK_BYTES), b"")
 
+    def stored_start(self, count: int = _STORED_SAMPLE_BYTES) -> bytes:
+        """The file's first bytes, not decompressed."""
+        data = bytearray()
+        with self._open() as stream:
+            # A server that states no size gives what has arrived so far.
+            while len(data) < count and (more := stream.read(count - len(data))):
+                data += more
+        return bytes(data)
+
     def _is_plain_on_disk(self) -> bool:
-        return self.is_on_disk and not self._stored(8).startswith(compression.MAGIC)
+        return self.is_on_disk and not self.stored_start(8).startswith(compression.MAGIC)
 
-    def _stored(self, count: int = -1) -> bytes:
-        with self.open() as stream:
-            if count < 0:
-                limits.check_size(self.size, limits.max_bytes())
-            return stream.read(count)
-
-
-def is_web(path: str) -> bool:
-    return path.startswith(("http://", "https://"))
-
-
-@contextmanager
-def opening(path: str, *failures: type[Exception]) -> Iterator[None]:
-    """Name the file in a refusal, and turn `failures` into one.
-
-    Each store and kind of archive has exceptions of its own, so calls to them pass `Exception`.
-    """
-    try:
-        yield
-    except ProfileError as error:
-        if error.path is not None:
-            raise
-        raise ProfileError(error.cause, path=path) from error.__cause__
-    except MemoryError:
-        raise
-    except failures as error:
-        advice = "Check that it is whole, and that you may read it."
-        raise ProfileError(f"{type(error).__name__}: {error}. {advice}", path=path) from error
+    def _stored(self) -> bytes:
+        with opening(self.path):
+            if self.size * compression.MAX_EXPANSION > limits.max_bytes():
+                self.sample()
+        with self._open() as stream:
+            return stream.read()

@@ -41,7 +41,7 @@ def host_name(files: list[File], rank: int | None = None) -> str:
     stems = list(dict.fromkeys(span_files.owner(file)[1] for file in files))
     if rank is not None or len(stems) == 1:
         return stems[0] if rank is None else f"rank {rank}"
-    shared = os.path.commonprefix(stems).rstrip("0123456789").rstrip("._- ")
+    shared = os.path.commonprefix(stems).rstrip("0123456789").rstrip("._- ")  # noqa: RUF071
     return handler_name(files[0])[0] or shared or stems[0]
 
 

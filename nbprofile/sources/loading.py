@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 
-from ..errors import ProfileError
+from ..errors import ProfileError, opening
 from ..formats import registry, trace_event
 from ..trace.merge import join_windows, merge, rename, select
 from ..trace.model import Trace
 from ..trace.notices import Notices
 from ..trace.progress import progress
 from . import budget, headers, span_files
-from .files import File, opening
+from .files import File
 from .grouping import Numbering, by_host, expected_name, host_name
 
 
@@ -129,8 +129,8 @@ def _read_file(file: File) -> Trace:
 
 
 def _read_profile(file: File, notices: Notices) -> Trace:
-    # JSON is many times larger than its events, and can be read as it comes.
-    if file.size > registry.HEAD_BYTES and registry.reader_for(file.head()) is trace_event.read:
-        return trace_event.read_chunks(file.chunks(notices), file.stem)
+    is_large = file.size > registry.HEAD_BYTES
+    if is_large and (read_chunks := registry.format_of(file.head()).read_chunks):
+        return read_chunks(file.chunks(notices), file.stem)
     data = file.read(notices)
-    return registry.reader_for(data[: registry.HEAD_BYTES])(data, file.stem)
+    return registry.format_of(data[: registry.HEAD_BYTES]).read(data, file.stem)

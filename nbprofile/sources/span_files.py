@@ -7,11 +7,12 @@ from contextlib import suppress
 
 import msgspec
 
+from ..errors import opening
 from ..formats import trace_event
 from ..trace.merge import merge, rename
 from ..trace.model import Trace
 from ..trace.notices import Notices
-from .files import File, opening
+from .files import File
 
 ENDING = ".spans.json"
 # An event whose argument gives the time of day, for profilers that do not record their start.

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..errors import ProfileError
-from .files import opening
+from ..errors import ProfileError, opening
 
 _NAME = "the PyTorch profile"
 # PyTorch exports each trace only once, so keep it for as long as the profile lives. With it goes

@@ -105,7 +105,7 @@ def test_every_kind_of_source(jax_run, text_of, tmp_path):
 def test_refusals_name_the_remedy(data, jax_run, tmp_path):
     proto = profile_of(jax_run).trace.programs["jit_scan(34)"]
     for source, said in [
-        (tmp_path / "absent.txt", "absent.txt.*FileNotFoundError"),
+        (tmp_path / "absent.txt", "absent.txt: there is no such file"),
         (tmp_path, "is a folder"),
         (data / "jax.xplane.pb.gz", r"nbprofile\.load\(\)"),
         (proto[:2000], "cut short"),

@@ -200,6 +200,26 @@ def test_refusals(tmp_path):
     assert recording.run.events["name"].tolist() == ["outer"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_full_disk_loses_no_span_and_leaves_no_part_of_a_file(tmp_path, is_kept):
+    script = """
+import nbprofile, resource, sys
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+try:
+    with nbprofile.record(*sys.argv[1:], framework="none") as recording:
+        for _ in range(50):
+            nbprofile.span("mine").start().end()
+except nbprofile.ProfileError as error:
+    print(error.path, error.cause.partition(".")[0])
+print(len(recording.run.events), *recording.run.notices["kind"])
+"""
+    command = [sys.executable, "-B", "-c", script, *[tmp_path] * is_kept]
+    said = subprocess.check_output(command, text=True).splitlines()
+    assert said == ([f"{tmp_path} File too large", "50 files_not_kept"] if is_kept else ["50"])
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
 def test_an_empty_recording_is_an_empty_run():
     with record() as recording:
         pass

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from pods import EVENTS, trace, write
+from pods import EVENTS, pod, trace, write
 
-from nbprofile import ProfileError, load, summarize
+from nbprofile import ProfileError, load, load_hlo, summarize
 from nbprofile.sources import budget, free_memory
 from nbprofile.sources.discovery import find_runs
 
@@ -28,6 +28,31 @@ def test_compressed_files_count_at_their_full_size(monkeypatch):
     monkeypatch.setenv("NBPROFILE_FREE_BYTES", str(len(trace())))
     with pytest.raises(ProfileError, match=r"it needs about .* of memory"):
         load(gzip.compress(trace()))
+
+
+def test_a_file_that_expands_far_is_looked_into(monkeypatch):
+    packed = gzip.compress(b"[" + b'{"ph":"X","name":"aaa","ts":10},' * 2**16)
+    monkeypatch.setenv("NBPROFILE_FREE_BYTES", str(500 * len(packed)))
+    with pytest.raises(ProfileError, match=r"it needs about .* of memory"):
+        load(packed)
+
+
+def test_an_oversized_file_is_refused_by_its_start(tmp_path, monkeypatch):
+    """Its last nine tenths are zeros, where decompressing would stop short of the limit."""
+    start = gzip.compress(b"[" + b" " * 2**24) * 3
+    path = write(tmp_path, {"w1.trace.json": start + bytes(9 * len(start))}) / "w1.trace.json"
+    monkeypatch.setenv("NBPROFILE_MAX_BYTES", "1e8")
+    for action in (load, load_hlo):
+        with pytest.raises(ProfileError, match=r"w1\.trace\.json: .* limit of 100,000,000"):
+            action(path)
+
+
+def test_one_oversized_host_leaves_the_others(tmp_path, monkeypatch):
+    write(pod(tmp_path, 2), {"w2.pt.trace.json.gz": gzip.compress(trace(2) + b" " * 2**21)})
+    monkeypatch.setenv("NBPROFILE_MAX_BYTES", "1e6")
+    run = load(tmp_path)
+    assert len(run.events) == 2 * EVENTS
+    assert "NBPROFILE_MAX_BYTES" in run.notices.set_index("kind")["message"]["unreadable_file"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

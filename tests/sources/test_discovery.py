@@ -6,6 +6,7 @@ import io
 import lzma
 import os
 import shutil
+import tarfile
 import uuid
 import zipfile
 from pathlib import Path
@@ -209,6 +210,44 @@ def test_an_archive_of_a_log_directory(tmp_path, logdir, kind):
     archive = Path(shutil.make_archive(tmp_path / "packed", kind, logdir))
     assert hosts(archive) == hosts(archive.read_bytes()) == ["b", "c é"]
     assert [hosts(path) for path in runs(archive)["path"]] == [["b", "c é"], ["a"]]
+
+
+def test_a_loop_of_links(tmp_path):
+    write(tmp_path, {"run/w0.json": trace()})
+    for link in (tmp_path / "loop", tmp_path / "run/w1.json"):
+        link.symlink_to(link)
+    for action in (load, runs, nbprofile.summarize, nbprofile.load_hlo):
+        for path in (tmp_path / "loop", tmp_path / "loop/inner"):
+            with pytest.raises(ProfileError, match="symbolic links") as refusal:
+                action(path)
+            assert refusal.value.path == str(path)
+    run = load(tmp_path)
+    assert len(run.events) == EVENTS
+    assert "symbolic links" in run.notices.set_index("kind")["message"]["unreadable_file"]
+
+
+@pytest.mark.parametrize(
+    "name", ["./a.json", "/top/a.json", "x//a.json", "x/../a.json", "x:/a.json"]
+)
+def test_members_stored_under_odd_names(tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "logs.zip", "w") as packed:
+        packed.writestr(name, trace())
+    with tarfile.open(tmp_path / "logs.tar", "w") as packed:
+        member = tarfile.TarInfo(name)
+        member.size = len(trace())
+        packed.addfile(member, io.BytesIO(trace()))
+    for archive in tmp_path.iterdir():
+        assert hosts(archive) == hosts(runs(archive)["path"][0]) == ["a"]
+
+
+def test_links_and_pipes_in_a_tar_are_no_hosts(tmp_path):
+    with tarfile.open(tmp_path / "logs.tar", "w") as packed:
+        packed.add(write(tmp_path, {"w0.json": trace()}) / "w0.json", "w0.json")
+        for rank, kind in enumerate([tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE], 1):
+            member = tarfile.TarInfo(f"w{rank}.json")
+            member.type, member.linkname = kind, "w0.json" * (kind != tarfile.FIFOTYPE)
+            packed.addfile(member)
+    assert list(runs(tmp_path / "logs.tar")["hosts"]) == [1]
 
 
 def test_a_zip_made_on_a_mac(tmp_path):
