@@ -23,7 +23,7 @@ for (const count of [1, 3, 40]) {
     const layout = layoutOf(50);
     const pins = Array.from({ length: count }, (_, i) => 49 - i);
     for (const pin of pins) layout.pinned.add(pin);
-    layout.resize(200, 300);
+    layout.resize(20, 300);
     assert.ok(layout.fixed.length > 0 && Layout.height(layout.fixed) <= 150);
     const shown = tracksOf([...layout.fixed, ...layout.lines]);
     assert.deepEqual([shown.slice(0, count), shown.length], [pins, 50]);
@@ -37,6 +37,13 @@ test("exposing a row undoes hiding, filtering and folding", () => {
   layout.expose(1, 20);
   layout.update();
   assert.ok(layout.lines.find((line) => line.track === 1).rows.includes(20));
+});
+
+test("exposing a deep row leaves out the rows above those that the track opened on", () => {
+  const layout = layoutOf(1, () => ({ firstRows: [20, 21, 24] }));
+  layout.expose(0, 26);
+  layout.update();
+  assert.deepEqual(layout.lines.at(-1).rows, [20, 21, 22, 23, 24, 25, 26, 27]);
 });
 
 test("a process whose tracks are all idle opens folded", () => {

@@ -2,9 +2,19 @@
 
 import { button, h, icon, iconButton, replace } from "../dom";
 import { number } from "../format";
+import { FONT } from "../theme";
 import { Layout, type Line, ROW, within } from "./layout";
 
 const OVERSCAN = 200;
+/** What a heading's indent and arrow take of the width. */
+const HEADING_MARGIN = 30;
+
+/** That of a digit in a heading, which few letters exceed. */
+function letterWidth(): number {
+  const canvas = h("canvas").getContext("2d") as CanvasRenderingContext2D;
+  canvas.font = `600 12px ${FONT}`;
+  return canvas.measureText("0").width;
+}
 
 export class Gutter {
   readonly element: HTMLElement;
@@ -13,6 +23,7 @@ export class Gutter {
   readonly #names = h("div", { class: "names" });
   readonly #layout: Layout;
   readonly #changed: () => void;
+  readonly #letterWidth = letterWidth();
   #shown = new Map<Line, HTMLElement>();
 
   constructor(layout: Layout, changed: () => void, scrolled: () => void) {
@@ -20,6 +31,11 @@ export class Gutter {
     this.#changed = changed;
     this.scroller = h("div", { class: "scroller", tabindex: -1, onscroll: scrolled }, this.#names);
     this.element = h("div", { class: "gutter" }, this.#fixed, this.scroller);
+  }
+
+  /** How many characters a heading has room for. */
+  get headingLength(): number {
+    return Math.floor((this.scroller.clientWidth - HEADING_MARGIN) / this.#letterWidth);
   }
 
   /** Only the lines near the screen get elements, so any number of tracks costs the same. */
@@ -82,7 +98,7 @@ export class Gutter {
       if (event.key === "h") hide();
     });
     if (line.open && line.rows.length < track.rowCount && !line.isSqueezed) {
-      const all = change(() => layout.showRows(index, track.rowCount));
+      const all = change(() => layout.showRows(index, 0, track.rowCount));
       const more = button(`${number(track.rowCount - line.rows.length)} more rows`, all, {
         class: "link more",
       });

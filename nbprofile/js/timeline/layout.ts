@@ -7,8 +7,6 @@ export const ROW = 17;
 const GROUP = 21;
 const COUNTER = 36;
 const GAP = 5;
-/** What a heading's indent, arrow and scrollbar take of the gutter, and a bold letter's width. */
-const [HEADING_MARGIN, LETTER] = [34, 7.4];
 
 export interface Line {
   key: string;
@@ -55,19 +53,19 @@ export class Layout {
     if (line.track !== undefined) this.#rows.delete(line.track);
   }
 
-  showRows(track: number, count: number): void {
+  /** Adds the rows from `first` up to `stop`. */
+  showRows(track: number, first: number, stop: number): void {
     this.#open.set(`${track}`, true);
-    const top = Array(Math.min(count, this.tracks[track].rowCount)).keys();
-    const rows = new Set([...top, ...this.#rowsOf(track)]);
+    const added = [...Array(Math.min(stop, this.tracks[track].rowCount)).keys()].slice(first);
+    const rows = new Set([...added, ...this.#rowsOf(track)]);
     this.#rows.set(
       track,
       [...rows].sort((a, b) => a - b),
     );
   }
 
-  /** Takes the gutter's size, of which pins get half the height. Lays out again if need be. */
-  resize(width: number, height: number): void {
-    const length = Math.floor((width - HEADING_MARGIN) / LETTER);
+  /** Takes the characters that a heading has room for, and the height, half of it for pins. */
+  resize(length: number, height: number): void {
     const movesPins = height / 2 !== this.#pinRoom && this.pinned.size > 0;
     const isStale = movesPins || length !== this.#headingLength;
     [this.#pinRoom, this.#headingLength] = [height / 2, length];
@@ -81,7 +79,7 @@ export class Layout {
     if (!this.#matches(track)) this.filter = "";
     for (const key of groupKeys(track)) this.#open.set(key, true);
     const rows = this.#rowsOf(index);
-    if (!rows.includes(row)) this.showRows(index, row + 2);
+    if (!rows.includes(row)) this.showRows(index, Math.min(rows[0], row), row + 2);
     else if (row !== rows[0]) this.#open.set(`${index}`, true);
   }
 

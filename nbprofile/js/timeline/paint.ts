@@ -57,6 +57,7 @@ export class Painter {
     if (marks) this.#slices.paint(canvas, theme, marks, rows, "marked");
     for (const [line, y] of placed) {
       if (line.track === undefined) continue;
+      this.#skippedRows(canvas, theme, line.rows, y + PADDING);
       if (scene.layout.tracks[line.track].kind === "counter") {
         this.#counter(canvas, theme, line.track, y + PADDING, line.height - PADDING - 1);
       }
@@ -69,6 +70,21 @@ export class Painter {
       }
     }
     canvas.restore();
+  }
+
+  /** A dashed line wherever rows are left out, so that a slice is not taken for another's child. */
+  #skippedRows(canvas: Canvas, theme: Theme, rows: number[], top: number): void {
+    canvas.beginPath();
+    rows.forEach((row, i) => {
+      if (row === (rows[i - 1] ?? -1) + 1) return;
+      canvas.moveTo(0, top + i * ROW - 0.5);
+      canvas.lineTo(this.#scene.view.width, top + i * ROW - 0.5);
+    });
+    canvas.strokeStyle = theme.muted;
+    canvas.lineWidth = 1;
+    canvas.setLineDash([2, 3]);
+    canvas.stroke();
+    canvas.setLineDash([]);
   }
 
   #counter(canvas: Canvas, theme: Theme, track: number, top: number, height: number): void {

@@ -219,7 +219,7 @@ export class Timeline {
     const [scene, view, theme] = [this.#scene, this.view, this.#context.theme()];
     this.#measureStage();
     if (!view.width || this.#context.signal.aborted) return;
-    scene.layout.resize(this.#gutter.element.clientWidth, scene.height);
+    scene.layout.resize(this.#gutter.headingLength, scene.height);
     this.#gutter.update();
     this.#overview.paint(theme);
     paintRuler(prepare(this.#ruler, view.width, RULER), theme, view, scene.measure);

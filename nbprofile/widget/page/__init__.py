@@ -7,6 +7,7 @@ import gzip
 import json
 import os
 from html import escape
+from itertools import chain
 from pathlib import Path
 
 from ... import units
@@ -17,6 +18,7 @@ from .. import snapshot
 from ..choices import picked_host
 from ..protocol.encoding import as_text
 from ..protocol.opening import RunOpening
+from ..protocol.requests import GetReport
 from ..protocol.saved import Saved
 from ..session import Session
 from ..tables import PagedTable
@@ -64,6 +66,8 @@ def _saved(session: Session, opening: RunOpening) -> Saved:
         )
     panels = tabs.panels(session, opening)
     replies = session.graph.opening_replies()
+    reports = [reply for request, reply in replies if isinstance(request, GetReport)]
+    tabs.mark_cut_tables(chain(opening.dock, *panels.values(), *reports))
     return Saved(
         opening=opening,
         is_partial=is_partial,

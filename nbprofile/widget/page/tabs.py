@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from ...trace.arrays import Array, position
-from ..protocol.blocks import Block, ChoiceBlock
+from ..protocol.blocks import Block, ChoiceBlock, TableBlock
 from ..protocol.opening import RunOpening
 from ..protocol.saved import SavedTable
 from ..session import Session
@@ -25,6 +26,13 @@ def panels(session: Session, opening: RunOpening) -> dict[str, list[Block]]:
         choices = [block for block in found[key] if isinstance(block, ChoiceBlock)]
         keys += [key for choice in choices for _, key in choice.options]
     return found
+
+
+def mark_cut_tables(blocks: Iterable[Block]) -> None:
+    """A table's first page comes with its block, and must not promise rows that are not saved."""
+    for block in blocks:
+        if isinstance(block, TableBlock) and block.page.total > MAX_ROWS:
+            block.page.total, block.page.is_partial = MAX_ROWS, True
 
 
 def table(whole: PagedTable, kept: Array) -> SavedTable:

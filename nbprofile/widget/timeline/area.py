@@ -15,6 +15,9 @@ from ...trace.model import Trace
 from .. import blocks
 from ..protocol.blocks import FlameBlock
 
+# Few, because a narrow widget puts the flame graph beneath them.
+_PAGE_ROWS = 10
+
 
 class Area:
     """Its table and its flame graph both count only the time inside it."""
@@ -44,7 +47,8 @@ class Area:
         duration_ps, self_ps = trace.duration_ps.copy(), trace.self_ps.copy()
         duration_ps[cut] = inside_ps[is_cut]
         self_ps[cut] = np.maximum(inside_ps[is_cut] - children_ps, 0)
-        return by_name(replace(trace, duration_ps=duration_ps, self_ps=self_ps), ids, "")
+        table = by_name(replace(trace, duration_ps=duration_ps, self_ps=self_ps), ids, "")
+        return replace(table, page_rows=_PAGE_ROWS)
 
     def flame(self) -> FlameBlock:
         trace, ids, inside_ps = self._trace, self.ids, self._inside_ps

@@ -70,3 +70,20 @@ def test_beyond_that_it_keeps_the_longest_and_says_so(page, tmp_path, monkeypatc
     expect(view(".banner")).to_contain_text("holds the longest event of every")
     view(".search input").fill("long")
     expect(view(".search .count")).to_have_text("at least 1")
+    view.canvas.focus()
+    page.keyboard.press("v")
+    expect(view(".details b")).to_contain_text("At least")
+    expect(view(".details .count")).to_contain_text("(partial)")
+    with page.expect_download() as download:
+        view(".details").get_by_role("button", name="CSV").click()
+    assert download.value.suggested_filename.endswith("_partial.csv")
+    # The tabs were counted beforehand, from every event.
+    view.tab("Ops")
+    expect(view(".panel tbody tr").first).to_contain_text("999")
+    expect(view(".panel .count")).to_have_text("1–2 of 2")
+
+
+def test_a_table_that_was_cut_says_so(page, tmp_path):
+    view = opened(page, loaded([x(f"op {i}", i, 1) for i in range(1001)]), tmp_path)
+    view.tab("Ops")
+    expect(view(".panel .count")).to_have_text("1–50 of 1,000 saved (partial)")
