@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..errors import ProfileError, writing
@@ -96,10 +96,11 @@ class Recording:
             self._stop_profilers(notices)
             with self._waiting:
                 written = self._written()
+                needs_spans = bool(self._spans) or not written
                 spans = self._span_file(written, notices)
             try:
                 if self._kept_in is not None:
-                    self._kept_in.keep(written, spans)
+                    self._kept_in.keep(written, spans if needs_spans else None)
             except ProfileError as failure:
                 notices.add("files_not_kept", 1, str(failure))
                 # The block's own error is the one to come through.
@@ -129,24 +130,21 @@ class Recording:
         found = (path for path in self._folder.rglob("*") if path.is_file())
         return sorted(path for path in found if "tfevents" not in path.name)
 
-    def _span_file(self, written: list[Path], notices: Notices) -> File | None:
+    def _span_file(self, written: list[Path], notices: Notices) -> File:
         """Named as if it lay beside the profile, but kept in memory, where no disk can lose it."""
-        log = self._spans
-        del self._spans
-        if written and not log:
-            return None
         profiles = [f for f in written if f.name.endswith((".xplane.pb", ".pt.trace.json"))]
         beside = profiles[0] if profiles else self._folder / host_name()
         path = beside.with_name(File(beside.name).stem + span_files.ENDING)
-        content = log.to_json(notices)
+        content = self._spans.to_json(notices)
+        del self._spans
         return File(path.as_posix(), len(content), content=content)
 
-    def _read(self, spans: File | None, notices: Notices) -> Run:
-        files = [spans] if spans else []
+    def _read(self, spans: File, notices: Notices) -> Run:
+        files = [spans]
+        # The spans are worth having even if the profiler wrote nothing.
+        with suppress(ProfileError):
+            files[:0] = find_runs(self._folder)[0].files
         try:
-            # The spans are worth having even if the profiler wrote nothing.
-            with suppress(ProfileError) if spans else nullcontext():
-                files[:0] = find_runs(self._folder)[0].files
             trace = read_run(files)
         except ProfileError as failure:
             trace = span_files.read(File("recording", content=SpanLog().to_json(Notices())))

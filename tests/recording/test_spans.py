@@ -271,8 +271,10 @@ def test_progress_shows_only_when_the_work_is_long(capsys, monkeypatch):
     short = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (short.stdout, short.stderr) == ("1 False\n", "")
     monkeypatch.setattr(progress, "DELAY_S", 0)
+    is_due = threading.Event()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: bool(is_due.set()))
     with record():
-        time.sleep(1)
+        assert is_due.wait(60)
     assert capsys.readouterr().err == "", "a log is no place for a progress bar"
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     shown, deadline = "", time.monotonic() + 60
