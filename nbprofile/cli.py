@@ -17,9 +17,11 @@ from .analysis.input.verdict import across_hosts
 from .comparison import compare
 from .errors import ProfileError
 from .execution.steps import PARTS
+from .report import columns as col
 from .report import text as plain
 from .report.errors import sentence
-from .report.headline import headline
+from .report.functions import function_table
+from .report.headline import headline, with_gain
 from .report.tables import Table, by_name
 from .run import Run, load, profile_of
 
@@ -137,7 +139,7 @@ def _as_json(run: Run) -> dict[str, Any]:
         "steps": records(_steps(run)),
         **{
             name: records(getattr(run, name).head(_JSON_ROWS))
-            for name in ("findings", "ops", "kernels", "scopes", "spans")
+            for name in ("findings", "ops", "kernels", "scopes", "spans", "functions")
         },
         "bottlenecks": records(run.tf_data.bottlenecks.head(_JSON_ROWS)),
         "memory": records(peaks.reset_index(name="peak_bytes")),
@@ -147,16 +149,18 @@ def _as_json(run: Run) -> dict[str, Any]:
 
 def _verdict(run: Run) -> str:
     found = headline(profile_of(run))
-    return f"{found['text']} {found['more']}".strip()
+    return f"{found.text} {found.more}".strip()
 
 
 def _as_text(run: Run) -> str:
     paragraphs = [[repr(run).partition("\n")[0], _verdict(run)]]
-    for title, advice in zip(run.findings["title"], run.findings["advice"], strict=True):
-        # The verdict is the first finding's title.
-        if not paragraphs[0][1].startswith(title):
-            paragraphs.append([title])
-        paragraphs[-1] += [f"  {line}" for line in advice.splitlines()]
+    for finding in profile_of(run).findings:
+        # The verdict may be the first finding's title.
+        if not paragraphs[0][1].startswith(finding.title):
+            paragraphs.append([with_gain(finding)])
+        source = finding.source
+        paragraphs[-1] += [f"  {source.place}: {source.text}"] * bool(source.text)
+        paragraphs[-1] += [f"  {line}" for line in finding.advice.as_text().splitlines()]
     parts = ["\n".join(map(plain.printable, lines)) for lines in paragraphs]
     parts += [plain.table(table, _TEXT_ROWS) for table in _tables(run) if len(table.frame)]
     notices = [plain.printable(f"Notice: {message}") for message in run.notices["message"]]
@@ -165,31 +169,60 @@ def _as_text(run: Run) -> str:
 
 def _tables(run: Run) -> list[Table]:
     steps = _steps(run)
-    parts = {f"{part}_us": part.capitalize() for part in PARTS if steps[f"{part}_us"].any()}
-    times = {"self_us": "Self", "total_us": "Total"}
+    parts = {
+        f"{part}_us": col.time(part.capitalize()) for part in PARTS if steps[f"{part}_us"].any()
+    }
+    times = {"self_us": col.time("Self"), "total_us": col.time("Total")}
     causes = [
-        (c.label, c.by_step_ps.sum() / h.rhythm.total_ps, c.speedup)
+        (c.label, c.by_step_ps.sum() / h.timing.total_ps, c.speedup)
         for h, c in across_hosts(profile_of(run).analyses.inputs)
     ]
-    waits = {"stage": "Stage", "wait_share": "Waiting", "speedup": "Without it"}
+    waits = {
+        "stage": col.text("Stage"),
+        "wait_share": col.share("Waiting"),
+        "speedup": col.ratio("Without it"),
+    }
     found = [
         Table(
-            "Mean step", steps, {"host": "Host", "steps": "Steps", "duration_us": "Time"} | parts
+            "Mean step",
+            steps,
+            {
+                "host": col.text("Host"),
+                "steps": col.number("Steps"),
+                "duration_us": col.time("Time"),
+            }
+            | parts,
         ),
         Table("Input", pd.DataFrame(causes, columns=list(waits)), waits),
+        function_table(profile_of(run), users_only=True),
     ]
     for (side, level), ops in run.ops.groupby(["side", "level"]):
         title = f"{'HLO ops' if level == 'hlo' else 'Ops'} on the {side}"
-        found.append(Table(title, ops, {"name": "Op", "calls": "Calls"} | times))
+        found.append(
+            Table(title, ops, {"name": col.text("Op"), "calls": col.number("Calls")} | times)
+        )
     if not len(run.ops):
         found.append(by_name(profile_of(run).trace, None, "Most time"))
     peaks = [
-        (each.name, each.host, each.peak_bytes) for each in profile_of(run).analyses.allocators
+        (each.name, profile_of(run).trace.hosts[each.host], each.peak_bytes)
+        for each in profile_of(run).analyses.allocators
     ]
-    memory = {"allocator": "Allocator", "host": "Host", "peak_bytes": "Peak"}
+    memory = {
+        "allocator": col.text("Allocator"),
+        "host": col.text("Host"),
+        "peak_bytes": col.size("Peak"),
+    }
     return [
         *found,
-        Table("Kernels", run.kernels, {"name": "Kernel", "calls": "Calls", "total_us": "Total"}),
-        Table("Scopes", run.scopes, {"scope": "Scope"} | times),
+        Table(
+            "Kernels",
+            profile_of(run).analyses.kernels.by_name,
+            {
+                "name": col.text("Kernel"),
+                "calls": col.number("Calls"),
+                "total_us": col.time("Total"),
+            },
+        ),
+        Table("Scopes", run.scopes, {"scope": col.text("Scope")} | times),
         Table("Memory", pd.DataFrame(peaks, columns=list(memory)), memory),
     ]

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from .analysis.analyses import Analyses
-from .execution import completeness
 from .execution.model import Execution
 from .findings import engine
+from .findings.finding import Finding
 from .sources.discovery import FoundRun
 from .sources.loading import read_run
 from .trace.model import Trace
@@ -18,8 +18,8 @@ from .trace.notices import Notices
 class Profile:
     def __init__(self, trace: Trace, name: str, offered: list[FoundRun] | None = None) -> None:
         """`offered` lists the runs that the source had, this one first."""
-        self.trace, self.name, self.offered = trace, name, offered or []
         self.execution = Execution(trace)
+        self.trace, self.name, self.offered = self.execution.trace, name, offered or []
         self.analyses = Analyses(self.execution)
 
     @classmethod
@@ -28,13 +28,16 @@ class Profile:
         return cls(read_run(offered[0].files, hosts), offered[0].name, offered)
 
     @cached_property
-    def findings(self) -> list[engine.Finding]:
+    def _checked(self) -> tuple[list[Finding], Notices]:
         return engine.find(self.analyses)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._checked[0]
 
     @cached_property
     def notices(self) -> Notices:
-        return completeness.notices(self.trace, self.execution.launches)
-
-    @property
-    def input(self):
-        return self.analyses.input
+        found = Notices()
+        for each in (self.trace.notices, self.analyses.losses, self._checked[1]):
+            found.extend(each)
+        return found

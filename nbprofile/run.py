@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .analysis import memory, spans
+from .analysis import functions, memory, spans, what_if
 from .analysis.input.verdict import InputVerdict
-from .execution import links as flows
-from .execution import steps
-from .findings import engine as findings
+from .analysis.what_if import WhatIf
+from .execution import critical_path, links, steps
+from .findings import engine
 from .profile import Profile
 from .report import text
 from .sources.discovery import every_run, find_runs
@@ -61,7 +61,7 @@ class Run:
     @cached_property
     def flows(self) -> pd.DataFrame:
         """One row for each link between events, such as from a launch to its kernel."""
-        return flows.frame(self._profile.execution.links)
+        return links.frame(self._profile.execution.links)
 
     @cached_property
     def notices(self) -> pd.DataFrame:
@@ -95,8 +95,29 @@ class Run:
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        """One row for each thing worth fixing, largest saving first."""
-        return findings.frame(self._profile.findings)
+        """One row for each thing worth fixing, largest gain first."""
+        return engine.frame(self._profile.findings, self._profile.trace.hosts)
+
+    @cached_property
+    def critical_path(self) -> pd.DataFrame:
+        """One row for each stretch of the chain that set a step's length."""
+        paths = self._profile.execution.critical_paths
+        return critical_path.frame(
+            self._profile.trace, [p for p in paths if not p.steps.is_whole_run]
+        )
+
+    @cached_property
+    def functions(self) -> pd.DataFrame:
+        """One row for each Python function, most time first."""
+        return functions.table(self._profile.execution).reset_index(drop=True)
+
+    def what_if(self, rows_or_ids: Any, scale: float = 0.0) -> WhatIf:
+        """Replay the steps with these events, and all inside them, taking `scale` times as long.
+
+        `rows_or_ids` is an id, several, rows of `events` or a mask over them.
+        """
+        ids = frames.event_ids(self._profile.trace, rows_or_ids)
+        return what_if.forecast(self._profile.execution, ids, scale)
 
     @cached_property
     def spans(self) -> pd.DataFrame:
@@ -111,7 +132,7 @@ class Run:
     @property
     def input(self) -> InputVerdict:
         """Whether the steps wait for input, and for which stage."""
-        return self._profile.input
+        return self._profile.analyses.input
 
     @cached_property
     def hlo(self) -> Mapping[str, HloModule]:

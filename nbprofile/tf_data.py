@@ -22,27 +22,29 @@ class TfData:
     @cached_property
     def pipelines(self) -> pd.DataFrame:
         """One row for each root iterator, with the latency of its calls."""
-        return classic.pipelines(self._analyses.iterators)
+        return classic.pipelines(self._analyses.execution.iterators)
 
     @cached_property
     def iterators(self) -> pd.DataFrame:
         """One row for each iterator, with its recorded parameters."""
-        return classic.iterator_table(self._analyses.iterators)
+        return classic.iterator_table(self._analyses.execution.iterators)
 
     @cached_property
     def calls(self) -> pd.DataFrame:
         """One row for each iterator within each root call, slowest call first."""
-        return classic.calls(self._analyses.iterators)
+        return classic.calls(self._analyses.execution.iterators)
 
     @cached_property
     def slowest_calls(self) -> pd.DataFrame:
         """TensorBoard's table: the bottleneck of each host pipeline's slowest call."""
-        return classic.slowest_calls(self._analyses.iterators, self.calls)
+        return classic.slowest_calls(self._analyses.execution.iterators, self.calls)
 
     @cached_property
     def bottlenecks(self) -> pd.DataFrame:
         """One row for each stage that made the training loop wait, the one to cure first."""
-        return verdict.table([each.input for each in self._analyses.pipelines])
+        return verdict.table(
+            [each.input for each in self._analyses.pipelines], self._analyses.trace.hosts
+        )
 
     def __repr__(self) -> str:
         return "<tf.data frames: pipelines, iterators, calls, slowest_calls, bottlenecks>"

@@ -2,51 +2,53 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
-from ..execution.iterators import Iterators
-from . import idle as gaps
-from . import memory
-from .input import causes, data_loader, verdict
+import numpy as np
+
+from ..execution import completeness
+from ..execution.model import Execution
+from ..frameworks.identify import Framework, framework_of
+from ..trace.arrays import Array, ints
+from ..trace.intervals import Intervals
+from ..trace.notices import Notices
+from . import idle, memory, source_code
+from .input import causes, loaders, verdict
 from .ops.kernels import Kernels
 from .ops.scopes import Scopes
 from .ops.table import Ops
+from .source_code import LineTest, Source
+from .stalls import LoopTime, Stall
 
 
 class Analyses:
-    def __init__(self, execution):
-        self.execution = execution
-        self.trace, self.modules, self.activity = execution.trace, execution.modules, execution.work
-        execution.inputs = lambda: self.inputs
-
-    @property
-    def launches(self):
-        return self.execution.launches
-
-    @property
-    def steps(self):
-        return self.execution.steps
+    def __init__(self, execution: Execution) -> None:
+        self.execution, self.trace = execution, execution.trace
 
     @cached_property
-    def iterators(self) -> Iterators:
-        return Iterators(self.trace)
+    def losses(self) -> Notices:
+        """Signs that events are missing, though the file read cleanly."""
+        return completeness.notices(self.execution.work)
 
     @cached_property
     def pipelines(self) -> list[causes.HostPipelines]:
-        return causes.analyse(self.iterators, self.activity.on_device["compute"])
+        execution = self.execution
+        return [causes.analyse(execution, e, e.stages) for e in execution.fetches if e.stages]
 
     @cached_property
     def inputs(self) -> list[verdict.HostInput]:
-        loaders = data_loader.analyse(self.trace, self.activity.on_device["compute"])
-        return [each.input for each in self.pipelines] + loaders
+        execution = self.execution
+        others = [loaders.analyse(execution, e) for e in execution.fetches if not e.stages]
+        return [each.input for each in self.pipelines] + others
 
     @cached_property
     def input(self) -> verdict.InputVerdict:
-        return verdict.judge(self.inputs)
+        return verdict.judge(self.inputs, self.trace.hosts)
 
     @cached_property
     def ops(self) -> Ops:
-        return Ops(self.activity, self.modules, self.launches)
+        return Ops(self.execution.work, self.execution.op_calls)
 
     @cached_property
     def kernels(self) -> Kernels:
@@ -57,8 +59,53 @@ class Analyses:
         return Scopes(self.ops)
 
     @cached_property
-    def gaps(self) -> list[gaps.Gaps]:
-        return gaps.analyse(self.activity, self.launches, self.inputs)
+    def loops(self) -> list[LoopTime]:
+        """By host."""
+        return [LoopTime(self.execution, host) for host in range(len(self.trace.hosts))]
+
+    @cached_property
+    def stalls(self) -> list[list[Stall]]:
+        """By host."""
+        return [loop.stalls() for loop in self.loops]
+
+    def stalled(self, host: int, named_only: bool = False) -> Intervals:
+        stalls = (each for each in self.stalls[host] if len(each.calls) or not named_only)
+        return reduce(or_, (each.stretches for each in stalls), Intervals())
+
+    @cached_property
+    def idle_devices(self) -> list[idle.IdleDevice]:
+        return [
+            device
+            for host, loop in enumerate(self.loops)
+            if self.execution.work.has_device(host)
+            for device in idle.analyse(
+                self.execution, host, self.stalled(host, named_only=True), loop.in_framework
+            )
+        ]
+
+    def idlest(self, host: int) -> idle.IdleDevice | None:
+        own = (each for each in self.idle_devices if each.host == host)
+        return max(own, key=lambda each: each.share, default=None)
+
+    @cached_property
+    def framework(self) -> Framework:
+        return framework_of(self.trace)
+
+    def source(self, event: int, *tests: LineTest) -> Source:
+        """The user's code that led to an event."""
+        python = self.execution.python
+        return source_code.locate(python.function(int(python.user_frame(ints([event]))[0])), *tests)
+
+    def commonest_caller(self, ids: Array, weight: Array) -> Array:
+        """Which of `ids` come from the user's function that has most of their weight."""
+        python = self.execution.python
+        frame = python.user_frame(ids)
+        function = np.where(frame >= 0, python.function_of(frame), -1) + 1
+        result: Array = function == np.bincount(function, weight).argmax()
+        return result
+
+    def common_source(self, ids: Array) -> Source:
+        return self.source(int(ids[self.commonest_caller(ids, np.ones(len(ids)))][0]))
 
     @cached_property
     def allocators(self) -> list[memory.Allocator]:

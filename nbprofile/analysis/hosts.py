@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,8 @@ from .. import units
 from ..execution.steps import PARTS
 from ..trace.arrays import Array
 from ..trace.frames import from_rows, us
+from .analyses import Analyses
 from .input import verdict
-
-if TYPE_CHECKING:
-    from .analyses import Analyses
 
 # A straggler is late by more than this share of a step, and by more than this many deviations.
 _LATE_SHARE, _DEVIATIONS = 0.1, 3
@@ -34,22 +32,22 @@ class HostRow(NamedTuple):
     events: int = 0
     parts_us: tuple[float, ...] = (math.nan,) * len(PARTS)
     """The typical step, split as the time of all steps after warm-up is."""
-    doubt_us: float = 0
+    step_error_us: float = 0
     """The standard error of `step_us`."""
 
 
 def rows(analyses: Analyses) -> list[HostRow]:
     trace, found = analyses.trace, []
-    steps_of = {each.host: each for each in analyses.steps}
+    steps_of = {each.host: each for each in analyses.execution.steps}
     sizes = np.diff(trace.track_bounds)
     for number, host in enumerate(trace.hosts):
-        waits = verdict.worst([each for each in analyses.inputs if each.host == host])
-        peaks = [each.peak_bytes for each in analyses.allocators if each.host == host]
+        waits = verdict.worst([each for each in analyses.inputs if each.host == number])
+        peaks = [each.peak_bytes for each in analyses.allocators if each.host == number]
         row = HostRow(
             host,
-            wait_share=waits.rhythm.wait_share if waits else math.nan,
+            wait_share=waits.timing.wait_share if waits else math.nan,
             peak_bytes=max(peaks, default=None),
-            events=int(sizes[[track.host == host for track in trace.tracks]].sum()),
+            events=int(sizes[trace.track_host == number].sum()),
         )
         if steps := steps_of.get(number):
             steady_ps, step_us = steps.duration_ps[~steps.is_warmup], steps.typical_ps / 1e6
@@ -60,7 +58,7 @@ def rows(analyses: Analyses) -> list[HostRow]:
                 # A TPU's infeed is waiting that no input pipeline records.
                 wait_share=row.wait_share if waits else steps.share("input") or math.nan,
                 parts_us=tuple(steps.share(part) * step_us for part in PARTS),
-                doubt_us=float(spread_us / math.sqrt(len(steady_ps))),
+                step_error_us=float(spread_us / math.sqrt(len(steady_ps))),
             )
         found.append(row)
     return found
@@ -78,11 +76,11 @@ def _reasons(timed: list[HostRow]) -> list[str]:
     the rest. It shows in the time that the host does not spend waiting in collectives or, where
     those are not recorded, in its wait for input.
     """
-    step_us, doubt_us = np.array([(row.step_us, row.doubt_us) for row in timed]).T
+    step_us, step_error_us = np.array([(row.step_us, row.step_error_us) for row in timed]).T
     parts_us = dict(zip(PARTS, np.array([row.parts_us for row in timed]).T, strict=True))
     usual_us = _usual(step_us)
     least_us = np.maximum(
-        _LATE_SHARE * usual_us, _DEVIATIONS * np.hypot(doubt_us, _usual(doubt_us))
+        _LATE_SHARE * usual_us, _DEVIATIONS * np.hypot(step_error_us, _usual(step_error_us))
     )
 
     def lateness(time_us: Array) -> Array:

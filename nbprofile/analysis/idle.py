@@ -1,125 +1,99 @@
-"""The stretches in which a device has nothing to do, by what held it up."""
+"""The stretches of the steps in which a device has nothing to do, by what held it up."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
-import pandas as pd
 
-from ..execution.work import Activity
-from ..trace.arrays import Array, groups, joined
-from ..trace.frames import from_rows, us
+from ..execution.model import Execution
+from ..execution.queues import PAUSE_PS
+from ..frameworks import gpu_runtime
+from ..trace.arrays import Array, union
 from ..trace.intervals import Intervals
-from ..trace.model import PS_PER_US, Links, Trace
-from .input.verdict import HostInput
+from ..trace.model import PS_PER_US
 
-INPUT, COMPILING, SYNC = "Waiting for input", "Compiling", "After a synchronisation"
-LAUNCHING, HOST, QUEUED = (
-    "Waiting for the next launch",
-    "Host busy with other work",
-    "Work was already queued",
-)
-UNKNOWN = "Launch not recorded"
-# A launch that comes later than this is late for some other reason than the cost of launching.
-_LAUNCH_GAP_PS = 1000 * PS_PER_US
-# A synchronisation that returns sooner than this had nothing to wait for.
-_BLOCKED_PS = 20 * PS_PER_US
+# A kernel reaches an idle device within this time of its launch.
+_LATENCY_PS = 50 * PS_PER_US
+
+
+class Cause(Enum):
+    INPUT = auto()
+    COMPILING = auto()
+    STALL = auto()
+    ALLOCATING = auto()
+    SYNC = auto()
+    LAUNCHING = auto()
+    HOST = auto()
+    QUEUED = auto()
+    UNKNOWN = auto()
 
 
 @dataclass(eq=False)
-class Gaps:
-    """One device's. `event` is the work that ends each gap, and each cause has its part of each."""
-
+class IdleDevice:
     host: int
-    process: str
-    start_ps: Array
-    event: Array
-    by_cause_ps: dict[str, Array]
-    sync: Array
-    """The synchronisation that returned within each gap, or -1."""
+    name: str
     work: Array
+    """In time order."""
+    idle: Intervals
+    by_cause: dict[Cause, Intervals]
+    """Each idle moment has one cause: the first that applies."""
+    share: float
+
+    def next_work(self, execution: Execution, gaps: Intervals) -> Array:
+        """The work that ends each gap, or the last."""
+        after = np.searchsorted(execution.trace.start_ps[self.work], gaps.end_ps)
+        return self.work[np.minimum(after, len(self.work) - 1)]
 
 
-def analyse(activity: Activity, launches: Links, inputs: list[HostInput]) -> list[Gaps]:
-    trace, work = activity.trace, activity.device_work
-    if not len(work):
-        return []
-    launch = np.full(len(trace), -1, np.int32)
-    launch[launches.target] = launches.source
-    return [
-        _on_device(activity, work[at], launch, inputs)
-        for _, at in groups(trace.track_process[trace.track[work]])
-    ]
+def analyse(
+    execution: Execution, host: int, stalls: Intervals, in_framework: Intervals
+) -> list[IdleDevice]:
+    trace, work, found = execution.trace, execution.work, []
+    steps, on_threads = execution.host_steps[host], trace.on_host(work.thread_collectives, host)
+    for own in work.devices(host):
+        idle = steps.steady - Intervals.of(trace, union(own, on_threads))
+        own = trace.in_time_order(own)
+        after = np.searchsorted(trace.start_ps[own], idle.end_ps)
+        launch = np.append(work.launch[own], -1)[after]
+        # After its last work a device can only be waiting for the host.
+        is_last = (after == len(own)) & (work.launch[own[-1]] >= 0)
+        until_ps = np.where(launch >= 0, trace.end_ps(launch) + _LATENCY_PS, idle.end_ps * is_last)
+        late = Intervals(idle.start_ps, np.minimum(until_ps, idle.end_ps))
+        is_late = (late.length_ps > 0) & (is_last | (trace.end_ps(launch) > idle.start_ps))
+        # Where kernels are missing, a gap may be no gap at all.
+        is_known = not work.lacks_kernels(host)
+        late = late[is_late & is_known]
+        causes = {
+            Cause.INPUT: execution.fetching(host),
+            Cause.COMPILING: execution.compiling(host),
+            Cause.STALL: stalls,
+            Cause.ALLOCATING: Intervals.of(trace, allocations(execution, host)) & late,
+            Cause.SYNC: _after_syncs(execution, host) & late,
+            Cause.LAUNCHING: in_framework & late,
+            Cause.HOST: late,
+            Cause.QUEUED: idle[(launch >= 0) & is_known],
+            Cause.UNKNOWN: idle,
+        }
+        left, by_cause = idle, {}
+        for cause, moments in causes.items():
+            by_cause[cause], left = left & moments, left - moments
+        name = gpu_runtime.device_name(trace.tracks[trace.track[own[0]]].process)
+        found.append(IdleDevice(host, name, own, idle, by_cause, steps.share_of(idle)))
+    return found
 
 
-def _on_device(activity: Activity, work: Array, launch: Array, inputs: list[HostInput]) -> Gaps:
-    trace = activity.trace
-    host, track = int(trace.host_of(work[:1])[0]), trace.tracks[trace.track[work[0]]]
-    work = trace.in_time_order(work)
-    busy = Intervals.of(trace, work)
-    start_ps, end_ps = busy.end_ps[:-1], busy.start_ps[1:]
-    event = work[np.searchsorted(trace.start_ps[work], end_ps)]
-
-    waiting = Intervals.of(
-        trace, joined([each.calls for each in inputs if each.host == track.host])
-    )
-    stalled = waiting | Intervals.of(trace, trace.on_host(activity.compilations, host))
-    input_ps, stalled_ps = waiting.within(start_ps, end_ps), stalled.within(start_ps, end_ps)
-    left_ps = end_ps - start_ps - stalled_ps
-
-    # While the host was blocked it could have been queueing this work, but no more than that.
-    syncs = trace.on_host(activity.syncs, host)
-    syncs = syncs[trace.duration_ps[syncs] > _BLOCKED_PS]
-    sync = np.full(len(event), -1)
-    gap = np.searchsorted(end_ps, trace.end_ps(syncs))
-    syncs, gap = syncs[gap < len(event)], gap[gap < len(event)]
-    drained = (trace.end_ps(syncs) >= start_ps[gap] - _BLOCKED_PS) & (
-        trace.start_ps[syncs] < start_ps[gap]
-    )
-    sync[gap[drained]] = syncs[drained]
-    sync_ps = np.minimum(left_ps, trace.duration_ps[sync]) * (sync >= 0)
-    left_ps -= sync_ps
-
-    source = launch[event]
-    is_late = (source >= 0) & (trace.end_ps(source) > start_ps)
-    is_short = end_ps - start_ps < _LAUNCH_GAP_PS
-    by_cause_ps = {
-        INPUT: input_ps,
-        COMPILING: stalled_ps - input_ps,
-        SYNC: sync_ps,
-        LAUNCHING: left_ps * (is_late & is_short),
-        HOST: left_ps * (is_late & ~is_short),
-        QUEUED: left_ps * ((source >= 0) & ~is_late),
-        UNKNOWN: left_ps * (source < 0),
-    }
-    return Gaps(host, track.process, start_ps, event, by_cause_ps, sync, work)
+def _after_syncs(execution: Execution, host: int) -> Intervals:
+    """While the host was blocked it could have been queueing work, but no more than that much."""
+    trace = execution.trace
+    syncs = execution.threads.on_driving(execution.waits.syncs, host)
+    start_ps, end_ps = trace.start_ps[syncs], trace.end_ps(syncs)
+    blocked_ps = execution.graph.hosts[host].blocked.within(start_ps, end_ps)
+    after = Intervals.union(np.maximum(start_ps, end_ps - PAUSE_PS), end_ps + blocked_ps)
+    return after | Intervals.of(trace, execution.waits.readers(syncs))
 
 
-def table(trace: Trace, devices: list[Gaps]) -> tuple[pd.DataFrame, list[Array]]:
-    """A row for each device and cause, and for each row the work that ended its gaps."""
-    found = [
-        (each, cause, ps) for each in devices for cause, ps in each.by_cause_ps.items() if ps.any()
-    ]
-    found.sort(key=lambda item: -item[2].sum())
-    rows = [
-        (
-            cause,
-            f"{trace.hosts[each.host]} {each.process}" if len(trace.hosts) > 1 else each.process,
-            ps.sum() / (trace.end_ps(each.work).max() - trace.start_ps[each.work[0]]),
-            us(ps.sum()),
-            np.count_nonzero(ps),
-            us(ps.max()),
-            each.event[ps.argmax()],
-            {
-                "window": [
-                    us(each.start_ps[ps.argmax()]),
-                    us(trace.start_ps[each.event[ps.argmax()]]),
-                ]
-            },
-        )
-        for each, cause, ps in found
-    ]
-    columns = {"cause": str, "device": str, "share": float, "idle_us": float, "gaps": np.int64}
-    frame = from_rows(rows, columns | {"longest_us": float, "event": np.int64, "go": object})
-    return frame, [each.event[ps > 0] for each, _, ps in found]
+def allocations(execution: Execution, host: int) -> Array:
+    """The calls that ask the driver for memory, or give it back."""
+    return execution.threads.on_driving(execution.trace.named(gpu_runtime.ALLOCATION), host)

@@ -7,21 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..frameworks import vocabulary as words
+from ..execution.op_calls import OpCalls
+from ..frameworks import allocators as keys
+from ..frameworks.devices import capacity_bytes
+from ..frameworks.op_names import named_op
 from ..trace.arrays import Array, codes, first_rows, groups, joined
 from ..trace.frames import categorical, us
 from ..trace.model import Counter, Trace
-from .ops.framework import HostOps, named_op
 
-_XLA_KEYS = (
-    "allocator_name",
-    "index_on_host",
-    "device_ordinal",
-    "bytes_reserved",
-    "bytes_allocated",
-)
-_TORCH_KEYS = ("Device Type", "Device Id", "Total Allocated")
-_TORCH_DEVICES = {0: "cpu", 1: "cuda", 6: "hip", 12: "xpu", 13: "mps"}
 BEFORE = "(allocated before the recording)"
 
 
@@ -29,7 +22,7 @@ BEFORE = "(allocated before the recording)"
 class Allocator:
     """Its readings in time order, one for each allocation and each release."""
 
-    host: str
+    host: int
     name: str
     event: Array
     bytes_in_use: Array
@@ -58,8 +51,10 @@ def _number(value: object) -> float | None:
 
 
 def _xla(trace: Trace) -> list[Allocator]:
-    ids = trace.in_time_order(trace.named(words.XLA_ALLOCATIONS.__contains__))
-    named, index, ordinal, reserved, allocated = trace.args.get(ids, _XLA_KEYS).values()
+    ids = trace.in_time_order(trace.named(keys.XLA_EVENTS.__contains__))
+    named, index, ordinal, reserved, allocated = trace.args.get(
+        ids, keys.XLA_NAME_KEYS + keys.XLA_USE_KEYS
+    ).values()
     name = named.texts()
     for other in (index, ordinal):
         name = np.where(name == "", other.texts(), name)
@@ -69,39 +64,44 @@ def _xla(trace: Trace) -> list[Allocator]:
     found = []
     for _, at in groups(codes(trace.host_of(ids[rows]), name[rows])):
         own = rows[at]
-        each = Allocator(
-            trace.tracks[trace.track[ids[own[0]]]].host, name[own[0]], ids[own], in_use[own]
-        )
+        each = Allocator(int(trace.host_of(ids[own[:1]])[0]), name[own[0]], ids[own], in_use[own])
         said = trace.args.of(each.event[each.peak])
-        if (available := _number(said.get("bytes_available"))) is not None:
+        if (available := _number(said.get(keys.XLA_AVAILABLE_KEY))) is not None:
             each.capacity_bytes = each.peak_bytes + int(available)
-        each.fragmentation = _number(said.get("fragmentation"))
+        each.fragmentation = _number(said.get(keys.XLA_FRAGMENTATION_KEY))
         found.append(each)
     return found
 
 
 def _torch(trace: Trace) -> list[Allocator]:
-    ids = trace.in_time_order(trace.named(words.TORCH_ALLOCATION.__eq__))
-    kind, number, (total, has_total) = (c.ints() for c in trace.args.get(ids, _TORCH_KEYS).values())
+    ids = trace.in_time_order(trace.named(keys.TORCH_EVENT.__eq__))
+    kind, number, (total, has_total) = (
+        c.ints() for c in trace.args.get(ids, keys.TORCH_USE_KEYS).values()
+    )
     found = []
     for _, at in groups(codes(trace.host_of(ids), kind[0], number[0])):
-        host, device = trace.tracks[trace.track[ids[at[0]]]].host, int(number[0][at[0]])
-        name = _TORCH_DEVICES.get(int(kind[0][at[0]]), "device") + (
+        host, device = int(trace.host_of(ids[at[:1]])[0]), int(number[0][at[0]])
+        name = keys.TORCH_DEVICE_TYPES.get(int(kind[0][at[0]]), "device") + (
             f":{device}" if device >= 0 else ""
         )
         each = Allocator(host, name, ids[at], total[at])
         if not has_total[at].all():
             # Older PyTorch records only the size of each change.
-            change = trace.args.get(each.event, ["Bytes"])["Bytes"].ints()[0]
+            change = trace.arg(each.event, keys.TORCH_BLOCK_KEYS[1]).ints()[0]
             each.bytes_in_use, each.is_relative = (
                 np.cumsum(change) - min(np.cumsum(change).min(), 0),
                 True,
             )
-        if reserved := _number(trace.args.of(each.event[each.peak]).get("Total Reserved")):
+        if reserved := _number(trace.args.of(each.event[each.peak]).get(keys.TORCH_RESERVED_KEY)):
             each.fragmentation = 1 - each.peak_bytes / reserved
         for (owner, _), said in trace.properties.items():
-            if owner == host and device >= 0 and said.get("id") == device and not each.is_relative:
-                each.capacity_bytes = int(_number(said.get("totalGlobalMem")) or 0) or None
+            if (
+                owner == trace.hosts[host]
+                and device >= 0
+                and said.get("id") == device
+                and not each.is_relative
+            ):
+                each.capacity_bytes = capacity_bytes(said) or None
         found.append(each)
     return found
 
@@ -111,7 +111,7 @@ def frame(trace: Trace, found: list[Allocator]) -> pd.DataFrame:
     event = joined([each.event for each in found])
     return pd.DataFrame(
         {
-            "host": categorical([each.host for each in found], which),
+            "host": categorical([trace.hosts[each.host] for each in found], which),
             "allocator": categorical([each.name for each in found], which),
             "time_us": us(trace.start_ps[event]),
             "bytes_in_use": joined([each.bytes_in_use for each in found]),
@@ -122,30 +122,33 @@ def frame(trace: Trace, found: list[Allocator]) -> pd.DataFrame:
 
 def counter(trace: Trace, each: Allocator) -> Counter:
     return Counter(
-        each.host, "Memory", each.name, trace.start_ps[each.event], each.bytes_in_use.astype(float)
+        trace.hosts[each.host],
+        "Memory",
+        each.name,
+        trace.start_ps[each.event],
+        each.bytes_in_use.astype(float),
     )
 
 
-def live_at_peak(trace: Trace, each: Allocator, ops: HostOps) -> tuple[pd.DataFrame, list[Array]]:
+def live_at_peak(trace: Trace, each: Allocator, ops: OpCalls) -> tuple[pd.DataFrame, list[Array]]:
     """Bytes by op and shape, which add up to the peak, and each row's allocations."""
     ids = each.event[: each.peak + 1]
-    keys = ["addr", "Addr", "allocation_bytes", "Bytes"]
-    (xla_address, in_xla), (address, in_torch), (xla_size, _), (change, _) = (
-        column.ints() for column in trace.args.get(ids, keys).values()
+    (xla_address, in_xla), (xla_size, _), (address, in_torch), (change, _) = (
+        column.ints()
+        for column in trace.args.get(ids, keys.XLA_BLOCK_KEYS + keys.TORCH_BLOCK_KEYS).values()
     )
-    is_allocation = (change > 0) | trace.is_named(ids, "MemoryAllocation".__eq__)
+    is_allocation = (change > 0) | trace.is_named(ids, keys.XLA_ALLOCATION.__eq__)
     # What is live was last seen being allocated.
     last = len(ids) - 1 - first_rows(codes((address + xla_address)[::-1]))
     live = np.sort(last[is_allocation[last] & (in_xla | in_torch)[last]])
     event = ids[live]
-    said = trace.args.get(event, ["tf_op", "shape"])
+    stated_op, shape = (
+        each.texts() for each in trace.args.get(event, keys.XLA_OWNER_KEYS).values()
+    )
     run = ops.around(event, outermost=True)
     owners = np.array([*ops.runs.name, "(no op)"], object)[np.append(ops.runs.op, -1)[run]]
-    op = np.array([named_op(text)[0] or text for text in said["tf_op"].texts()], object)
-    shape = said["shape"].texts()
-    shape[run >= 0] += trace.args.get(ops.runs.event[run[run >= 0]], ["Input Dims"])[
-        "Input Dims"
-    ].texts()
+    op = np.array([named_op(text)[0] or text for text in stated_op], object)
+    shape[run >= 0] += ops.shapes(run[run >= 0])
     table = pd.DataFrame({"op": np.where(op == "", owners, op), "shape": shape, "event": event})
     table["live_bytes"] = (change + xla_size)[live]
     grouped = table.groupby(["op", "shape"], sort=False)

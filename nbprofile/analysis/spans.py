@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from ..frameworks import xla
 from ..trace.arrays import Array, codes, first_rows, ints, ranges, run_starts, sum_by
 from ..trace.frames import us
 from ..trace.model import Trace
@@ -14,12 +15,14 @@ def asynchronous(trace: Trace) -> tuple[Array, Array]:
     """The events that belong to no thread's stack, in order, and the outermost one around each."""
     ids = trace.on_tracks(lambda track: track.kind == "async")
     # XLA leaves its async events on their threads, marked with an argument.
-    if trace.crossed_tracks and trace.args.may_have("_a"):
+    if trace.crossed_tracks and trace.args.may_have(xla.ASYNC_KEY):
         crossed = ints(sorted(trace.crossed_tracks))
         first = trace.track_bounds[crossed]
         near = ranges(first, trace.track_bounds[crossed + 1] - first)
         alone = np.setdiff1d(near[trace.depth[near] == 0], trace.parent[near])
-        ids = np.union1d(ids, alone[trace.args.get(alone, ["_a"])["_a"].ints()[0] != 0])
+        ids = np.union1d(
+            ids, alone[trace.args.get(alone, [xla.ASYNC_KEY])[xla.ASYNC_KEY].ints()[0] != 0]
+        )
     is_root = trace.depth[ids] == 0
     return ids, np.where(is_root, ids, trace.ancestor(ids, ids[is_root]))
 

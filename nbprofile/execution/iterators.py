@@ -10,19 +10,10 @@ from ..frameworks import tf_data as names
 from ..trace.arrays import Array, codes, first_rows, ints, matches, nearest_marked, position
 from ..trace.model import Links, Trace
 
-_BUFFERED = (
-    "Prefetch",
-    "ParallelInterleave",
-    "ParallelMap",
-    "MapAndBatch",
-    "ParseExample",
-    "ParallelBatch",
-)
-
 
 @dataclass(frozen=True)
 class Pipeline:
-    host: str
+    host: int
     name: str
     kind: str
     calls: Array
@@ -102,10 +93,10 @@ class Iterators:
             if names.is_device_source(name)
         }
         found: list[Pipeline] = []
-        seen: dict[tuple[str, str], int] = {}
+        seen: dict[tuple[int, str], int] = {}
         by_number = calls[np.argsort(number, kind="stable")]
         for i, own in enumerate(np.split(by_number, np.cumsum(np.bincount(number)))[:-1]):
-            host = self.trace.hosts[self.host[self.iterator[own[0]]]]
+            host = int(self.host[self.iterator[own[0]]])
             kind = "device" if i in on_device else "host"
             seen[host, kind] = seen.get((host, kind), -1) + 1
             found.append(Pipeline(host, f"{kind.title()}:{seen[host, kind]}", kind, own))
@@ -127,7 +118,7 @@ def element_links(trace: Trace) -> Links:
         return Links("element", ints(), ints())
 
     def with_elements(suffix: str) -> tuple[Array, Array]:
-        ids = trace.named({stage + suffix for stage in _BUFFERED}.__contains__)
+        ids = trace.named({stage + suffix for stage in names.BUFFERED}.__contains__)
         element, has = trace.args.get(ids, ["element_id"])["element_id"].ints()
         return ids[has], element[has]
 

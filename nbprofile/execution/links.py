@@ -5,22 +5,16 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..frameworks.vocabulary import CORRELATION_KEYS, GPU_CALLS, GPU_WORK
-from ..trace.arrays import Array, codes, first_rows, groups, joined, matches
+from ..frameworks import GPU_WORK, NAMES, gpu_runtime, tensorflow, xla
+from ..trace.arrays import Array, codes, first_rows, groups, ints, joined, matches, union
 from ..trace.frames import categorical
+from ..trace.intervals import Intervals
 from ..trace.model import Links, Trace
 from .iterators import element_links
 
 LAUNCH = "launch"
-_CONTEXT_KINDS = {2: "executor", 9: LAUNCH, 11: LAUNCH, 12: LAUNCH, 15: "thread_pool"}
 # A context that this many producers and consumers share links nothing in particular.
 _CROWD = 64
-_ITERATOR_OPS = {
-    "IteratorGetNextOp::DoCompute",
-    "IteratorGetNextAsOptionalOp::DoCompute",
-    "TpuExecuteOp",
-}
-_TPU_RUN_ID_MASK = 2**27 - 1
 
 
 def all_links(trace: Trace, launches: Links) -> list[Links]:
@@ -51,10 +45,10 @@ def launch_links(trace: Trace) -> Links:
     work = trace.in_category(GPU_WORK)
     pairs = [_tpu_runs(trace)]
     if len(work):
-        calls = trace.in_category(GPU_CALLS)
+        calls = trace.in_category(NAMES.runtime_calls)
         # XLA gives its launches no category of their own.
         calls = calls if len(calls) else trace.on_tracks(lambda track: track.kind == "thread")
-        pairs += [_equal(trace, calls, work, [key]) for key in CORRELATION_KEYS]
+        pairs += [_equal(trace, calls, work, [key]) for key in NAMES.correlation_keys]
         is_work = trace.category_mask(GPU_WORK)
         for stated in trace.links:
             to_work = is_work[trace.category[stated.target]]
@@ -65,12 +59,16 @@ def launch_links(trace: Trace) -> Links:
 
 
 def _keyed(trace: Trace, ids: Array, keys: list[str]) -> tuple[Array, list[Array]]:
-    """Those of `ids` that have all of `keys`, and their hosts and values."""
+    """Those of `ids` that have all of `keys`, and their hosts, recording windows and values."""
     if not all(trace.args.may_have(key) for key in keys):
         ids = ids[:0]
     values = [column.ints() for column in trace.args.get(ids, keys).values()]
     has = np.logical_and.reduce([present for _, present in values])
-    return ids[has], [trace.host_of(ids[has]), *(value[has] for value, _ in values)]
+    return ids[has], [
+        trace.host_of(ids[has]),
+        trace.window_of(ids[has]),
+        *(value[has] for value, _ in values),
+    ]
 
 
 def _equal(trace: Trace, sources: Array, targets: Array, keys: list[str]) -> tuple[Array, Array]:
@@ -81,9 +79,9 @@ def _equal(trace: Trace, sources: Array, targets: Array, keys: list[str]) -> tup
 
 def _executor_ops(trace: Trace) -> Links:
     """An op that runs apart from the executor that scheduled it."""
-    ops = trace.named(_ITERATOR_OPS.__contains__)
-    executors = trace.named("ExecutorState::Process".__eq__) if len(ops) else ops
-    source, target = _equal(trace, executors, ops, ["id", "iter_num"])
+    ops = trace.named(tensorflow.DETACHED_OPS.__contains__)
+    executors = trace.named(tensorflow.EXECUTOR.__eq__) if len(ops) else ops
+    source, target = _equal(trace, executors, ops, [*tensorflow.EXECUTOR_KEYS])
     # A step has many executor spans; the last to start before the op is the one that ran it.
     order = np.argsort(-trace.start_ps[source], kind="stable")
     order = order[trace.start_ps[source[order]] <= trace.start_ps[target[order]]]
@@ -94,33 +92,50 @@ def _executor_ops(trace: Trace) -> Links:
 
 def _tpu_runs(trace: Trace) -> tuple[Array, Array]:
     """From `DoEnqueueProgram` to the module's run on the core that it names."""
-    keys = ["run_id", "queue_id"]
-    modules, right = _keyed(trace, trace.in_category(["xla_module"]), keys)
-    enqueues = trace.named("DoEnqueueProgram".__eq__) if len(modules) else modules
-    enqueues, left = _keyed(trace, enqueues, [*keys, "device_ordinal"])
-    left[1], right[1] = left[1] & _TPU_RUN_ID_MASK, right[1] & _TPU_RUN_ID_MASK
-    numbers = [track.process.partition(" ")[0].rpartition(":")[2] for track in trace.tracks]
-    ordinal = np.array([int(n) if n.isdecimal() and len(n) < 9 else -1 for n in numbers], np.int64)
+    keys = [*xla.TPU_RUN_KEYS]
+    modules, right = _keyed(trace, trace.in_category(NAMES.module_runs), keys)
+    enqueues = trace.named(xla.TPU_LAUNCH.__eq__) if len(modules) else modules
+    enqueues, left = _keyed(trace, enqueues, [*keys, xla.TPU_ORDINAL_KEY])
+    left[2], right[2] = left[2] & xla.TPU_RUN_ID_MASK, right[2] & xla.TPU_RUN_ID_MASK
+    ordinal = ints([xla.device_ordinal(track.process) for track in trace.tracks])
     right.append(ordinal[trace.track[modules]])
     for side, ids in ((left, enqueues), (right, modules)):
-        side.append(trace.args.get(ids, ["core_type"])["core_type"].ints()[0])
+        side.append(trace.arg(ids, xla.TPU_CORE_TYPE_KEY).ints()[0])
     source, target = matches(left, right, _CROWD)
     return enqueues[source], modules[target]
 
 
 def _contexts(trace: Trace) -> list[Links]:
-    """XLA marks a producer with `_pt` and `_p`, and its consumers with equal `_ct` and `_c`."""
-    if not (trace.args.may_have("_p") and trace.args.may_have("_c")):
+    """XLA marks a producer with an id and a type, and its consumers with the same."""
+    keys = (xla.PRODUCER_KEYS, xla.CONSUMER_KEYS)
+    if not all(trace.args.may_have(id_key) for id_key, _ in keys):
         return []
-    columns = trace.args.get(np.arange(len(trace)), ["_p", "_pt", "_c", "_ct"])
+    columns = trace.args.get(np.arange(len(trace)), xla.PRODUCER_KEYS + xla.CONSUMER_KEYS)
     sides = []
-    for key in ("_p", "_c"):
-        context, present = columns[key].ints()
+    for id_key, type_key in keys:
+        context, present = columns[id_key].ints()
         ids = np.flatnonzero(present)
-        sides.append((ids, [trace.host_of(ids), columns[f"{key}t"].ints()[0][ids], context[ids]]))
+        sides.append((ids, [trace.host_of(ids), columns[type_key].ints()[0][ids], context[ids]]))
     (producers, left), (consumers, right) = sides
     source, target = matches(left, right, _CROWD)
     return [
-        Links(_CONTEXT_KINDS.get(type_, "context"), producers[source[at]], consumers[target[at]])
+        Links(xla.CONTEXT_KINDS.get(type_, "context"), producers[source[at]], consumers[target[at]])
         for type_, at in groups(left[1][source])
     ]
+
+
+def launch_calls(trace: Trace) -> Array:
+    """The calls that should have kernels. Those inside a graph's capture only record theirs."""
+    calls = trace.outermost(trace.named(gpu_runtime.KERNEL_LAUNCH + gpu_runtime.GRAPH_LAUNCH))
+    begins, ends = trace.named(gpu_runtime.BEGIN_CAPTURE), trace.named(gpu_runtime.END_CAPTURE)
+    for host in np.unique(trace.host_of(union(begins, ends))).tolist():
+        from_ps, to_ps = (
+            np.sort(trace.start_ps[trace.on_host(each, host)]) for each in (begins, ends)
+        )
+        # The recording may begin or end in the middle of a capture.
+        if len(to_ps) and to_ps[0] < from_ps.min(initial=trace.span_ps):
+            from_ps = np.append(0, from_ps)
+        to_ps = np.append(to_ps, trace.span_ps)[np.searchsorted(to_ps, from_ps)]
+        is_captured = Intervals.union(from_ps, to_ps).at(trace.start_ps[calls]) >= 0
+        calls = calls[~(is_captured & (trace.host_of(calls) == host))]
+    return calls

@@ -5,25 +5,77 @@ from __future__ import annotations
 from functools import cached_property
 
 from ..hlo.profile import Modules
+from ..trace.arrays import joined
+from ..trace.intervals import Intervals
 from ..trace.model import Links, Trace
-from . import links, steps
-from .work import Activity
+from . import clocks, critical_path, fetches, links, steps
+from .critical_path import CriticalPath
+from .fetches import Fetches
+from .graph import Graph
+from .iterators import Iterators
+from .op_calls import OpCalls
+from .python_calls import PythonCalls
+from .replay import Replay
+from .steps import HostSteps
+from .threads import Threads
+from .waits import WaitFinder
+from .work import Work
 
 
 class Execution:
     def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+        self.trace = trace = clocks.on_one_clock(trace)
         self.modules = Modules(trace)
-        self.work = Activity(trace, self.modules)
-
-    @cached_property
-    def launches(self) -> Links:
-        return links.launch_links(self.trace)
+        self.work = Work(trace, self.modules)
+        self.threads = Threads(self.work)
+        self.waits = WaitFinder(self.work, self.threads)
 
     @cached_property
     def links(self) -> list[Links]:
-        return links.all_links(self.trace, self.launches)
+        return links.all_links(self.trace, self.work.launches)
 
     @cached_property
-    def steps(self) -> list[steps.HostSteps]:
-        return steps.analyse(self.work, self.launches, self.inputs())
+    def op_calls(self) -> OpCalls:
+        return OpCalls(self.trace, self.work.host_ops)
+
+    @cached_property
+    def python(self) -> PythonCalls:
+        return PythonCalls(self.work, self.threads)
+
+    @cached_property
+    def iterators(self) -> Iterators:
+        return Iterators(self.trace)
+
+    @cached_property
+    def fetches(self) -> list[Fetches]:
+        return fetches.find(self.work, self.threads, self.iterators)
+
+    def fetching(self, host: int) -> Intervals:
+        """When a host's loop waits for a batch."""
+        return Intervals.of(self.trace, joined([e.event for e in self.fetches if e.host == host]))
+
+    def compiling(self, host: int) -> Intervals:
+        return Intervals.of(self.trace, self.trace.on_host(self.work.compilations, host))
+
+    @cached_property
+    def host_steps(self) -> list[HostSteps]:
+        """By host. One on which no steps are found has its whole run as a step."""
+        return steps.analyse(self.work, self.threads, self.fetches)
+
+    @property
+    def steps(self) -> list[HostSteps]:
+        """Of the hosts on which steps are found."""
+        return [each for each in self.host_steps if not each.is_whole_run]
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.work, self.threads, self.waits, self.host_steps)
+
+    @cached_property
+    def replay(self) -> Replay:
+        return Replay(self.graph)
+
+    @cached_property
+    def critical_paths(self) -> list[CriticalPath]:
+        """By host."""
+        return critical_path.find(self.graph, self.fetches)

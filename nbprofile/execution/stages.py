@@ -6,15 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..frameworks import NAMES
 from ..frameworks import tf_data as names
-from ..frameworks.vocabulary import INPUT_THREAD
 from ..trace.arrays import Array, groups, nearest_marked, position
 from .iterators import Iterators
-
-# Stages that get their elements from outside, which may be another pipeline in the profile.
-_READS_PIPELINES = ("Generator", "DataService")
-# The one thread of tf.data's own on which a training loop's call can run.
-_GET_NEXT_THREAD = "tf_data_iterator_get_next"
 
 
 @dataclass(eq=False)
@@ -60,6 +55,17 @@ class Stages:
         self._connect_threads()
         self.consumers = self._connect_pipelines()
         """The roots that the training loop itself calls."""
+
+    def labels(self) -> list[str]:
+        """A short name for each stage. Alike ones are counted as written, from the source on."""
+        plain = [names.label(stage.long_name) for stage in self.all]
+        labels = plain.copy()
+        for stage, label in zip(self.all, plain, strict=True):
+            alike = [s for s in self.all if (s.lineage, plain[s.number]) == (stage.lineage, label)]
+            if len(alike) > 1:
+                alike.sort(key=lambda each: -each.long_name.count("::"))
+                labels[stage.number] = f"{label} {alike.index(stage) + 1} of {len(alike)}"
+        return labels
 
     def _group(self, own: Array, of_iterator: Array) -> None:
         iterators = self.iterators
@@ -135,7 +141,7 @@ class Stages:
     def _connect_pipelines(self) -> list[Stage]:
         """Hang the pipelines that only feed another beneath its generators. Returns the rest."""
         trace, iterators = self.iterators.trace, self.iterators
-        readers = [s for s in self.all if names.family(s.long_name) in _READS_PIPELINES]
+        readers = [s for s in self.all if names.family(s.long_name) in names.READS_PIPELINES]
         on_device = {s.lineage for s in readers if names.is_device_source(s.long_name)}
 
         def is_inner(root: Stage) -> bool:
@@ -144,8 +150,10 @@ class Stages:
             return (
                 root.lineage not in on_device
                 and any(reader.lineage != root.lineage for reader in readers)
-                and all(thread.startswith(INPUT_THREAD) for thread in threads)
-                and (bool(on_device) or not any(t.startswith(_GET_NEXT_THREAD) for t in threads))
+                and all(map(NAMES.input_thread, threads))
+                and (
+                    bool(on_device) or not any(t.startswith(names.GET_NEXT_THREAD) for t in threads)
+                )
             )
 
         roots = [

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..analysis.input.verdict import HostInput
-from ..frameworks import vocabulary as words
-from ..trace.arrays import Array, codes, first_rows, ints, matches, position
-from ..trace.model import Trace
-from .work import is_thread
+from ..frameworks import NAMES, tensorflow
+from ..frameworks.names import Patterns
+from ..trace.arrays import Array, codes, first_rows, matches, union
+from ..trace.intervals import Intervals
+from .fetches import Fetches
+from .threads import Threads
+from .work import Work
 
 
 @dataclass
@@ -25,27 +28,23 @@ class Marks:
     end_ps: Array
     inferred: bool = False
 
+    def __getitem__(self, which: Array) -> Marks:
+        columns = (self.event, self.number, self.start_ps, self.end_ps)
+        event, number, start_ps, end_ps = (column[which] for column in columns)
+        return Marks(event, number, start_ps, end_ps, self.inferred)
+
 
 class StepFinder:
-    def __init__(self, trace: Trace, inputs: list[HostInput]) -> None:
-        self._trace, self._inputs = trace, inputs
-        self._found: dict[re.Pattern[str], Array] = {}
-        is_marker = trace.name_mask(words.STEP_MARKER.fullmatch)
-        if trace.args.may_have(words.STEP_NUMBER_KEY):
-            sample = ints(trace.name_sample[trace.name_sample >= 0])
-            column = trace.args.get(sample, [words.STEP_NUMBER_KEY])[words.STEP_NUMBER_KEY]
-            is_marker[trace.name[sample[column.texts() != ""]]] = True
-        markers = np.flatnonzero(is_marker.take(trace.name))
-        markers = markers[trace.is_on(markers, is_thread)]
-        # A marker around other markers is an epoch.
-        self._markers = np.setdiff1d(markers, trace.ancestor(markers, markers))
-        self._device_steps = trace.in_category(["step"])
-        self._module_runs = trace.in_category(["xla_module"])
+    def __init__(self, work: Work, threads: Threads, fetches: list[Fetches]) -> None:
+        self._trace, self._work, self._threads, self._fetches = work.trace, work, threads, fetches
+        self._found: dict[Patterns, Array] = {}
+        self._device_steps = self._trace.in_category(NAMES.device_steps)
+        self._module_runs = self._trace.in_category(NAMES.module_runs)
 
     def find(self, host: int) -> Marks | None:
         trace = self._trace
-        if len(markers := trace.on_host(self._markers, host)):
-            return self._marked(markers)
+        if len(markers := trace.on_host(self._threads.markers, host)):
+            return self._without_stubs(self._marked(markers), host)
         if len(markers := self._fullest_track(self._device_steps, host)):
             return self._across_devices(self._marked(markers), host)
         return self._after_optimizer(host) or self._from_input(host) or self._from_repeats(host)
@@ -57,13 +56,35 @@ class StepFinder:
 
     def _marked(self, markers: Array) -> Marks:
         trace, markers = self._trace, self._trace.in_time_order(markers)
-        said = trace.args.get(markers, [words.STEP_NUMBER_KEY])[words.STEP_NUMBER_KEY].texts()
         names = pd.Series(np.array(trace.names, object)[trace.name[markers]])
-        digits = names.where(said == "", said).astype(str).str.extract(r"(\d{1,18})$")[0]
+        for column in trace.args.get(markers, NAMES.step_number_keys).values():
+            names = names.where(column.texts() == "", column.texts())
+        digits = names.astype(str).str.extract(r"(\d{1,18})$")[0]
         number: Array = np.arange(len(markers))
         if digits.notna().all() and (stated := digits.astype(np.int64)).is_unique:
             number = stated.to_numpy()
         return Marks(markers, number, trace.start_ps[markers], trace.end_ps(markers))
+
+    def _without_stubs(self, marks: Marks, host: int) -> Marks:
+        """The last `prof.step()` of a window opens a marker that holds only the profiler's stop."""
+        trace, work = self._trace, self._work
+        window = trace.window_at(host, marks.start_ps)
+        is_last = np.append(window[1:] != window[:-1], True) & np.append(
+            False, window[1:] == window[:-1]
+        )
+        if not is_last.any():
+            return marks
+        doing = union(
+            trace.on_host(work.on_cpu, host), trace.on_host(np.sort(work.launches.source), host)
+        )
+        starts_ps = np.sort(trace.start_ps[doing])
+        held = np.searchsorted(starts_ps, marks.end_ps) - np.searchsorted(starts_ps, marks.start_ps)
+        length_ps = marks.end_ps - marks.start_ps
+        is_empty = (held == 0) & (np.median(held[~is_last]) > 0)
+        # A last marker of ordinary length only dispatched its work, or lost it.
+        is_short = length_ps < np.where(is_empty, 0.5, 0.01) * np.median(length_ps[~is_last])
+        is_profilers = trace.is_named(marks.event, NAMES.step_marker)
+        return marks[~(is_last & (is_short | (is_empty & is_profilers)))]
 
     def _across_devices(self, marks: Marks, host: int) -> Marks:
         """Stretch one device's steps over the steps of the same name on the host's others."""
@@ -75,66 +96,134 @@ class StepFinder:
             np.maximum.at(marks.end_ps, step, trace.end_ps(every[other]))
         return marks
 
-    def _named(self, pattern: re.Pattern[str], host: int) -> Array:
-        if pattern not in self._found:
-            ids = self._trace.named(pattern.match)
-            self._found[pattern] = ids[self._trace.is_on(ids, is_thread)]
-        return self._trace.on_host(self._found[pattern], host)
+    def _named(self, patterns: Patterns, host: int) -> Array:
+        if patterns not in self._found:
+            self._found[patterns] = self._trace.on_threads(self._trace.named(patterns))
+        return self._trace.on_host(self._found[patterns], host)
 
     def _after_optimizer(self, host: int) -> Marks | None:
         trace = self._trace
-        ids = self._costliest_repeat(self._named(words.OPTIMIZER_STEP, host))
+        ids = self._costliest_repeat(self._named(NAMES.optimizer_step, host))
         if not len(ids):
             return None
-        end_ps = trace.end_ps(ids)
-        began_ps = trace.start_ps[trace.track_bounds[trace.track[ids[0]]]]
-        first_ps = max(began_ps, end_ps[0] - int(np.median(np.diff(end_ps))))
-        return Marks(ids, np.arange(len(ids)), np.append(first_ps, end_ps[:-1]), end_ps, True)
+        end_ps, first = trace.end_ps(ids), trace.track_bounds[trace.track[ids[0]]]
+        start_ps = np.append(trace.start_ps[first], end_ps[:-1])
+        usual_start_ps = np.maximum(start_ps, end_ps - int(np.median(np.diff(end_ps))))
+        window = trace.window_at(host, end_ps - 1)
+        opens = np.append(True, window[1:] != window[:-1])
+        start_ps = np.where(opens, usual_start_ps, start_ps)
+        # A first step that compiles is longer than usual.
+        compiling = trace.on_host(self._work.compilations, host)
+        start_ps[0] = trace.start_ps[compiling].min(initial=start_ps[0])
+        return Marks(ids, np.arange(len(ids)), start_ps, end_ps, True)
 
     def _from_input(self, host: int) -> Marks | None:
-        own = [each for each in self._inputs if each.host == self._trace.hosts[host]]
-        if not own or len(own[0].rhythm.first_call) < 2:
+        own = next((each for each in self._fetches if each.host == host), None)
+        if own is None or len(own.timing.first_call) < 2:
             return None
-        rhythm = own[0].rhythm
+        timing = own.timing
         # The call that finds the dataset's end is followed by no work, and begins no step.
-        worked = np.append(rhythm.work_ps[1:] > 0.1 * rhythm.last_work_ps, True)
-        return self._from_starts(own[0].calls[rhythm.first_call][worked])
+        worked = np.append(timing.work_ps[1:] > 0.1 * timing.last_work_ps, True)
+        calls = own.event[timing.first_call][worked]
+        if own.loader == "Python" and len(self._repeated_call(host)) > 1.5 * len(calls):
+            return None
+        return self._from_starts(calls, host)
+
+    def _repeated_call(self, host: int) -> Array:
+        return self._costliest_repeat(self._named(NAMES.compiled_call, host))
 
     def _from_repeats(self, host: int) -> Marks | None:
         trace = self._trace
-        annotations = trace.on_host(trace.in_category(words.ANNOTATIONS), host)
-        functions = (self._named(pattern, host) for pattern in words.STEP_FUNCTIONS)
-        for ids in (self._fullest_track(self._module_runs, host), *functions, annotations):
-            if len(repeats := self._costliest_repeat(ids)):
-                return self._from_starts(repeats)
+        annotations = trace.on_host(trace.in_category(NAMES.annotations), host)
+        annotations = annotations[~trace.is_named(annotations, NAMES.own_annotation)]
+        # What repeats inside a single forward pass, or a single span, is a layer and no step.
+        modules = self._named(NAMES.module_call, host)
+        spans = trace.outermost(union(modules, annotations))
+        candidates: tuple[Callable[[], Array], ...] = (
+            lambda: self._eager_period(host),
+            lambda: self._costliest_repeat(self._fullest_track(self._module_runs, host)),
+            lambda: self._repeated_call(host),
+            lambda: self._whole_passes(trace.outermost(modules), host),
+            lambda: self._whole_passes(np.intersect1d(spans, annotations), host),
+        )
+        for candidate in candidates:
+            if marks := self._from_starts(candidate(), host):
+                return marks
         return None
+
+    def _whole_passes(self, ids: Array, host: int) -> Array:
+        """The costliest repeat among `ids`, unless most of the work lies before or after it."""
+        trace, ids = self._trace, self._costliest_repeat(ids)
+        ops = trace.start_ps[trace.on_host(self._work.host_ops, host)]
+        if len(ids) < 2 or not len(ops):
+            return ids
+        start_ps = trace.start_ps[ids]
+        period_ps = np.median(np.diff(start_ps))
+        covered = (ops >= start_ps[0]) & (
+            ops <= max(start_ps[-1] + period_ps, trace.end_ps(ids)[-1])
+        )
+        return ids if covered.mean() > 0.5 else ids[:0]
+
+    def _eager_period(self, host: int) -> Array:
+        """Without `jit`, a step is many small calls. Returns the first of each round of them."""
+        trace = self._trace
+        calls = trace.outermost(self._threads.on_loop(self._named(NAMES.compiled_call, host), host))
+        name = codes(trace.name[calls])
+        count = np.bincount(name)
+        if len(count) < 5:
+            return calls[:0]
+        # Every call of a loop's body comes a multiple of the number of steps times.
+        steps = int(np.gcd.reduce(count))
+        period = len(calls) // steps
+        repeats = steps > 1 and period >= 10 and (name[period:] == name[:-period]).all()
+        return calls[::period] if repeats else calls[:0]
+
+    @cached_property
+    def _function(self) -> Array:
+        """For each name, a code that a function keeps when it is traced again."""
+        return codes(
+            np.array(list(map(tensorflow.without_trace_number, self._trace.names)), object)
+        )
 
     def _costliest_repeat(self, ids: Array) -> Array:
         """Of the names that occur again on one track, the events of the one that takes longest."""
         trace = self._trace
-        # JAX wraps each call in a second event of the same name.
-        above = position(ids, trace.parent[ids])
-        ids = ids[(above < 0) | (trace.name[ids[above]] != trace.name[ids])]
-        # A function that is traced again gets a new number.
-        label = (
-            codes(
-                np.array(
-                    [re.sub(r"(?<=__inference_)(.*)_\d+$", r"\1", n) for n in trace.names], object
-                )
-            )
-            if len(ids)
-            else ids
-        )
-        sort = codes(trace.track[ids], label[trace.name[ids]])
-        totals = np.bincount(sort, trace.duration_ps[ids]) * (np.bincount(sort) > 1)
-        return ids[sort == totals.argmax()] if totals.any() else ids[:0]
+        if not len(ids := trace.outermost(ids)):
+            return ids
+        alike = codes(trace.track[ids], self._function[trace.name[ids]])
+        totals = np.bincount(alike, trace.duration_ps[ids]) * (np.bincount(alike) > 1)
+        return ids[alike == totals.argmax()] if totals.any() else ids[:0]
 
-    def _from_starts(self, ids: Array) -> Marks | None:
+    def _from_starts(self, ids: Array, host: int) -> Marks | None:
         trace, ids = self._trace, self._trace.in_time_order(ids)
         ids = ids[first_rows(codes(trace.start_ps[ids]))]
         if len(ids) < 2:
             return None
-        start_ps = trace.start_ps[ids]
-        usual_end_ps = min(start_ps[-1] + int(np.median(np.diff(start_ps))), trace.span_ps)
-        end_ps = np.append(start_ps[1:], max(usual_end_ps, trace.end_ps(ids)[-1]))
-        return Marks(ids, np.arange(len(ids)), start_ps, end_ps, True)
+        marks = Marks(ids, np.arange(len(ids)), trace.start_ps[ids], trace.end_ps(ids), True)
+        return self._run_on(marks, host)
+
+    def _run_on(self, marks: Marks, host: int) -> Marks:
+        """Each step lasts until the next begins, and a window's last as long as is usual."""
+        trace, start_ps = self._trace, marks.start_ps
+        windows = trace.windows.get(trace.hosts[host], np.array([[0, trace.span_ps]]))
+        window = trace.window_at(host, start_ps)
+        is_last = np.append(window[1:] != window[:-1], True)
+        if is_last.all():
+            return marks
+        period_ps = int(np.median(np.diff(start_ps)[~is_last[:-1]]))
+        usual_end_ps = np.minimum(start_ps + period_ps, windows[window, 1])
+        end_ps = np.where(is_last, usual_end_ps, np.roll(start_ps, -1))
+        return replace(marks, end_ps=np.maximum(marks.end_ps, end_ps))
+
+    def over_gaps(self, marks: Marks, host: int, activity: Intervals) -> Marks:
+        """Markers that leave out part of the loop, or only dispatch it, run on to the next."""
+        window = self._trace.window_at(host, marks.start_ps)
+        joins = window[1:] == window[:-1]
+        from_ps = marks.end_ps[:-1][joins]
+        to_ps = np.maximum(marks.start_ps[1:][joins], from_ps)
+        enough_ps = 0.1 * (marks.end_ps - marks.start_ps).sum()
+        gap_ps = np.sort(to_ps - from_ps)
+        # One silent gap may be a pause between two recordings; several are part of the loop.
+        if activity.within(from_ps, to_ps).sum() > enough_ps or gap_ps[:-1].sum() > enough_ps:
+            return self._run_on(marks, host)
+        return marks

@@ -8,28 +8,39 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..analysis.input.verdict import HostInput
-from ..trace.arrays import Array, joined, max_by
+from ..frameworks import NAMES
+from ..trace.arrays import Array, ints, joined, max_by, union
 from ..trace.frames import us
 from ..trace.intervals import Intervals
-from ..trace.model import Links, Trace
+from ..trace.model import Trace
+from .fetches import Fetches
 from .step_marks import Marks, StepFinder
-from .work import Activity, is_thread
+from .threads import Threads
+from .work import Kind, Work
 
 PARTS = ("input", "compute", "collective", "copy", "host", "idle")
 # A moment goes to the first of these that is active. An accelerator's work hides all else; on a
 # CPU, ops that run while the loop waits for input belong to the input.
 _ON_DEVICE = ("compute", "collective", "copy", "input", "host")
 _ON_CPU = ("input", "compute", "collective", "copy", "host")
+# With fewer steps than this after it, a slightly slow first step cannot be told from chance.
+_STEPS_TO_JUDGE_FIRST = 4
 
 
 @dataclass(eq=False)
 class HostSteps:
+    """A step lasts until the device has done its work, which may be after its mark has ended."""
+
     host: int
     marks: Marks
     start_ps: Array
     end_ps: Array
     parts_ps: dict[str, Array]
+
+    @property
+    def is_whole_run(self) -> bool:
+        """No steps were found, and this one stands for the host's work from first to last."""
+        return bool(self.marks.event[0] < 0)
 
     @property
     def duration_ps(self) -> Array:
@@ -46,9 +57,16 @@ class HostSteps:
 
     @cached_property
     def is_warmup(self) -> Array:
-        """The steps at the start that take much longer than the rest."""
-        is_slow = self._is_odd & (self.duration_ps > np.median(self.duration_ps))
-        return np.logical_and.accumulate(is_slow)
+        """The steps at the start that take longer than the rest, unless such steps come again."""
+        duration_ps = self.duration_ps
+        found = np.logical_and.accumulate(self._is_odd & (duration_ps > np.median(duration_ps)))
+        rest_ps = duration_ps[1:]
+        if len(rest_ps) >= _STEPS_TO_JUDGE_FIRST:
+            found[0] |= duration_ps[0] > max(rest_ps.max(), 1.25 * np.median(rest_ps))
+        later_ps = duration_ps[~found & self._is_odd]
+        if found.any() and (later_ps > 0.67 * duration_ps[found].max()).sum() >= 2:
+            found[:] = False
+        return found
 
     @property
     def is_outlier(self) -> Array:
@@ -58,90 +76,134 @@ class HostSteps:
     def typical_ps(self) -> float:
         return float(np.median(self.duration_ps[~self.is_warmup]))
 
+    @cached_property
+    def steady(self) -> Intervals:
+        """The steps after warm-up. Intersect with it to clip anything to them."""
+        return Intervals(self.start_ps, self.end_ps)[~self.is_warmup]
+
+    @cached_property
+    def steady_loop(self) -> Intervals:
+        """The same steps as the loop's thread saw them, which may be well ahead of the device."""
+        marks = self.marks
+        end_ps = np.minimum(marks.end_ps, np.append(marks.start_ps[1:], marks.end_ps[-1]))
+        return Intervals(marks.start_ps, end_ps)[~self.is_warmup]
+
     def share(self, part: str) -> float:
         """Of the time of all steps after warm-up."""
-        steady = ~self.is_warmup
-        return float(self.parts_ps[part][steady].sum() / max(self.duration_ps[steady].sum(), 1))
+        return float(self.parts_ps[part][~self.is_warmup].sum() / max(self.steady.total_ps, 1))
+
+    def share_of(self, moments: Intervals) -> float:
+        return (moments & self.steady).total_ps / max(self.steady.total_ps, 1)
 
     def step_at(self, time_ps: Array) -> Array:
         """The step that each moment falls in, or -1."""
-        step = np.searchsorted(self.start_ps, time_ps, "right") - 1
-        return np.where((step >= 0) & (time_ps <= self.end_ps[step]), step, -1)
+        return Intervals(self.start_ps, self.end_ps).at(time_ps)
 
 
-def analyse(activity: Activity, launches: Links, inputs: list[HostInput]) -> list[HostSteps]:
-    trace = activity.trace
-    finder = StepFinder(trace, inputs)
-    found = ((host, finder.find(host)) for host in range(len(trace.hosts)))
-    return [_on_host(activity, launches, inputs, host, marks) for host, marks in found if marks]
+def analyse(work: Work, threads: Threads, fetches: list[Fetches]) -> list[HostSteps]:
+    """One for each host."""
+    trace, found = work.trace, []
+    finder = StepFinder(work, threads, fetches)
+    for host in range(len(trace.hosts)):
+        waits = Intervals.of(trace, joined([each.event for each in fetches if each.host == host]))
+        marks = finder.find(host) or _whole_run(work, host)
+        is_on_thread = marks.event[0] >= 0 and trace.is_thread[trace.track[marks.event[0]]]
+        busy = _host_activity(work, threads, host, marks)
+        if is_on_thread and not marks.inferred:
+            ops = Intervals.of(trace, trace.on_host(work.on_cpu, host))
+            marks = finder.over_gaps(marks, host, waits | ops | busy)
+        start_ps, end_ps = marks.start_ps, marks.end_ps
+        if is_on_thread and work.has_device(host):
+            start_ps, end_ps = _on_device(work, host, start_ps, end_ps)
+        # Steps follow one another: one that is queued behind the last begins when that one ends.
+        end_ps = np.maximum.accumulate(end_ps)
+        start_ps = np.maximum(start_ps, np.append(0, end_ps[:-1]))
+        parts_ps = _parts(work, host, Intervals(start_ps, end_ps), waits, busy)
+        found.append(HostSteps(host, marks, start_ps, end_ps, parts_ps))
+    return found
 
 
-def _on_host(
-    activity: Activity, launches: Links, inputs: list[HostInput], host: int, marks: Marks
-) -> HostSteps:
-    trace = activity.trace
-    has_device = len(trace.on_host(activity.device_work, host)) > 0
-    work = activity.on_device if has_device else activity.on_cpu
-    ids = {part: trace.on_host(events, host) for part, events in work.items()}
-    waits = [each.calls for each in inputs if each.host == trace.hosts[host]]
-    ids["input"] = joined([ids["input"], *waits])
-    ops = trace.on_host(activity.host_work, host) if has_device else ids["input"][:0]
-    ids["host"] = joined([_loop_work(trace, marks), ops])
-    active = {part: Intervals.of(trace, events) for part, events in ids.items()}
-
-    start_ps, end_ps = marks.start_ps, marks.end_ps
-    is_on_thread = is_thread(trace.tracks[trace.track[marks.event[0]]])
-    if not marks.inferred and is_on_thread:
-        between = active["input"] if has_device else active["input"] | active["compute"]
-        end_ps = _over_gaps(start_ps, end_ps, between, trace.span_ps)
-    if has_device and is_on_thread:
-        end_ps = _until_device_is_done(trace, launches, host, start_ps, end_ps)
-    # Steps follow one another: one that is queued behind the last begins when that one ends.
-    end_ps = np.maximum.accumulate(end_ps)
-    start_ps = np.maximum(start_ps, np.append(0, end_ps[:-1]))
-
-    parts_ps = {}
-    covered, covered_ps = Intervals.of(trace, marks.event[:0]), np.zeros(len(start_ps), np.int64)
-    for part in _ON_DEVICE if has_device else _ON_CPU:
-        covered |= active[part]
-        parts_ps[part] = covered.within(start_ps, end_ps) - covered_ps
-        covered_ps += parts_ps[part]
-    parts_ps["idle"] = end_ps - start_ps - covered_ps
-    return HostSteps(host, marks, start_ps, end_ps, parts_ps)
+def _whole_run(work: Work, host: int) -> Marks:
+    trace = work.trace
+    ids = union(
+        *(trace.on_host(each, host) for each in (work.on_devices, work.on_cpu, work.compilations))
+    )
+    ids = ids if len(ids) else trace.events_of(np.flatnonzero(trace.track_host == host))
+    end_ps = trace.end_ps(ids).max(initial=0)
+    start_ps = trace.start_ps[ids].min(initial=end_ps)
+    return Marks(ints([-1]), ints([0]), ints([start_ps]), ints([end_ps]), True)
 
 
-def _loop_work(trace: Trace, marks: Marks) -> Array:
-    """What the loop's thread does in its steps, leaving out the frames around whole steps."""
-    tracks = [t for t in np.unique(trace.track[marks.event]).tolist() if is_thread(trace.tracks[t])]
-    ids = joined([np.arange(*trace.track_bounds[track : track + 2]) for track in tracks])
+def _host_activity(work: Work, threads: Threads, host: int, marks: Marks) -> Intervals:
+    """When the host is seen to do something, leaving out the frames around whole steps."""
+    trace = work.trace
+    tracks = union(
+        threads.driving(host), trace.track[trace.on_threads(marks.event[marks.event >= 0])]
+    )
+    ids = trace.events_of(tracks)
     start_ps, end_ps = trace.start_ps[ids], trace.end_ps(ids)
     first = np.minimum(np.searchsorted(marks.start_ps, start_ps), len(marks.event) - 1)
     holds_step = (start_ps <= marks.start_ps[first]) & (end_ps >= marks.end_ps[first])
-    return ids[~holds_step]
+    ids = ids[~holds_step & ~trace.is_in(ids, NAMES.bookkeeping)]
+    others = [work.compilations, *([] if work.computes_on_cpu(host) else [work.on_cpu])]
+    return Intervals.of(trace, joined([ids, *(trace.on_host(each, host) for each in others)]))
 
 
-def _over_gaps(start_ps: Array, end_ps: Array, work: Intervals, span_ps: int) -> Array:
-    """Markers that leave out the input, or only dispatch the work, run on to the next one."""
-    gap_ps = work.within(end_ps[:-1], np.maximum(start_ps[1:], end_ps[:-1]))
-    if len(gap_ps) == 0 or gap_ps.sum() <= 0.1 * (end_ps - start_ps).sum():
-        return end_ps
-    last_ps = min(start_ps[-1] + int(np.median(np.diff(start_ps))), span_ps)
-    return np.maximum(end_ps, np.append(start_ps[1:], last_ps))
-
-
-def _until_device_is_done(
-    trace: Trace, launches: Links, host: int, start_ps: Array, end_ps: Array
-) -> Array:
-    own = trace.host_of(launches.source) == host
-    launched_ps = trace.start_ps[launches.source[own]]
+def _on_device(work: Work, host: int, start_ps: Array, end_ps: Array) -> tuple[Array, Array]:
+    """A step ends when its work is done, and begins once that of earlier, unrecorded steps is."""
+    trace = work.trace
+    ids = trace.on_host(work.on_devices, host)
+    launch, done_ps = work.launch[ids], trace.end_ps(ids)
+    is_linked, launched_ps = launch >= 0, trace.start_ps[launch]
     step = np.searchsorted(start_ps, launched_ps, "right") - 1
+    window = trace.window_at(host, start_ps)
+    opens = np.append(True, window[1:] != window[:-1])
     # A launch from a worker thread can come just after its step's marker has closed.
-    slack_ps = int(np.median(end_ps - start_ps))
-    inside = (step >= 0) & (
-        launched_ps <= end_ps[step] + np.where(step < len(end_ps) - 1, slack_ps, 0)
-    )
-    done_ps = trace.end_ps(launches.target[own][inside])
-    return np.maximum(end_ps, max_by(step[inside], done_ps, len(end_ps), 0))
+    slack_ps = np.where(np.roll(opens, -1), 0, int(np.median(end_ps - start_ps)))
+    inside = is_linked & (step >= 0) & (launched_ps <= (end_ps + slack_ps)[step])
+    end_ps = np.maximum(end_ps, max_by(step[inside], done_ps[inside], len(end_ps), 0))
+
+    start_ps = start_ps.copy()
+    for first in np.flatnonzero(opens).tolist():
+        if not (own := inside & (step == first)).any():
+            continue
+        # The backlog is what runs ahead of the step's own work, on the stream that does most.
+        stream = np.bincount(trace.track[ids[own]], trace.duration_ps[ids[own]] + 1).argmax()
+        on_stream = trace.track[ids] == stream
+        earlier = on_stream & (done_ps <= trace.start_ps[ids[own & on_stream]].min())
+        start_ps[first] = done_ps[earlier].max(initial=start_ps[first])
+    return start_ps, end_ps
+
+
+def _parts(
+    work: Work, host: int, steps: Intervals, waits: Intervals, busy: Intervals
+) -> dict[str, Array]:
+    """Each device is judged by itself, and the step's parts are the mean of theirs."""
+    trace, kinds = work.trace, {kind.name: work.of_kind(kind, host) for kind in Kind}
+    devices = [trace.process_of(own[:1])[0] for own in work.devices(host)]
+    order = _ON_DEVICE if devices else _ON_CPU
+    parts_ps = {part: np.zeros(len(steps), np.int64) for part in order}
+    for device in devices or [-1]:
+        active = {
+            part: Intervals.of(
+                trace,
+                ids[
+                    (trace.process_of(ids) == device)
+                    | trace.is_thread[trace.track[ids]]
+                    | (device < 0)
+                ],
+            )
+            for part, ids in kinds.items()
+        }
+        active |= {"input": active["input"] | waits, "host": busy}
+        covered, before_ps = Intervals(), np.zeros(len(steps), np.int64)
+        for part in order:
+            covered |= active[part]
+            now_ps = covered.within(steps.start_ps, steps.end_ps)
+            parts_ps[part] += now_ps - before_ps
+            before_ps = now_ps
+    parts_ps = {part: ps // max(len(devices), 1) for part, ps in parts_ps.items()}
+    return parts_ps | {"idle": steps.length_ps - sum(parts_ps.values())}
 
 
 def frame(trace: Trace, hosts: list[HostSteps]) -> pd.DataFrame:

@@ -1,75 +1,234 @@
-"""Events sorted by what kind of work they are. Each array holds ascending event ids."""
+"""Each kernel, copy, collective and CPU op: what kind of work it is, and what launched it."""
 
 from __future__ import annotations
 
+from enum import IntEnum
 from functools import cached_property
 
-from ..frameworks import vocabulary as words
+import numpy as np
+
+from ..frameworks import GPU_WORK, NAMES, gpu_runtime, jax, pytorch, xla
+from ..hlo.events import device_ops
 from ..hlo.profile import Modules
-from ..trace.arrays import Array, union
-from ..trace.model import Trace, Track
+from ..trace.arrays import Array, codes, first_rows, groups, ints, position, union
+from ..trace.intervals import Intervals
+from ..trace.model import Links, Trace
+from . import links
 
 
-def is_thread(track: Track) -> bool:
-    return track.kind == "thread"
+class Kind(IntEnum):
+    """Named as the parts of a step that they count towards."""
+
+    compute = 0
+    collective = 1
+    copy = 2
+    input = 3
 
 
-class Activity:
+class Work:
+    """Arrays of events hold ascending ids. A track is a stream, and its process a device."""
+
     def __init__(self, trace: Trace, modules: Modules) -> None:
-        self.trace, self._modules = trace, modules
+        self.trace, self.modules = trace, modules
 
     @cached_property
-    def device_work(self) -> Array:
+    def on_devices(self) -> Array:
         """Kernels, copies and a TPU's innermost ops. A loop's op only stands for its body."""
         trace = self.trace
-        ops = trace.in_category(words.DEVICE_OPS)
-        gpus = {(track.host, track.process) for track in trace.tracks if track.kind == "stream"}
-        repeats_kernels = trace.is_on(ops, lambda track: (track.host, track.process) in gpus)
-        is_outer = trace.self_ps[ops] < trace.duration_ps[ops] // 2
-        return union(trace.in_category(words.GPU_WORK), ops[~repeats_kernels & ~is_outer])
+        ops = device_ops(trace)
+        ops = ops[trace.self_ps[ops] >= trace.duration_ps[ops] // 2]
+        queued = trace.in_category([*GPU_WORK, *NAMES.communication])
+        queued = queued[~trace.is_thread[trace.track[queued]] | trace.is_in(queued, GPU_WORK)]
+        return union(queued[~trace.is_named(queued, NAMES.device_wait)], ops)
 
     @cached_property
     def host_ops(self) -> Array:
+        """Every framework op that a thread ran."""
+        ids = self.trace.in_category(NAMES.host_ops)
+        return ids[~self.trace.is_named(ids, NAMES.not_an_op)]
+
+    @cached_property
+    def on_cpu(self) -> Array:
+        """The model's own ops, and communication that threads do themselves.
+
+        Left out are the ops of an input pipeline's threads, and those that a compiler tries out.
+        """
         trace = self.trace
-        ids = trace.in_category(words.XLA_HOST_OPS | words.TORCH_OPS | words.ONNX_OPS)
-        return ids[~trace.is_named(ids, words.ANNOTATION_NAME.match)]
+        ids = union(
+            self.host_ops,
+            trace.on_threads(self.modules.events.event),
+            self.thread_collectives,
+        )
+        ids = ids[~trace.is_on(ids, lambda track: NAMES.input_thread(track.name))]
+        if len(self.compilations):
+            ids = ids[trace.ancestor(ids, self.compilations) < 0]
+            ids = np.setdiff1d(ids, self.compilations, assume_unique=True)
+        return ids
 
     @cached_property
-    def host_work(self) -> Array:
-        """The model's own ops on the CPU: those of the input pipeline's threads are left out."""
-        trace, compiled = self.trace, self._modules.events.event
-        ids = self.host_ops
-        if len(compiled):
-            ids = union(ids, compiled[trace.is_on(compiled, is_thread)])
-        is_input = trace.is_on(ids, lambda track: track.name.startswith(words.INPUT_THREAD))
-        return ids[~is_input]
-
-    def split(self, ids: Array) -> dict[str, Array]:
-        """Work, by the part of a step that it counts towards."""
+    def thread_collectives(self) -> Array:
         trace = self.trace
-        is_collective = trace.is_named(ids, words.COLLECTIVE.match)
-        is_input = trace.is_named(ids, words.DEVICE_INPUT.match)
-        is_copy = trace.category_mask(words.GPU_WORK - words.KERNELS)[trace.category[ids]]
-        is_copy |= trace.is_named(ids, words.DEVICE_COPY.match)
-        return {
-            "compute": ids[~(is_collective | is_copy | is_input)],
-            "collective": ids[is_collective],
-            "copy": ids[is_copy],
-            "input": ids[is_input],
-        }
-
-    @cached_property
-    def on_device(self) -> dict[str, Array]:
-        return self.split(self.device_work)
-
-    @cached_property
-    def on_cpu(self) -> dict[str, Array]:
-        return self.split(self.host_work)
-
-    @cached_property
-    def syncs(self) -> Array:
-        return self.trace.named(words.SYNC_CALL.match)
+        stated = trace.in_category(NAMES.communication)
+        return trace.on_threads(union(trace.named(NAMES.host_collective), stated))
 
     @cached_property
     def compilations(self) -> Array:
-        return self.trace.named(words.COMPILATION.match)
+        """The outermost events in which a program is traced, compiled or tuned."""
+        trace = self.trace
+        ids = trace.on_threads(trace.named(NAMES.compilation))
+        if len(ids):
+            # A jitted call that compiles spends the rest of its time on tracing and lowering.
+            ids = union(ids, trace.ancestor(ids, trace.outermost(trace.named(jax.CALL.match))))
+        ids = union(ids, self.benchmarks)
+        return trace.outermost(ids[ids >= 0])
+
+    @cached_property
+    def benchmarks(self) -> Array:
+        """Convolutions in which cuDNN timed its algorithms on a new shape."""
+        trace = self.trace
+        syncs = trace.named(gpu_runtime.EVENT_SYNC)
+        if not len(syncs):
+            return syncs
+        around = np.unique(trace.ancestor(syncs, trace.named(pytorch.CUDNN_CONVOLUTION)))
+        return around[around >= 0]
+
+    @cached_property
+    def launches(self) -> Links:
+        return links.launch_links(self.trace)
+
+    @cached_property
+    def launch_calls(self) -> Array:
+        return links.launch_calls(self.trace)
+
+    def lost_launches(self, host: int) -> int:
+        """How many of a host's launches have no kernel."""
+        trace = self.trace
+        calls = trace.on_host(self.launch_calls, host)
+        inner = trace.on_host(np.unique(self.launches.source), host)
+        is_linked = np.isin(calls, union(inner, trace.ancestor(inner, calls)))
+        if is_linked.any():
+            return int((~is_linked).sum())
+        # Without ids to link them by, only the counts can be compared.
+        return max(len(calls) - len(trace.on_host(self.on_devices, host)), 0)
+
+    def lacks_kernels(self, host: int) -> bool:
+        """Whether enough are missing to make a device look idle. Stopping always loses a few."""
+        return self.lost_launches(host) > 0.05 * len(self.trace.on_host(self.launch_calls, host))
+
+    @cached_property
+    def launch(self) -> Array:
+        """By event id: the call that launched it, or -1. A TPU's op has its module's."""
+        trace = self.trace
+        launch = np.full(len(trace), -1, np.int32)
+        launch[self.launches.target] = self.launches.source
+        runs, work = trace.in_category(NAMES.module_runs), self.on_devices
+        runs = runs[launch[runs] >= 0]
+        ops = work[launch[work] < 0] if len(runs) else runs
+        for device, at in groups(trace.process_of(ops)):
+            own = trace.in_time_order(runs[trace.process_of(runs) == device])
+            run = Intervals(trace.start_ps[own], trace.end_ps(own)).at(trace.start_ps[ops[at]])
+            launch[ops[at]] = np.append(launch[own], -1)[run]
+        return launch
+
+    @cached_property
+    def kind(self) -> Array:
+        """By event id: its `Kind`, or -1 if it is no work."""
+        kind = np.full(len(self.trace), -1, np.int8)
+        for ids in (self.on_devices, self.on_cpu):
+            kind[ids] = self._kinds(ids)
+        kind[self.thread_collectives] = Kind.collective
+        return kind
+
+    def _kinds(self, ids: Array) -> Array:
+        trace = self.trace
+        # Events of one name do the same, so the first of each speaks for the rest.
+        alike = codes(trace.name[ids], trace.category[ids])
+        first = ids[first_rows(alike)]
+        kind = np.full(len(first), Kind.compute, np.int8)
+        is_copy = trace.is_in(first, NAMES.copies + NAMES.fills)
+        kind[is_copy | trace.is_named(first, NAMES.device_copy)] = Kind.copy
+        kind[trace.is_named(first, NAMES.device_input)] = Kind.input
+        kind[self._are_collectives(first)] = Kind.collective
+        result: Array = kind[alike]
+        return result
+
+    def _are_collectives(self, ids: Array) -> Array:
+        """By what the trace states and, where it states nothing, by name."""
+        trace = self.trace
+        is_kernel = trace.is_in(ids, NAMES.kernels)
+        found = trace.is_named(ids, NAMES.collective_op)
+        found[is_kernel] |= trace.is_named(ids[is_kernel], NAMES.collective_kernel)
+        category = self._hlo_categories(ids)
+        for row in np.flatnonzero(category != "").tolist():
+            if not xla.OPAQUE_CATEGORY(category[row]):
+                found[row] = False
+            found[row] |= xla.COLLECTIVE_CATEGORY(category[row])
+        on_device = ~trace.is_thread[trace.track[ids]]
+        for key in filter(trace.args.may_have, NAMES.collective_keys):
+            found[on_device] |= trace.arg(ids[on_device], key).texts() != ""
+        result: Array = found | trace.is_in(ids, NAMES.communication)
+        return result
+
+    def _hlo_categories(self, ids: Array) -> Array:
+        trace, ran = self.trace, self.modules.events
+        category = np.full(len(ids), "", object)
+        if trace.args.may_have(xla.HLO_CATEGORY_KEY):
+            category = trace.arg(ids, xla.HLO_CATEGORY_KEY).texts()
+        # Parsing a module takes time, so only those that mention a collective are asked.
+        opcodes = [opcode.encode() for opcode in xla.COLLECTIVE_OPCODES]
+        asked = {name for name, proto in trace.programs.items() if any(o in proto for o in opcodes)}
+        at = position(ran.event, ids)
+        for row in np.flatnonzero((category == "") & (at >= 0)).tolist() if asked else ():
+            op = ran.op[at[row]]
+            if ran.module[op] in asked:
+                described = self.modules.describe(ran.module[op], ran.instruction[op])
+                category[row] = described.opcode if described else ""
+        return category
+
+    def is_heavy_math(self, event: int) -> bool:
+        """Whether it is a matmul, a convolution or fused attention, by any name that it has."""
+        trace, launch = self.trace, self.launch[event]
+        op = trace.ancestor(ints([launch]), self.host_ops)[0] if launch >= 0 else -1
+        said = trace.args.of(event)
+        names = [trace.names[trace.name[each]] for each in (event, op) if each >= 0]
+        names += [
+            str(said[key]) for key in (xla.HLO_CATEGORY_KEY, *NAMES.op_name_keys) if key in said
+        ]
+        ran = self.modules.events.op_of(event)
+        if described := ran and self.modules.describe(*ran):
+            names += [described.opcode, described.op_name]
+        return any(map(NAMES.heavy_math, names))
+
+    def has_device(self, host: int) -> bool:
+        return len(self.trace.on_host(self.on_devices, host)) > 0
+
+    @cached_property
+    def unread_devices(self) -> Array:
+        """Events in a process that is named like a device, of which none is understood."""
+        trace = self.trace
+        ids = trace.on_tracks(lambda track: gpu_runtime.DEVICE_PROCESS(track.process))
+        ids = ids[~np.isin(trace.host_of(ids), trace.host_of(self.on_devices))]
+        return ids[~trace.is_in(ids, NAMES.bookkeeping) & (trace.duration_ps[ids] > 0)]
+
+    def computes_on_cpu(self, host: int) -> bool:
+        signs = (self.on_devices, self.unread_devices, self.launch_calls)
+        return not any(len(self.trace.on_host(each, host)) for each in signs)
+
+    def of_kind(self, kind: Kind, host: int) -> Array:
+        """A host's work. Beside a device, the CPU's ops only hand work over, and do not count."""
+        trace = self.trace
+        if self.computes_on_cpu(host):
+            ids = trace.on_host(self.on_cpu, host)
+        else:
+            ids = union(
+                *(trace.on_host(each, host) for each in (self.on_devices, self.thread_collectives))
+            )
+        return ids[self.kind[ids] == kind]
+
+    def devices(self, host: int) -> list[Array]:
+        """The work of each device, leaving out any that is barely used."""
+        trace = self.trace
+        work = trace.on_host(self.on_devices, host)
+        each = [work[at] for _, at in groups(trace.process_of(work))]
+        busy_ps = [trace.duration_ps[own].sum() for own in each]
+        return [own for own, ps in zip(each, busy_ps, strict=True) if ps >= 0.01 * max(busy_ps)]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..frameworks.recorders import FREE_SPANS, PYTHON_FRAMES
-from ..frameworks.vocabulary import CORRELATION_KEYS, GPU_CALLS, GPU_WORK
+from ..frameworks import GPU_WORK, NAMES
+from ..frameworks.recorders import FREE_SPANS
 from ..trace.arrays import Array, codes, first_rows
 from ..trace.model import Trace
 
@@ -14,7 +14,7 @@ def are_expected(trace: Trace, earlier: Array, later: Array) -> Array:
     """For pairs of events that overlap on a track without nesting: which do so by design."""
     first, second = trace.category[earlier], trace.category[later]
     is_free = trace.category_mask(FREE_SPANS)
-    has_own_tracer = trace.category_mask(PYTHON_FRAMES | GPU_CALLS | GPU_WORK)
+    has_own_tracer = trace.category_mask([*NAMES.python_calls, *NAMES.runtime_calls, *GPU_WORK])
     expected: Array = is_free[first] | is_free[second]
     expected |= (first != second) & (has_own_tracer[first] | has_own_tracer[second])
     # A device's other lines are drawn from its kernels, and overlap where they do.
@@ -31,6 +31,6 @@ def _timed_by_gpu(trace: Trace, kernels: Array) -> Array:
     ended, and the branches of a CUDA graph are all filed under the stream that launched it.
     """
     stream = codes(trace.track[kernels])
-    columns = trace.args.get(kernels[first_rows(stream)], CORRELATION_KEYS).values()
+    columns = trace.args.get(kernels[first_rows(stream)], NAMES.correlation_keys).values()
     result: Array = np.logical_or.reduce([column.ints()[1] for column in columns])[stream]
     return result

@@ -7,5 +7,3 @@
 FREE_SPANS = frozenset(
     {"user_annotation", "gpu_user_annotation", "cuda_sync", "Trace", "overhead", "host"}
 )
-# The Python tracer's frames nest in one another, but an op can begin in one and end in another.
-PYTHON_FRAMES = frozenset({"python_function"})

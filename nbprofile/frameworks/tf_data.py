@@ -17,6 +17,24 @@ _ASYNC = {
 }
 # In these, `[n]` picks one of several inputs. Elsewhere it counts instances of one inner dataset.
 _BRANCHING = {"Zip", "Concatenate", "DirectedInterleave", "WeightedFlatMap", "ChooseFastest"}
+# Stages that hand elements over through a buffer, with a Produce and a Consume event for each.
+BUFFERED = (
+    "Prefetch",
+    "ParallelInterleave",
+    "ParallelMap",
+    "MapAndBatch",
+    "ParseExample",
+    "ParallelBatch",
+)
+# Stages that get their elements from outside, which may be another pipeline in the profile.
+READS_PIPELINES = ("Generator", "DataService")
+# The one thread of tf.data's own on which a training loop's call can run.
+GET_NEXT_THREAD = "tf_data_iterator_get_next"
+# The call that starts a parallel stage's function on another pool.
+FUNCTION_START = "InstantiatedCapturedFunction::RunAsync"
+# The arguments that tell how a stage is set up, the most telling first, and those that do not.
+SETTINGS = ("parallelism", "cycle_length", "batch_size", "buffer_size", "buffer_limit")
+NOT_SETTINGS = frozenset({"id", "parent_id", "name", "group_id", "is_eager", "step_name"})
 _INDEXED = re.compile(r"(\w+)((?:\[\d+\])+)")
 # A prefetch onto a device reads the host's pipeline through a generator.
 _DEVICE_SOURCE = re.compile(r"Iterator(::Root)?::Prefetch::Generator")

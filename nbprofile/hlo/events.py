@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..frameworks.vocabulary import GPU_WORK
+from ..frameworks import GPU_WORK, NAMES
 from ..trace.arrays import Array, Interner, codes, first_rows, groups, ints, position, sum_by
 from ..trace.model import MAX_TIME_PS, Trace
 from ..trace.nesting import parents
@@ -61,12 +61,12 @@ def split_name(name: str) -> tuple[str, int | None]:
 
 
 def hlo_events(trace: Trace) -> HloEvents:
-    event = _device_ops(trace)
+    event = device_ops(trace)
     if trace.args.may_have("hlo_op"):
         event = np.unique(np.concatenate([event, trace.in_category(GPU_WORK), _cpu_ops(trace)]))
     if not len(event):
         return HloEvents()
-    is_line_op = trace.category_mask(["xla_op"])[trace.category[event]]
+    is_line_op = trace.category_mask(NAMES.device_ops)[trace.category[event]]
     args = trace.args.get(event, ["hlo_op", "hlo_module", "program_id"])
     named, module = args["hlo_op"].texts(), args["hlo_module"].texts()
     named[is_line_op] = np.array(trace.names, object)[trace.name[event[is_line_op]]]
@@ -120,12 +120,11 @@ def _instruction_name(recorded: str, is_line_op: bool) -> str:
     return recorded.rpartition("::")[2]
 
 
-def _device_ops(trace: Trace) -> Array:
+def device_ops(trace: Trace) -> Array:
     """Events on op lines. Beside a GPU's streams, such a line only repeats the kernels."""
-    ops = trace.in_category(["xla_op"])
-    gpus = {(track.host, track.process) for track in trace.tracks if track.kind == "stream"}
-    repeats = np.array([(track.host, track.process) in gpus for track in trace.tracks], bool)
-    return ops[~repeats[trace.track[ops]]]
+    ops = trace.in_category(NAMES.device_ops)
+    gpus = trace.track_process[[track.kind == "stream" for track in trace.tracks]]
+    return ops[~np.isin(trace.process_of(ops), gpus)]
 
 
 def _cpu_ops(trace: Trace) -> Array:
@@ -151,7 +150,7 @@ def _enclosing_modules(trace: Trace, ops: Array) -> Array:
     found = np.full(len(ops), "", object)
     if not len(ops):
         return found
-    runs, names = trace.in_category(["xla_module"]), np.array(trace.names, object)
+    runs, names = trace.in_category(NAMES.module_runs), np.array(trace.names, object)
     for number, rows in groups(trace.track_process[trace.track[ops]]):
         own = runs[trace.track_process[trace.track[runs]] == number]
         if len(own):

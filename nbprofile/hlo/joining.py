@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..frameworks.vocabulary import KERNELS
+from ..frameworks import NAMES
 from ..trace.arrays import Array
 from ..trace.model import Trace
 from .events import HloEvents
@@ -54,7 +54,7 @@ def _replayed(trace: Trace, events: HloEvents) -> Array:
     """Which ops stand for a whole command buffer."""
     marked = np.array([name.startswith("command_buffer") for name in events.instruction])
     keys = [key for key in _GRAPH_KEYS if trace.args.may_have(key)]
-    rows = np.flatnonzero(trace.category_mask(KERNELS)[trace.category[events.event]])
+    rows = np.flatnonzero(trace.category_mask(NAMES.kernels)[trace.category[events.event]])
     for column in trace.args.get(events.event[rows], keys).values() if keys else ():
         # Where the graph's kernels do name their instructions, nothing is lost.
         for op in np.unique(events.op[rows[column.ints()[0] != 0]]).tolist():

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..analysis.input import verdict
 from ..profile import Profile
+from . import columns as col
 from .tables import Table
 
 _NEGLIGIBLE_SHARE = 0.005
@@ -14,14 +15,18 @@ _NEGLIGIBLE_SHARE = 0.005
 def bottlenecks(profile: Profile) -> Table:
     inputs = profile.analyses.inputs
     pairs = verdict.across_hosts(inputs)
-    frame = verdict.table(inputs).assign(
+    frame = verdict.table(inputs, profile.trace.hosts).assign(
         name=[cause.label for _, cause in pairs],
         advice=pd.Series([cause.advice for _, cause in pairs], dtype=object),
     )
     frame.loc[frame["wait_share"] < _NEGLIGIBLE_SHARE, "advice"] = None
-    columns = {"host": "Host"} if len(profile.trace.hosts) > 1 else {}
-    columns |= {"name": "Stage", "wait_share": "Steps wait", "wait_us": "In all"}
+    columns = {"host": col.text("Host")} if len(profile.trace.hosts) > 1 else {}
+    columns |= {
+        "name": col.text("Stage"),
+        "wait_share": col.share("Steps wait"),
+        "wait_us": col.time("In all"),
+    }
     if frame["pipeline"].nunique() > 1:
-        columns["pipeline"] = "Pipeline"
-    columns |= {"speedup": "If cured", "advice": "What to change"}
+        columns["pipeline"] = col.text("Pipeline")
+    columns |= {"speedup": col.ratio("If cured"), "advice": col.advice("What to change")}
     return Table("Bottlenecks", frame, columns, lambda row: pairs[row][1].events)

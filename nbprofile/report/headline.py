@@ -1,44 +1,127 @@
-"""What the widget opens on: a headline, and the tables that back it."""
+"""The sentence that a run opens on."""
 
 from __future__ import annotations
 
-import pandas as pd
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from .. import units
-from ..execution.steps import PARTS
+from ..execution.steps import HostSteps
+from ..execution.work import Kind
+from ..findings import phrases
+from ..findings.finding import Finding
 from ..profile import Profile
 from ..trace.frames import us
-from ..units import shorten
-from .bottlenecks import bottlenecks
-from .tables import Table, by_name
+
+_MAX_CHARS = 500
+# The hardware is busy if it computes for this share of the steps. A CPU also runs the loop itself.
+_BUSY_DEVICE, _BUSY_CPU = 0.8, 0.65
+_PART_WORDS = {
+    "input": "waiting for input",
+    "compute": "compute",
+    "collective": "collectives",
+    "copy": "copies",
+    "host": "host work",
+}
+_LOSSES = {
+    "cut_short": "the file is cut short",
+    "broken_compression": "the file's compression is damaged",
+    "unreadable_file": "a file could not be read",
+    "lost_packets": "the tracer lost some of its records",
+    "profiler_error": "the profiler reported an error",
+    "event_cap": "the profiler stopped at its limit",
+    "no_device_events": "none of the GPU's work was recorded",
+    "unread_device_events": "the device's events are of a kind that cannot be read",
+    "launches_without_kernels": "launches have no kernels",
+    "other_clock": "some of the device's events were on another clock",
+}
 
 
-def headline(profile: Profile) -> dict[str, str]:
-    analyses, verdict = profile.analyses, profile.input
-    of_input = verdict.summary if verdict.input_bound is not None else ""
-    if profile.findings:
-        text = profile.findings[0].title
-        return {"text": shorten(text, 500), "more": of_input * (of_input != text), "tone": "bad"}
-    if analyses.execution.steps:
-        steps = max(analyses.execution.steps, key=lambda each: each.typical_ps)
-        part = max(PARTS, key=steps.share)
-        count, typical = len(steps.start_ps), units.duration(us(steps.typical_ps))
-        share = units.percent(steps.share(part))
-        facts = f"{units.counted(count, 'step')} of about {typical}, {share} {part}."
-        return {"text": of_input or "Nothing stands out.", "more": facts, "tone": "good"}
-    trace = profile.trace
-    facts = f"{units.counted(len(trace), 'event')} in {units.duration(us(trace.span_ps))}."
-    return {"text": of_input or facts, "more": "No training steps were found.", "tone": "plain"}
+class Headline(NamedTuple):
+    text: str
+    more: str
+    tone: Literal["good", "bad", "plain"]
 
 
-def dock_tables(profile: Profile) -> dict[str, Table]:
-    """The one that backs the headline comes first."""
-    analyses = profile.analyses
-    found = profile.findings
-    tables = {"bottlenecks": bottlenecks(profile)} if analyses.inputs else {}
-    if any(each.kind != "input" for each in found):
-        frame = pd.DataFrame(found).drop(columns="events")
-        columns = {"title": "Finding", "saving_share": "At stake", "advice": "What to change"}
-        table = {"findings": Table("Findings", frame, columns, lambda row: found[row].events)}
-        tables = tables | table if found[0].kind == "input" else table | tables
-    return tables or {"names": by_name(profile.trace, None, "Most time")}
+def headline(profile: Profile) -> Headline:
+    text, more, tone = _verdict(profile)
+    if loss := _loss(profile):
+        # What is left of the trace is a weaker guide than its verdict sounds.
+        text, more, tone = f"Events are missing: {loss}.", f"Of what is there: {text}", "bad"
+    return Headline(units.shorten(text, _MAX_CHARS), units.shorten(more, _MAX_CHARS), tone)
+
+
+def with_gain(finding: Finding) -> str:
+    if not finding.gain or finding.speedup < 1.05:
+        return finding.title
+    return f"{finding.title} {units.times(finding.speedup)} faster {finding.gain}."
+
+
+def _loss(profile: Profile) -> str:
+    kinds, work = {notice.kind for notice in profile.notices}, profile.execution.work
+    if not any(map(work.lacks_kernels, range(len(profile.trace.hosts)))):
+        kinds.discard("launches_without_kernels")
+    return next((words for kind, words in _LOSSES.items() if kind in kinds), "")
+
+
+def _verdict(profile: Profile) -> Headline:
+    execution, trace = profile.execution, profile.trace
+    steps = max(execution.steps, key=lambda each: each.typical_ps, default=None)
+    lasting = [each for each in profile.findings if not (each.is_one_off and steps)]
+    if lasting:
+        others = len(profile.findings) - 1
+        more = [
+            _facts(steps) if steps else "",
+            f"{units.counted(others, 'more finding')}." * bool(others),
+        ]
+        return Headline(with_gain(lasting[0]), " ".join(filter(None, more)), "bad")
+    of_input = profile.analyses.input.summary * (profile.analyses.input.input_bound is not None)
+    if steps is None:
+        facts = f"{units.counted(len(trace), 'event')} in {units.duration(us(trace.span_ps))}."
+        return Headline(facts, f"No training steps were found. {of_input}".strip(), "plain")
+    more_text = " ".join(
+        filter(None, [_facts(steps), *(f.title for f in profile.findings[:1]), of_input])
+    )
+    on_device = execution.work.has_device(steps.host)
+    if (busy := steps.share("compute")) >= (_BUSY_DEVICE if on_device else _BUSY_CPU):
+        hardware = "accelerator" if on_device else "CPU"
+        leader = _leader(profile, steps)
+        text = f"The {hardware} computes for {units.percent(busy)} of step time{leader}."
+        is_checked = all(notice.kind != "rule_failed" for notice in profile.notices)
+        return Headline(
+            text + " Nothing else stands out." * is_checked,
+            more_text,
+            "good" if is_checked else "plain",
+        )
+    return Headline(_where_time_goes(profile, steps), more_text, "plain")
+
+
+def _facts(steps: HostSteps) -> str:
+    count, typical = len(steps.start_ps), units.duration(us(steps.typical_ps))
+    return f"{units.counted(count, 'step')} of about {typical}."
+
+
+def _leader(profile: Profile, steps: HostSteps) -> str:
+    trace, work = profile.trace, profile.execution.work
+    ids = work.of_kind(Kind.compute, steps.host)
+    compiled = np.intersect1d(ids, profile.execution.modules.events.event)
+    ids = compiled if len(compiled) and not work.has_device(steps.host) else ids
+    event = int(ids[np.bincount(trace.name[ids], trace.self_ps[ids])[trace.name[ids]].argmax()])
+    name = (
+        "matmuls or convolutions" if work.is_heavy_math(event) else phrases.event_name(trace, event)
+    )
+    return f", led by {name}"
+
+
+def _where_time_goes(profile: Profile, steps: HostSteps) -> str:
+    shares = sorted(
+        ((steps.share(part), words) for part, words in _PART_WORDS.items()), reverse=True
+    )
+    parts = [f"{units.percent(share)} {words}" for share, words in shares if share >= 0.05]
+    if (idle := steps.share("idle")) >= 0.05:
+        parts.append(f"{units.percent(idle)} unexplained")
+    option = phrases.naming_option(profile.analyses) * (idle + steps.share("host") > 0.2)
+    return (
+        f"No one cause stands out. Step time is {', '.join(parts) or 'too short to split'}.{option}"
+    )

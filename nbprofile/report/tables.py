@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 
 from .. import units
-from ..findings.advice import Advice
+from ..advice import Advice
+from ..frameworks import NAMES
 from ..trace.arrays import Array
 from ..trace.frames import us
 from ..trace.model import Trace
+from . import columns as col
+from .columns import Columns
 
 PAGE_ROWS = 50
-_UNITS = {"_us": "us", "share": "share", "bytes": "bytes", "speedup": "ratio", "advice": "advice"}
 
 
 @dataclass(eq=False)
@@ -25,23 +27,17 @@ class Table:
 
     title: str
     frame: pd.DataFrame
-    columns: dict[str, str]
-    """Headings by column. How a column's name ends gives its unit."""
+    columns: Columns
     events: Callable[[int], Array] | None = None
     """All the events behind the row at a position."""
     page_rows: int = PAGE_ROWS
 
-    def unit(self, column: str) -> str:
-        if column.startswith("delta"):
-            return "delta"
-        named = (unit for ending, unit in _UNITS.items() if column.endswith(ending))
-        is_number = self.frame[column].dtype.kind in "iuf"
-        return next(named, "number" if is_number else "text")
-
     def texts(self, rows: int) -> list[list[str]]:
         """The first rows, as people read them."""
         records = self.frame.head(rows).to_dict("records")
-        return [[cell_text(each[c], self.unit(c)) for c in self.columns] for each in records]
+        return [
+            [cell_text(each[key], c.unit) for key, c in self.columns.items()] for each in records
+        ]
 
 
 def cell_text(value: Any, unit: str) -> str:
@@ -63,19 +59,20 @@ def cell_text(value: Any, unit: str) -> str:
 
 
 def by_name(trace: Trace, ids: Array | None, title: str) -> Table:
-    """Count, total and self time for each name among some events, or among all."""
-    rows = slice(None) if ids is None else ids
-    name, size = trace.name[rows], len(trace.names)
+    """Count, total and self time for each name among some events, or among all of the job's."""
+    if ids is None:
+        # The profiler's own span around the whole recording would always lead.
+        ids = np.flatnonzero(~trace.category_mask(NAMES.bookkeeping).take(trace.category))
+    name, size = trace.name[ids], len(trace.names)
     counts = np.bincount(name, minlength=size)
     first = trace.name_sample.copy()
-    if ids is not None:
-        first[name[::-1]] = ids[::-1]
+    first[name[::-1]] = ids[::-1]
     frame = pd.DataFrame(
         {
             "name": trace.names,
             "count": counts,
-            "total_us": us(np.bincount(name, trace.duration_ps[rows], size)),
-            "self_us": us(np.bincount(name, trace.self_ps[rows], size)),
+            "total_us": us(np.bincount(name, trace.duration_ps[ids], size)),
+            "self_us": us(np.bincount(name, trace.self_ps[ids], size)),
             "event": first,
         }
     )[counts > 0].sort_values("self_us", ascending=False, kind="stable")
@@ -83,8 +80,14 @@ def by_name(trace: Trace, ids: Array | None, title: str) -> Table:
     frame["share"] = frame["self_us"] / max(frame["self_us"].sum(), 1e-9)
 
     def events(row: int) -> Array:
-        found = np.flatnonzero(trace.name[rows] == frame.index[row])
-        return found if ids is None else ids[found]
+        return ids[name == frame.index[row]]
 
-    columns = {"name": "Name", "share": "Share", "self_us": "Self", "total_us": "Total"}
-    return Table(title, frame, columns | {"count": "Count", "mean_us": "Mean"}, events)
+    columns = {
+        "name": col.text("Name"),
+        "share": col.share("Share"),
+        "self_us": col.time("Self"),
+        "total_us": col.time("Total"),
+    }
+    return Table(
+        title, frame, columns | {"count": col.number("Count"), "mean_us": col.time("Mean")}, events
+    )

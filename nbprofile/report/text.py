@@ -21,12 +21,12 @@ def printable(text: str) -> str:
 def table(shown: Table, rows: int) -> str:
     """Its title, its headings and its first rows, in aligned columns."""
     columns, body = [], shown.texts(rows)
-    for i, (column, heading) in enumerate(shown.columns.items()):
+    for i, (heading, unit) in enumerate(shown.columns.values()):
         texts = [row[i] for row in body]
         if not any(texts):
             continue
         cells = [printable(shorten(text, _MAX_CELL)) for text in (heading, *texts)]
-        align = str.ljust if shown.unit(column) == "text" else str.rjust
+        align = str.ljust if unit == "text" else str.rjust
         columns.append([align(cell, max(map(len, cells))) for cell in cells])
     more = f" (first {rows} of {len(shown.frame):,})" * (len(shown.frame) > rows)
     lines = ["  " + "  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
@@ -43,7 +43,7 @@ def facts(profile: Profile) -> str:
 
 def overview(profile: Profile) -> str:
     try:
-        verdict = headline(profile)["text"]
+        verdict = headline(profile).text
     except Exception as error:
         # The frames and the timeline may be fine, so this must not keep them from the user.
         verdict = sentence(error)

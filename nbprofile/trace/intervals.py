@@ -1,49 +1,87 @@
-"""Sets of moments, as sorted intervals that do not touch. Overlapping work is counted once."""
+"""Sets of moments, as sorted intervals that do not overlap. Overlapping work is counted once."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, ints, ranges
 from .model import Trace
 
+_FAR_PS = 2**62
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Intervals:
-    start_ps: Array
-    end_ps: Array
+    start_ps: Array = field(default_factory=ints)
+    end_ps: Array = field(default_factory=ints)
 
     @classmethod
-    def union(cls, start_ps: Array, end_ps: Array) -> Intervals:
+    def union(cls, start_ps: Array, end_ps: Array, bridge_ps: int = 0) -> Intervals:
+        """Gaps of up to `bridge_ps` are closed."""
         order = np.argsort(start_ps, kind="stable")
         start_ps, reach_ps = start_ps[order], np.maximum.accumulate(end_ps[order])
         opens = np.ones(len(order), bool)
-        opens[1:] = start_ps[1:] > reach_ps[:-1]
+        opens[1:] = start_ps[1:] > reach_ps[:-1] + bridge_ps
         return cls(start_ps[opens], reach_ps[np.roll(opens, -1)])
 
     @classmethod
     def of(cls, trace: Trace, ids: Array) -> Intervals:
         return cls.union(trace.start_ps[ids], trace.end_ps(ids))
 
+    def __len__(self) -> int:
+        return len(self.start_ps)
+
+    def __getitem__(self, which: Array) -> Intervals:
+        return Intervals(self.start_ps[which], self.end_ps[which])
+
     def __or__(self, other: Intervals) -> Intervals:
-        if not len(other.start_ps):
-            return self
+        if not len(other) or not len(self):
+            return self if len(self) else other
         starts, ends = (self.start_ps, other.start_ps), (self.end_ps, other.end_ps)
         return Intervals.union(np.concatenate(starts), np.concatenate(ends))
 
+    def __and__(self, other: Intervals) -> Intervals:
+        first = np.searchsorted(other.end_ps, self.start_ps, "right")
+        counts = np.maximum(np.searchsorted(other.start_ps, self.end_ps) - first, 0)
+        own, theirs = np.repeat(np.arange(len(self)), counts), ranges(first, counts)
+        both = Intervals(
+            np.maximum(self.start_ps[own], other.start_ps[theirs]),
+            np.minimum(self.end_ps[own], other.end_ps[theirs]),
+        )
+        return both[both.length_ps > 0]
+
+    def __sub__(self, other: Intervals) -> Intervals:
+        other = other[other.length_ps > 0]
+        return self & Intervals(
+            np.append(-_FAR_PS, other.end_ps), np.append(other.start_ps, _FAR_PS)
+        )
+
+    @property
+    def length_ps(self) -> Array:
+        return self.end_ps - self.start_ps
+
     @property
     def total_ps(self) -> int:
-        return int((self.end_ps - self.start_ps).sum())
+        return int(self.length_ps.sum())
+
+    @property
+    def widest(self) -> tuple[int, int]:
+        at = self.length_ps.argmax()
+        return int(self.start_ps[at]), int(self.end_ps[at])
+
+    def at(self, time_ps: Array) -> Array:
+        """The interval that each moment is in, or -1. An interval does not hold its end."""
+        found = np.searchsorted(self.start_ps, time_ps, "right") - 1
+        return np.where(time_ps < np.append(self.end_ps, -_FAR_PS)[found], found, -1)
 
     def before(self, time_ps: Array) -> Array:
         """How much of the set lies before each time."""
-        so_far_ps = np.append(0, np.cumsum(self.end_ps - self.start_ps))
+        so_far_ps = np.append(0, np.cumsum(self.length_ps))
         begun = np.searchsorted(self.start_ps, time_ps)
-        return so_far_ps[begun] - np.maximum(np.append(0, self.end_ps)[begun] - time_ps, 0) * (
-            begun > 0
-        )
+        to_come_ps = np.maximum(np.append(0, self.end_ps)[begun] - time_ps, 0) * (begun > 0)
+        return so_far_ps[begun] - to_come_ps
 
     def within(self, from_ps: Array, to_ps: Array) -> Array:
         """How much of the set lies in each range."""

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .args import Args
-from .arrays import Array, Interner, ints, nearest_marked, ranges
+from .args import Args, Column
+from .arrays import Array, Interner, groups, ints, nearest_marked, ranges
 from .notices import Notices
 
 PS_PER_US = 1_000_000
@@ -59,6 +59,8 @@ class Trace:
     """Events are ordered by track, then start, longer first; an event's position is its id.
 
     So a track's events are contiguous, and so are a host's, and a parent precedes its children.
+    Everything that computes knows a host by its position in `hosts`, and a process or a device by
+    its number in `track_process`. Their names are for tracks, frames and sentences.
     """
 
     tracks: list[Track]
@@ -114,6 +116,11 @@ class Trace:
         return ints([numbers[track.host, track.process] for track in self.tracks])
 
     @cached_property
+    def is_thread(self) -> Array:
+        """Which tracks are CPU threads."""
+        return np.array([track.kind == "thread" for track in self.tracks], bool)
+
+    @cached_property
     def track_bounds(self) -> Array:
         """Track i holds the ids from `track_bounds[i]` up to `track_bounds[i + 1]`."""
         return np.searchsorted(self.track, np.arange(len(self.tracks) + 1, dtype=self.track.dtype))
@@ -140,9 +147,21 @@ class Trace:
         """Which of `ids` are on a track that passes the test."""
         return np.array([bool(test(track)) for track in self.tracks], bool)[self.track[ids]]
 
+    def on_threads(self, ids: Array) -> Array:
+        return ids[self.is_thread[self.track[ids]]]
+
+    def is_in(self, ids: Array, categories: Collection[str]) -> Array:
+        """Which of `ids` have one of these categories."""
+        return self.category_mask(categories)[self.category[ids]]
+
     def is_named(self, ids: Array, test: Callable[[str], object]) -> Array:
         """Which of `ids` have a name that passes the test."""
-        return self.name_mask(test)[self.name[ids]] if len(ids) else np.zeros(0, bool)
+        name = self.name[ids]
+        passes = np.zeros(len(self.names), bool)
+        passes[name] = True
+        used = np.flatnonzero(passes)
+        passes[used] = [bool(test(self.names[each])) for each in used.tolist()]
+        return passes[name]
 
     def in_time_order(self, ids: Array) -> Array:
         return ids[np.argsort(self.start_ps[ids], kind="stable")]
@@ -150,6 +169,42 @@ class Trace:
     def end_ps(self, ids: Array) -> Array:
         result: Array = self.start_ps[ids] + self.duration_ps[ids]
         return result
+
+    def process_of(self, ids: Array) -> Array:
+        result: Array = self.track_process[self.track[ids]]
+        return result
+
+    def arg(self, ids: Array, key: str) -> Column:
+        return self.args.get(ids, [key])[key]
+
+    def window_at(self, host: int, time_ps: Array) -> Array:
+        """Which of a host's recording windows each moment is in, or follows."""
+        windows = self.windows.get(self.hosts[host])
+        if windows is None:
+            return np.zeros(len(time_ps), np.int64)
+        return np.searchsorted(windows[1:, 0], time_ps, "right")
+
+    def window_of(self, ids: Array) -> Array:
+        window = np.zeros(len(ids), np.int64)
+        for host, at in groups(self.host_of(ids)) if self.windows else ():
+            window[at] = self.window_at(host, self.start_ps[ids[at]])
+        return window
+
+    def outermost(self, ids: Array) -> Array:
+        """Those of `ids` that are inside no other of them."""
+        return ids[self.ancestor(ids, ids) < 0]
+
+    def innermost_at(self, track: int, time_ps: Array) -> Array:
+        """The innermost event of a track that is running at each moment, or -1."""
+        first, stop = self.track_bounds[track : track + 2]
+        found = np.searchsorted(self.start_ps[first:stop], time_ps, "right") - 1
+        found = np.where(found >= 0, found + first, -1)
+        open_ = np.arange(len(found))
+        while len(open_):
+            ids = found[open_]
+            open_ = open_[(ids >= 0) & (self.end_ps(ids) <= time_ps[open_])]
+            found[open_] = self.parent[found[open_]]
+        return found
 
     def host_of(self, ids: Array) -> Array:
         result: Array = self.track_host[self.track[ids]]
@@ -172,9 +227,11 @@ class Trace:
         return np.flatnonzero(mask.take(self.category)) if mask.any() else ints()
 
     def on_tracks(self, test: Callable[[Track], object]) -> Array:
-        chosen = ints([i for i, track in enumerate(self.tracks) if test(track)])
-        first = self.track_bounds[chosen]
-        return ranges(first, self.track_bounds[chosen + 1] - first)
+        return self.events_of(ints([i for i, track in enumerate(self.tracks) if test(track)]))
+
+    def events_of(self, tracks: Array) -> Array:
+        first = self.track_bounds[tracks]
+        return ranges(first, self.track_bounds[tracks + 1] - first)
 
     def ancestor(self, ids: Array, among: Array) -> Array:
         """For each of `ids`, its nearest strict ancestor that is one of `among`, or -1."""

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ..advice import Advice
 from ..analysis.flame import Flame
-from ..findings.advice import Advice
 from ..report.tables import Table
 from ..trace.arrays import Array
 from ..units import shorten

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from .. import units
-from ..findings.advice import Advice
+from ..advice import Advice
 from ..report.tables import cell_text
 from . import blocks
 from .protocol.blocks import Advice as AdviceCell

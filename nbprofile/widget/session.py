@@ -6,11 +6,10 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
-import msgspec
-
 from ..profile import Profile
+from ..report.dock import dock_tables
 from ..report.errors import sentence
-from ..report.headline import dock_tables, headline
+from ..report.headline import headline
 from ..trace.arrays import Array, ints
 from ..trace.frames import us
 from ..trace.model import MAX_TIME_PS, PS_PER_US
@@ -97,7 +96,7 @@ class Session:
 
     def add_answer(self, opening: RunOpening) -> None:
         opening.tabs = panels.tabs(self.profile)
-        opening.headline = msgspec.convert(headline(self.profile), Headline, from_attributes=True)
+        opening.headline = Headline(*headline(self.profile))
         opening.dock = [
             self.tables.add(key, table).block(_DOCK_PAGE_ROWS)
             for key, table in dock_tables(self.profile).items()

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..findings.advice import Advice
+from ..advice import Advice
 from ..report.tables import Table
 from ..trace.arrays import Array, ints
 from . import blocks, cells
 from .protocol import blocks as wire
-from .protocol.message import Unit, invalid
+from .protocol.message import invalid
 from .protocol.requests import GetPage
 
 _MAX_PAGE_BYTES = 600_000
@@ -24,7 +24,7 @@ _MAX_PAGE_BYTES = 600_000
 class PagedTable:
     def __init__(self, table: Table, key: str) -> None:
         self.table, self.key = table, key
-        self._units = {column: cast(Unit, table.unit(column)) for column in table.columns}
+        self._units = {key: column.unit for key, column in table.columns.items()}
 
     def __len__(self) -> int:
         return len(self.table.frame)
@@ -32,7 +32,7 @@ class PagedTable:
     def block(self, page_rows: int | None = None) -> wire.TableBlock:
         """The headings and the first page."""
         table, limit = self.table, page_rows or self.table.page_rows
-        columns = [wire.Column(key, table.columns[key], unit) for key, unit in self._units.items()]
+        columns = [wire.Column(key, *column) for key, column in table.columns.items()]
         first = self.page(GetPage(self.key, limit))
         return wire.TableBlock(self.key, table.title, columns, bool(table.events), limit, first)
 

@@ -4,10 +4,11 @@ from json_support import loaded, point, x
 from xspace_support import host, space
 
 import nbprofile
-from nbprofile.analysis import idle as gaps
 from nbprofile.analysis import memory
+from nbprofile.analysis.idle import Cause
 from nbprofile.analysis.ops import roofline
 from nbprofile.analysis.ops.scopes import scope_of
+from nbprofile.frameworks import devices
 from nbprofile.run import profile_of
 from nbprofile.widget.timeline.summary_tracks import summary_tracks
 
@@ -137,7 +138,7 @@ def test_the_roofline_places_ops_by_intensity():
         }
     }
     run = nbprofile.load(space({"/device:TPU:0": {"XLA Ops": ops}}, peaks).SerializeToString())
-    placed = roofline.points(run.ops, roofline.peaks(profile_of(run).trace))
+    placed = roofline.points(run.ops, devices.peaks(profile_of(run).trace))
     assert rows(placed, "name intensity bound") == [
         ["dot", 5000, "compute"],
         ["add", 0.1, "memory"],
@@ -157,7 +158,7 @@ def test_a_gpus_peak_follows_from_its_properties():
         space({"/host:CPU": {"t": [("e", 0, 1)]}}, {"/device:GPU:0": v100}).SerializeToString()
     )
     # The data sheet gives 125 TFLOP/s.
-    assert roofline.peaks(profile_of(run).trace) == pytest.approx((125e12, 9e11), rel=0.01)
+    assert devices.peaks(profile_of(run).trace) == pytest.approx((125e12, 9e11), rel=0.01)
 
 
 def test_idle_gaps_by_cause():
@@ -170,12 +171,12 @@ def test_idle_gaps_by_cause():
     job.host("python", 5000, "python_function")
     job.launch("after host work", 5)
     run = loaded(job.events)
-    table, _ = gaps.table(profile_of(run).trace, profile_of(run).analyses.gaps)
-    assert dict(rows(table, "cause idle_us")) == {
-        gaps.HOST: 5005,
-        gaps.INPUT: 295,
-        gaps.SYNC: 40,
-        gaps.LAUNCHING: 10,
+    (device,) = profile_of(run).analyses.idle_devices
+    assert {cause: gaps.total_ps / 1e6 for cause, gaps in device.by_cause.items() if len(gaps)} == {
+        Cause.STALL: 5000 - 5,
+        Cause.INPUT: 300 - 5,
+        Cause.SYNC: 40,
+        Cause.LAUNCHING: 3 * 10,
     }
 
 

@@ -7,7 +7,7 @@ from json_support import loaded, x
 from xspace_support import host
 
 import nbprofile
-from nbprofile.findings import tf_data_advice as advice
+from nbprofile.analysis.input import tf_data_advice as advice
 
 ROOT, CHILD = {"id": 123}, {"id": 456, "parent_id": 123}
 

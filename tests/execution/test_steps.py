@@ -120,4 +120,4 @@ def test_waiting_for_input_is_no_fault_while_the_gpu_has_work_queued():
 def test_a_loop_of_no_length_has_shares_of_zero():
     run = loaded([x(LOADER, 5, 0, "user_annotation")])
     assert run.input.wait_share == 0
-    assert verdict.table(profile_of(run).analyses.inputs).wait_share.tolist() == [0]
+    assert verdict.table(profile_of(run).analyses.inputs, ["host"]).wait_share.tolist() == [0]

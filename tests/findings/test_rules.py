@@ -58,7 +58,7 @@ RULES = [
     ("input", slow_loader, 3000, 50, 0.5, LOADER),
     ("launch", tiny_kernels, 5, 30, 0.8, "elementwise"),
     ("synchronisation", reads_a_result, 900, 20, 0.2, "cudaStreamSynchronize"),
-    ("host", host_work, 9000, 2000, 0.55, "gemm0"),
+    ("host", host_work, 9000, 2000, 0.66, "augment"),
     ("collective", transfer("ncclKernel_AllReduce", "kernel"), 7, 8, 0.33, "ncclKernel"),
     ("copy", transfer("Memcpy HtoD", "gpu_memcpy"), 7, 8, 0.33, "Memcpy"),
     ("compilation", compiles, 3000, 20, 0.5, "backend_compile"),

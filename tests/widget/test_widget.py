@@ -86,7 +86,7 @@ def test_an_invalid_request_gets_a_sentence(widget, op, fields):
 
 
 def test_a_failing_analysis_costs_only_its_part_of_the_first_screen(monkeypatch):
-    monkeypatch.setattr("nbprofile.findings.engine.find", lambda _: 1 / 0)
+    monkeypatch.setattr("nbprofile.widget.session.headline", lambda _: 1 / 0)
     opening = nbprofile.show(loaded([x("op", 1, 1)]))._opening
     assert opening["errors"] == ["nbprofile failed with ZeroDivisionError: division by zero."]
     assert opening["timeline"]["tracks"]

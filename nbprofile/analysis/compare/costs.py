@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...execution.op_runs import OpRuns
 from ...execution.steps import PARTS
-from ...frameworks import vocabulary as words
+from ...frameworks import NAMES
 from ...hlo.events import split_name
 from ...trace.arrays import Array, Interner, codes, first_rows, ints, joined, position
 from ...trace.frames import us
-from ..ops.runs import OpRuns
 from .sample import StepSample
 
 # `origin` tells what made a thing whose name is only a number, and `size` how much work it has.
 TEXTS = ("side", "level", "name", "module", "origin", "size")
-_INPUT_SHAPES, _LAUNCH_SHAPES = ("Input Dims", "shape"), ("grid", "kernel_details")
 # What differs between two runs in the name of one event: addresses, ids and line numbers.
 _INCIDENTAL = re.compile(r" at 0x[0-9a-f]+|(?<=\.py)(?:\(\d+\)|:\d+)|(?<=#)\d+$")
 
@@ -81,7 +80,7 @@ def ops(sample: StepSample) -> Costs:
     }
 
     def framework(runs: OpRuns, side: str) -> tuple[OpRuns, dict[str, Any]]:
-        size = _sizes(sample, runs.event, runs.op, len(runs.name), _INPUT_SHAPES)
+        size = _sizes(sample, runs.event, runs.op, len(runs.name), NAMES.input_shape_keys)
         return runs, {"side": side, "level": "framework", "size": size}
 
     sources = [
@@ -104,7 +103,7 @@ def ops(sample: StepSample) -> Costs:
 def kernels(sample: StepSample) -> Costs:
     """By name alone: a new launch shape is a change to a kernel, and not a new kernel."""
     trace = sample.analyses.trace
-    event = trace.in_category(words.KERNELS)
+    event = trace.in_category(NAMES.kernels)
     code = codes(trace.name[event])
     first = event[first_rows(code)]
     device = sample.analyses.ops.device if len(event) else OpRuns()
@@ -116,7 +115,7 @@ def kernels(sample: StepSample) -> Costs:
         trace.duration_ps[event],
         name=[trace.names[name] for name in trace.name[first]],
         origin=np.array([*device.name, ""], object)[launcher],
-        size=_sizes(sample, event, code, len(first), _LAUNCH_SHAPES),
+        size=_sizes(sample, event, code, len(first), NAMES.launch_shape_keys),
     )
 
 
@@ -131,7 +130,7 @@ def scopes(sample: StepSample) -> Costs:
 def stages(sample: StepSample) -> Costs:
     """The waiting that each stage of the input caused."""
     causes = [
-        (cause, us(cause.by_step_ps @ sample.weight_at(found.rhythm.edges_ps[1:] - 1)))
+        (cause, us(cause.by_step_ps @ sample.weight_at(found.timing.edges_ps[1:] - 1)))
         for found in sample.analyses.inputs
         if sample.has_host(found.host)
         for cause in found.causes
@@ -148,14 +147,14 @@ def events(sample: StepSample) -> Costs:
     """All that no other kind covers, such as Python's calls and spans, by self time."""
     analyses = sample.analyses
     trace = analyses.trace
-    is_other = ~trace.category_mask(words.ITERATORS | words.DEVICE_OPS)[trace.category]
+    is_other = ~trace.category_mask(NAMES.iterators + NAMES.device_ops)[trace.category]
     is_other[
         joined(
             [
-                analyses.activity.host_ops,
-                analyses.activity.device_work,
-                analyses.modules.events.event,
-                *(each.marks.event for each in analyses.steps if not each.marks.inferred),
+                analyses.execution.work.host_ops,
+                analyses.execution.work.on_devices,
+                analyses.execution.modules.events.event,
+                *(each.marks.event for each in analyses.execution.steps if not each.marks.inferred),
             ]
         )
     ] = False

@@ -9,6 +9,7 @@ import numpy as np
 from ...execution.steps import HostSteps
 from ...trace.arrays import Array, ints
 from ...trace.frames import us
+from ...trace.intervals import Intervals
 from ..analyses import Analyses
 
 # With fewer steps than this, an odd one cannot be told from a habit.
@@ -30,7 +31,7 @@ class StepSample:
     def of(cls, analyses: Analyses) -> StepSample:
         hosts = [
             cls(analyses, each, each.start_ps, each.end_ps, _counting(each))
-            for each in analyses.steps
+            for each in analyses.execution.steps
         ]
         whole = cls(analyses, None, ints([0]), ints([analyses.trace.span_ps]), np.ones(1, bool))
         return max(hosts, key=lambda each: each.step_us, default=whole)
@@ -50,7 +51,7 @@ class StepSample:
 
     @property
     def warmup_count(self) -> int:
-        return 0 if self.steps is None else int(_is_warmup(self.steps).sum())
+        return 0 if self.steps is None else int(self.steps.is_warmup.sum())
 
     @property
     def typical(self) -> int:
@@ -58,13 +59,13 @@ class StepSample:
         steps = np.flatnonzero(self.counts)
         return int(steps[np.argsort(self.times_us, kind="stable")[(len(steps) - 1) // 2]])
 
-    def has_host(self, name: str) -> bool:
-        return self.steps is None or self.analyses.trace.hosts[self.steps.host] == name
+    def has_host(self, host: int) -> bool:
+        return self.steps is None or self.steps.host == host
 
     def weight_at(self, time_ps: Array) -> Array:
         """What a cost at each moment adds to the mean step: nothing outside those that count."""
-        step = np.searchsorted(self.start_ps, time_ps, "right") - 1
-        inside = (step >= 0) & (time_ps <= self.end_ps[step]) & self.counts[step]
+        step = Intervals(self.start_ps, self.end_ps).at(time_ps)
+        inside = (step >= 0) & self.counts[step]
         return inside / self.counts.sum()
 
     def weight(self, events: Array) -> Array:
@@ -73,16 +74,8 @@ class StepSample:
         return weight if self.steps is None else weight * (trace.host_of(events) == self.steps.host)
 
 
-def _is_warmup(steps: HostSteps) -> Array:
-    """A first step counts as warm-up sooner here than in `run.steps`: it would blur a short run."""
-    found, first_ps, rest_ps = steps.is_warmup.copy(), steps.duration_ps[0], steps.duration_ps[1:]
-    if len(rest_ps) >= _STEPS_FOR_ONE_OFF:
-        found[0] |= first_ps > max(rest_ps.max(), 1.25 * np.median(rest_ps))
-    return found
-
-
 def _counting(steps: HostSteps) -> Array:
-    counts = ~_is_warmup(steps)
+    counts = ~steps.is_warmup
     steady = int(counts.sum())
     allowed = (steady >= _STEPS_FOR_ONE_OFF) + (steady >= _STEPS_FOR_TWO_OFFS)
     is_slow = steps.duration_ps > steps.typical_ps

@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ...execution.iterators import Iterators, element_links
-from ...findings import tf_data_advice as advice
 from ...frameworks import tf_data as names
 from ...trace import frames
 from ...trace.arrays import Array, codes, first_rows, joined, position, ranges, sum_by
 from ...trace.frames import categorical, from_rows, us
 from ...trace.model import PS_PER_US
+from . import tf_data_advice as advice
 
 SLOW_CALL_PS = 50 * PS_PER_US
 _MAX_DEPTH = 100
-_NOT_PARAMETERS = {"id", "parent_id", "name", "group_id", "is_eager", "step_name"}
 
 
 def pipelines(iterators: Iterators) -> pd.DataFrame:
@@ -28,7 +27,16 @@ def pipelines(iterators: Iterators) -> pd.DataFrame:
         took_ps = iterators.end_ps[pipeline.calls] - iterators.start_ps[pipeline.calls]
         latency = us(took_ps.min()), us(took_ps.mean()), us(took_ps.max())
         slow = (took_ps > SLOW_CALL_PS).sum()
-        rows.append((pipeline.host, pipeline.name, pipeline.kind, len(took_ps), slow, *latency))
+        rows.append(
+            (
+                iterators.trace.hosts[pipeline.host],
+                pipeline.name,
+                pipeline.kind,
+                len(took_ps),
+                slow,
+                *latency,
+            )
+        )
     columns = {"host": str, "pipeline": str, "kind": str, "calls": np.int64, "slow_calls": np.int64}
     return from_rows(rows, columns | dict.fromkeys(("min_us", "mean_us", "max_us"), float))
 
@@ -55,7 +63,7 @@ def iterator_table(iterators: Iterators) -> pd.DataFrame:
     keys = [
         key
         for key in recorded
-        if key not in _NOT_PARAMETERS and key not in table and not str(key).startswith("_")
+        if key not in names.NOT_SETTINGS and key not in table and not str(key).startswith("_")
     ]
     table = table.join(recorded[keys].reset_index(drop=True))
     depth = np.array([name.count("::") for name in iterators.long_name])
@@ -86,7 +94,9 @@ def calls(iterators: Iterators) -> pd.DataFrame:
 
     table = pd.DataFrame(
         {
-            "host": categorical([each.host for each in iterators.pipelines], pipeline[root]),
+            "host": categorical(
+                [iterators.trace.hosts[each.host] for each in iterators.pipelines], pipeline[root]
+            ),
             "pipeline": categorical([each.name for each in iterators.pipelines], pipeline[root]),
             "call": number[root],
             "id": iterators.event_id[earliest].view(np.uint64),
@@ -149,7 +159,15 @@ def slowest_calls(iterators: Iterators, call_table: pd.DataFrame) -> pd.DataFram
             name, event = found["long_name"], iterators.event[call]
             text = advice.for_stage(name, iterators.trace.args.of(found["event"])).as_text()
             rows.append(
-                (pipeline.host, pipeline.name, took_us, name, found["self_us"], text, event)
+                (
+                    iterators.trace.hosts[pipeline.host],
+                    pipeline.name,
+                    took_us,
+                    name,
+                    found["self_us"],
+                    text,
+                    event,
+                )
             )
     columns = {"host": str, "pipeline": str, "max_us": float, "iterator": str}
     columns |= {"iterator_us": float, "advice": str, "event": np.int64}

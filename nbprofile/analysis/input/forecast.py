@@ -20,15 +20,15 @@ _NEGLIGIBLE = 0.005
 
 class Forecast:
     def __init__(self, waits: Waits) -> None:
-        self._rhythm = waits.rhythm
+        self._timing = waits.timing
         self._inline, self._ahead = waits.workers()
 
     def speedup(self, stage: int, caused_ps: Array, steps: Array) -> float:
         """Over the steps that the mask `steps` picks, given the stage's waiting in each step."""
-        rhythm = self._rhythm
-        work_ps, wait_ps = rhythm.work_ps[steps], float(rhythm.wait_ps[steps].sum())
-        last_ps = rhythm.last_work_ps if steps[0] else 0
-        total_ps = rhythm.time_ps(steps)
+        timing = self._timing
+        work_ps, wait_ps = timing.work_ps[steps], float(timing.wait_ps[steps].sum())
+        last_ps = timing.last_work_ps if steps[0] else 0
+        total_ps = timing.time_ps(steps)
         own_ps = float(caused_ps[steps].sum())
         if own_ps <= _NEGLIGIBLE * total_ps:
             return total_ps / (total_ps - own_ps) if total_ps else 1.0
@@ -45,7 +45,7 @@ class Forecast:
         )
         # A stage cannot save more than its share of what the input's slowest path is doing.
         floor_ps = total_ps * (1 - own_ps / wait_ps)
-        return rhythm.limited(
+        return timing.limited(
             total_ps / max(replayed_ps + last_ps, floor_ps, total_ps / 1000), steps
         )
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...findings.advice import Advice
+from ...advice import Advice
+from ...execution.batch_timing import BOUND_SHARE, BatchTiming
 from ...trace.arrays import Array
 from ...trace.frames import from_rows, us
 from ...units import duration, percent, times
-from .timing import BOUND_SHARE, Rhythm
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,26 @@ class Cause:
     event: int
     """Its call that caused the most waiting."""
     events: Array
+    unprofiled_speedup: float | None = None
+    """Without the tracer's own cost, where the replay makes the forecast."""
+    call: int = -1
+    """A call of the user's function that does the work, if that was recorded."""
+
+    @property
+    def is_coloured_by_start(self) -> bool:
+        """A long start can make the whole recording a poor guide to the steps that follow it."""
+        return not 0.75 < self.steady_speedup / self.speedup < 1.33
+
+    @property
+    def lasting_speedup(self) -> float:
+        recorded = self.steady_speedup if self.is_coloured_by_start else self.speedup
+        return self.unprofiled_speedup or recorded
 
 
 @dataclass(frozen=True, eq=False)
 class HostInput:
-    host: str
-    rhythm: Rhythm
+    host: int
+    timing: BatchTiming
     causes: list[Cause]
     """Most waiting first, except that a lasting cause goes before a start-up cost."""
     step_event: Array
@@ -61,13 +75,13 @@ class HostInput:
 
     @property
     def is_bound(self) -> bool:
-        return bool(self.causes) and self.rhythm.is_bound
+        return bool(self.causes) and self.timing.is_bound
 
 
-def rank(causes: list[Cause], rhythm: Rhythm) -> list[Cause]:
+def rank(causes: list[Cause], timing: BatchTiming) -> list[Cause]:
     causes = sorted(causes, key=lambda cause: -cause.by_step_ps.sum())
-    if rhythm.is_bound and causes:
-        lasting = max(causes, key=lambda cause: cause.by_step_ps[~rhythm.is_startup].sum())
+    if timing.is_bound and causes:
+        lasting = max(causes, key=lambda cause: cause.by_step_ps[~timing.is_startup].sum())
         causes.sort(key=lambda cause: cause is not lasting)
     return causes
 
@@ -75,7 +89,7 @@ def rank(causes: list[Cause], rhythm: Rhythm) -> list[Cause]:
 def worst(hosts: list[HostInput]) -> HostInput | None:
     """Hosts train in step, so the one that waits most sets the pace."""
     return max(
-        hosts, key=lambda each: (each.rhythm.is_bound, each.rhythm.steady_share), default=None
+        hosts, key=lambda each: (each.timing.is_bound, each.timing.steady_share), default=None
     )
 
 
@@ -83,19 +97,18 @@ def across_hosts(hosts: list[HostInput]) -> list[tuple[HostInput, Cause]]:
     """Every cause: the verdict's first, then by the waiting caused."""
     pairs = [(found, cause) for found in hosts for cause in found.causes]
     leader = worst(hosts)
-    first = leader.causes[:1] if leader and leader.rhythm.is_bound else []
+    first = leader.causes[:1] if leader and leader.timing.is_bound else []
     return sorted(pairs, key=lambda pair: (pair[1] not in first, -pair[1].by_step_ps.sum()))
 
 
-def table(hosts: list[HostInput]) -> pd.DataFrame:
-
+def table(hosts: list[HostInput], names: list[str]) -> pd.DataFrame:
     rows = [
         (
-            found.host,
+            names[found.host],
             cause.pipeline,
             cause.stage,
             us(cause.by_step_ps.sum()),
-            cause.by_step_ps.sum() / found.rhythm.total_ps,
+            cause.by_step_ps.sum() / found.timing.total_ps,
             cause.speedup,
             cause.advice.as_text(),
             cause.pattern,
@@ -109,34 +122,38 @@ def table(hosts: list[HostInput]) -> pd.DataFrame:
     )
 
 
-def judge(hosts: list[HostInput]) -> InputVerdict:
+def judge(hosts: list[HostInput], names: list[str]) -> InputVerdict:
     found = worst(hosts)
     if found is None:
         return NO_INPUT
-    rhythm = found.rhythm
-    steps = "steps" if len({each.host for each in hosts}) == 1 else f"steps on {found.host}"
-    if not (rhythm.is_bound and found.causes):
-        summary = f"Not input-bound: {steps} wait {percent(rhythm.steady_share)} of their time"
-        startup_ps = rhythm.wait_ps[rhythm.is_startup].sum()
-        if rhythm.steady_share > BOUND_SHARE:
+    timing = found.timing
+    steps = "steps" if len({each.host for each in hosts}) == 1 else f"steps on {names[found.host]}"
+    if not (timing.is_bound and found.causes):
+        summary = f"Not input-bound: {steps} wait {percent(timing.steady_share)} of their time"
+        startup_ps = timing.wait_ps[timing.is_startup].sum()
+        if timing.steady_share > BOUND_SHARE:
             summary += " for input, but the accelerator has queued work to do meanwhile."
-        elif startup_ps > 0.02 * rhythm.total_ps and found.causes:
-            cause = max(found.causes, key=lambda each: each.by_step_ps[rhythm.is_startup].sum())
+        elif startup_ps > 0.02 * timing.total_ps and found.causes:
+            cause = max(found.causes, key=lambda each: each.by_step_ps[timing.is_startup].sum())
             summary += f", after a one-off start-up wait of {duration(us(startup_ps))}"
             summary += f" for {cause.label}."
         else:
             summary += " for input."
-        return InputVerdict(False, rhythm.wait_share, None, 1.0, summary)
+        return InputVerdict(False, timing.wait_share, None, 1.0, summary)
 
     cause = found.causes[0]
-    share, speedup, when = rhythm.wait_share, cause.speedup, ""
-    # Where a long start colours the whole recording, describe the steps that follow it.
-    if not 0.75 < cause.steady_speedup / cause.speedup < 1.33:
-        share, speedup, when = rhythm.steady_share, cause.steady_speedup, "after start-up, "
-    own = cause.by_step_ps[~rhythm.is_startup].sum() / rhythm.wait_ps[~rhythm.is_startup].sum()
+    share, speedup, when = timing.wait_share, cause.lasting_speedup, ""
+    if cause.is_coloured_by_start:
+        share, when = timing.steady_share, "after start-up, "
     target = cause.label
-    if own <= 0.8:
-        target = f"input, {'mostly' if own > 0.5 else 'above all'} for {target}"
+    # The table gives each stage its own share, which must not be less than the headline's.
+    steps_ps = cause.by_step_ps[~timing.is_startup] if when else cause.by_step_ps
+    total_ps = timing.time_ps(~timing.is_startup) if when else timing.total_ps
+    own_share = steps_ps.sum() / total_ps
+    if own_share > 0.95 * share:
+        share = own_share
+    else:
+        target = f"input, {percent(own_share)} for {target}"
     if cause.pattern == "recurring":
         target += ", in bursts"
     gain = f"up to {times(speedup)} faster without it"
@@ -145,4 +162,4 @@ def judge(hosts: list[HostInput]) -> InputVerdict:
     summary = (
         f"Input-bound: {when}{steps} wait {percent(share)} of their time for {target}; {gain}."
     )
-    return InputVerdict(True, rhythm.wait_share, cause.stage, cause.speedup, summary)
+    return InputVerdict(True, timing.wait_share, cause.stage, cause.speedup, summary)

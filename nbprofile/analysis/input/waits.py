@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...execution.batch_timing import BatchTiming
 from ...execution.stages import Stage, Stages
 from ...frameworks import tf_data as names
-from ...trace.arrays import Array, codes, joined, matches, max_by, ranges, run_starts, union
-from . import timing as rhythm
+from ...trace.arrays import Array, matches, max_by, ranges, run_starts, union
 
 _MAX_HOPS = 50
 _LONG_WAIT_PS = 10**9
@@ -44,28 +44,13 @@ class Worker:
 class Waits:
     """The waiting on one host, by cause."""
 
-    def __init__(self, stages: Stages, device_work: Array) -> None:
-        self.stages = stages
-        iterators = stages.iterators
-        self._start_ps = iterators.start_ps[stages.calls]
-        self._end_ps = iterators.end_ps[stages.calls]
-        asks = joined([root.calls[stages.caller[root.calls] < 0] for root in stages.consumers])
-        self.asks: Array = asks[np.argsort(self._start_ps[asks], kind="stable")]
-        """The loop's own calls, in time order, as positions in `stages.calls`."""
-        iterator = iterators.iterator[stages.calls[self.asks]]
-        lineage = np.array([stage.lineage for stage in stages.all])[stages.stage[self.asks]]
-        self.rhythm = rhythm.find(
-            iterators.trace,
-            iterators.event[stages.calls[self.asks]],
-            iterator,
-            codes(lineage, iterators.dataset[iterator]),
-            lineage,
-            device_work,
-        )
-
+    def __init__(self, stages: Stages, timing: BatchTiming) -> None:
+        self.stages, self.timing = stages, timing
+        self._start_ps = stages.iterators.start_ps[stages.calls]
+        self._end_ps = stages.iterators.end_ps[stages.calls]
         own = _innermost(self._start_ps, self._end_ps, stages.caller)
         functions = _function_runs(stages)
-        edges_ps = self.rhythm.edges_ps
+        edges_ps = self.timing.edges_ps
         self._cuts_ps = union(edges_ps, *own[:2], *functions[:2])
         self._width_ps = np.diff(self._cuts_ps).astype(float)
         self._pieces, self._functions = self._cut(*own), self._cut(*functions)
@@ -80,10 +65,10 @@ class Waits:
         self._pass_on_unrecorded()
 
     def _cut(self, start_ps: Array, end_ps: Array, owner: Array) -> Pieces:
-        edges_ps = self.rhythm.edges_ps
+        edges_ps = self.timing.edges_ps
         start_ps, end_ps = np.maximum(start_ps, edges_ps[0]), np.minimum(end_ps, edges_ps[-1])
-        first = self.rhythm.step_at(start_ps)
-        counts = np.where(end_ps > start_ps, self.rhythm.step_at(end_ps - 1) - first + 1, 0)
+        first = self.timing.step_at(start_ps)
+        counts = np.where(end_ps > start_ps, self.timing.step_at(end_ps - 1) - first + 1, 0)
         step, whole = ranges(first, counts), np.repeat(np.arange(len(counts)), counts)
         return Pieces(
             np.searchsorted(self._cuts_ps, np.maximum(start_ps[whole], edges_ps[step])),

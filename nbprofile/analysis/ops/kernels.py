@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...frameworks import vocabulary as words
+from ...frameworks import NAMES, pytorch, xla
 from ...trace.arrays import Array, best_by, codes, first_rows, position, sum_by
 from ...trace.frames import us
-from ...trace.model import Trace
 from .table import Ops
 
-_SHAPE_KEYS = ("kernel_details", "grid", "block", "registers per thread")
+_SHAPE_KEYS = xla.NAMES.launch_shape_keys + pytorch.NAMES.launch_shape_keys
 
 
 def _shape(details: str, grid: str, block: str, registers: str) -> tuple[str, str, Any]:
@@ -28,8 +28,8 @@ def _shape(details: str, grid: str, block: str, registers: str) -> tuple[str, st
 
 class Kernels:
     def __init__(self, ops: Ops) -> None:
-        trace: Trace = ops.trace
-        self._event = event = trace.in_category(words.KERNELS)
+        trace = self._trace = ops.trace
+        self._event = event = trace.in_category(NAMES.kernels)
         said = [column.texts() for column in trace.args.get(event, _SHAPE_KEYS).values()]
         recorded = codes(*said)
         shapes = [_shape(*(each[row] for each in said)) for row in first_rows(recorded).tolist()]
@@ -46,10 +46,8 @@ class Kernels:
             best_by(kernel, sum_by(pair, duration_ps, len(pair))[pair] * (op >= 0), len(first))
         ]
         op_names = [*ops.device.name, ""] if len(event) else []
-        delay_us = np.full(len(event), np.nan)
-        at = position(event, ops.launches.target)
-        source, target = ops.launches.source[at >= 0], ops.launches.target[at >= 0]
-        delay_us[at[at >= 0]] = us(trace.start_ps[target] - trace.start_ps[source])
+        launch = ops.work.launch[event]
+        delay_us = np.where(launch >= 0, us(trace.start_ps[event] - trace.start_ps[launch]), np.nan)
         frame = pd.DataFrame(
             {
                 "name": pd.Series(
@@ -70,3 +68,20 @@ class Kernels:
 
     def events(self, row: int) -> Array:
         return self._event[self._kernel == self._order[row]]
+
+    @cached_property
+    def by_name(self) -> pd.DataFrame:
+        """With `shapes`, a count. `op` and `event` are those of the costliest shape."""
+        sums = {
+            "calls": ("calls", "sum"),
+            "total_us": ("total_us", "sum"),
+            "shapes": ("op", "size"),
+        }
+        frame = self.frame.groupby("name", sort=False).agg(
+            **sums, op=("op", "first"), event=("event", "first")
+        )
+        return frame.reset_index().sort_values("total_us", ascending=False, kind="stable")
+
+    def events_named(self, row: int) -> Array:
+        name = self._trace.name
+        return self._event[name[self._event] == name[self.by_name["event"].iloc[row]]]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 import pandas as pd
 
-from ...frameworks import vocabulary as words
+from ...execution.op_runs import OpRuns
+from ...frameworks import NAMES, pytorch
+from ...frameworks.op_names import scope_of
 from ...trace import nesting
 from ...trace.arrays import (
     Array,
@@ -26,35 +26,10 @@ from ...trace.arrays import (
 from ...trace.frames import us
 from ...trace.model import Trace
 from ..flame import Flame, pruned
-from .runs import OpRuns
 from .table import Ops
 
-_SEGMENT = re.compile(r"(?:[^/()\[\]]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\[[^\]]*\])+")
-_TRANSFORM = re.compile(r"(jvp|transpose|vmap|pmap|shmap|remat|checkpoint)\((.*)\)", re.DOTALL)
-_BACKWARD = re.compile(r"gradient_tape|gradients(_\d+)?")
-# What a framework adds to a path, and the model's author did not write.
-_PLUMBING = re.compile(
-    r"(p?jit|xla_pmap)\(.*\)|p?jit|while|body|cond|branch_\d+_fun|closed_call|checkpoint|shard_map"
-    r"|rematted_computation|custom_[jv][vj]p_call|replica_\d+|(Stateful)?PartitionedCall(_\d+)?|",
-    re.DOTALL,
-)
 _MAX_DEPTH = 40
 _ROOT = 0
-
-
-def scope_of(op_name: str) -> tuple[list[str], bool]:
-    """The scopes around an op, and whether it is part of the backward pass."""
-    path, is_backward = [], False
-    # A fusion can list the names of several ops.
-    for segment in _SEGMENT.findall(op_name.partition(";")[0])[:-1]:
-        while transform := _TRANSFORM.fullmatch(segment):
-            is_backward |= transform[1] == "transpose"
-            segment = transform[2]
-        if _BACKWARD.fullmatch(segment):
-            is_backward = True
-        elif not _PLUMBING.fullmatch(segment):
-            path += segment.split("/")
-    return path[:_MAX_DEPTH], is_backward
 
 
 class Scopes:
@@ -66,17 +41,17 @@ class Scopes:
     def __init__(self, ops: Ops) -> None:
         self._nodes = Interner[tuple[int, str]]({(-1, ""): _ROOT})
         trace = ops.trace
-        on_device = len(ops.activity.device_work) > 0
+        on_device = len(ops.work.on_devices) > 0
         sources = [ops.device] if on_device else [ops.compiled, ops.host.runs]
         placed = [self._by_name(trace, runs) for runs in sources]
         self.event = joined([runs.event for runs in sources])
         self.time_ps = joined([runs.self_ps for runs in sources])
         self.node = joined([node for node, _ in placed])
         self._is_backward = joined([backward for _, backward in placed], bool)
-        if trace.category_mask(words.TORCH_OPS).any():
-            caller = np.arange(len(trace), dtype=np.int32)
-            caller[ops.launches.target] = ops.launches.source
-            self.node, self._is_backward = self._by_frames(trace, ints(caller[self.event]))
+        if trace.category_mask(pytorch.OPS).any():
+            launch = ops.work.launch[self.event]
+            calls = np.where(launch >= 0, launch, self.event)
+            self.node, self._is_backward = self._by_frames(trace, calls)
         self.parent = ints([parent for parent, _ in self._nodes])
         self.label = [label for _, label in self._nodes]
 
@@ -92,9 +67,9 @@ class Scopes:
 
     def _by_frames(self, trace: Trace, calls: Array) -> tuple[Array, Array]:
         """PyTorch's scopes are the modules and `record_function` blocks that a call is inside."""
-        frames = union(trace.named(words.MODULE.match), trace.in_category(words.ANNOTATIONS))
-        frames = frames[~trace.is_named(frames, words.STEP_MARKER.fullmatch)]
-        links = [each for each in trace.links if each.kind in words.FORWARD_TO_BACKWARD]
+        frames = union(trace.named(NAMES.module_call), trace.in_category(NAMES.annotations))
+        frames = frames[~trace.is_named(frames, NAMES.step_marker)]
+        links = [each for each in trace.links if each.kind in pytorch.FORWARD_TO_BACKWARD]
         forward, backward = joined([e.source for e in links]), joined([e.target for e in links])
         ids = union(frames, calls, forward, backward)
         is_frame, is_backward = position(frames, ids) >= 0, np.zeros(len(ids) + 1, bool)
@@ -110,7 +85,7 @@ class Scopes:
             code = codes(above, trace.name[ids[own]])
             first = first_rows(code)
             labels = [
-                trace.names[name].removeprefix("nn.Module: ")
+                trace.names[name].removeprefix(pytorch.MODULE_PREFIX)
                 for name in trace.name[ids[own[first]]]
             ]
             made = (

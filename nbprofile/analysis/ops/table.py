@@ -7,24 +7,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...execution.work import Activity, is_thread
-from ...hlo.profile import Modules
+from ...execution.op_calls import OpCalls
+from ...execution.op_runs import OpRuns
+from ...execution.work import Work
+from ...frameworks import xla
+from ...frameworks.op_names import named_op
 from ...trace.arrays import Array, codes, first_rows, position
-from ...trace.model import Links
-from .framework import HostOps, device_ops, named_op
-from .runs import OpRuns
-
-_HLO_KEYS = ("hlo_category", "tf_op", "flops", "bytes_accessed")
+from .on_device import device_ops
 
 
 class Ops:
-    def __init__(self, activity: Activity, modules: Modules, launches: Links) -> None:
-        self.trace, self.activity, self.modules = activity.trace, activity, modules
-        self.launches = launches
-
-    @cached_property
-    def host(self) -> HostOps:
-        return HostOps(self.trace, self.activity.host_ops)
+    def __init__(self, work: Work, host: OpCalls) -> None:
+        self.trace, self.work, self.modules, self.host = work.trace, work, work.modules, host
 
     @cached_property
     def hlo(self) -> OpRuns:
@@ -43,7 +37,7 @@ class Ops:
         trace, runs = self.trace, self.hlo
         frame = runs.frame()
         event, module = frame["event"].to_numpy(), self.modules.events.module
-        said = trace.args.get(event, _HLO_KEYS)
+        category, framework_op, flops_, bytes_ = trace.args.get(event, xla.HLO_KEYS).values()
         known = [self.modules.describe(module[op], runs.name[op]) for op in frame.index]
 
         def filled(values: Array, missing: Array, field: str) -> Array:
@@ -51,13 +45,13 @@ class Ops:
                 values[row] = getattr(known[row], field, values[row])
             return values
 
-        kind, op_name = said["hlo_category"].texts(), said["tf_op"].texts()
+        kind, op_name = category.texts(), framework_op.texts()
         op_name[[not named_op(each)[0] for each in op_name]] = ""
-        flops, size = said["flops"].floats(), said["bytes_accessed"].floats()
+        flops, size = flops_.floats(), bytes_.floats()
         # A library call that launches several kernels does its work once for all of them.
         times = runs.commonest(trace.name)[frame.index]
         return frame.assign(
-            side=np.where(trace.is_on(event, is_thread), "host", "device"),
+            side=np.where(trace.is_thread[trace.track[event]], "host", "device"),
             type=filled(kind, kind == "", "opcode"),
             module=[module[op] for op in frame.index],
             op_name=filled(op_name, op_name == "", "op_name"),
@@ -71,20 +65,28 @@ class Ops:
         names[self.hlo_frame.index] = self.hlo_frame["op_name"]
         return names[np.append(self.hlo.op, -1)[position(self.hlo.event, events)]]
 
+    def _device_self_ps(self, work: Array) -> Array:
+        at = position(self.hlo.event, work)
+        return np.where(at >= 0, np.append(self.hlo.self_ps, 0)[at], self.trace.duration_ps[work])
+
     @cached_property
     def device(self) -> OpRuns:
         """Framework ops, by the time of their work on a device."""
-        work = self.activity.device_work
-        at = position(self.hlo.event, work)
-        self_ps = np.where(
-            at >= 0, np.append(self.hlo.self_ps, 0)[at], self.trace.duration_ps[work]
+        work, launch = self.work.on_devices, self.work.launch
+        return device_ops(
+            self.trace, work, self._device_self_ps(work), self._op_names(work), self.host, launch
         )
-        return device_ops(self.trace, work, self_ps, self._op_names(work), self.host, self.launches)
+
+    @cached_property
+    def unattributed(self) -> tuple[Array, Array]:
+        """The device's work that belongs to no framework op, and the time of each."""
+        rest = np.setdiff1d(self.work.on_devices, self.device.event, assume_unique=True)
+        return rest, self._device_self_ps(rest)
 
     @cached_property
     def compiled(self) -> OpRuns:
         """Framework ops, by the time of the HLO ops that XLA's CPU back end made of them."""
-        rows = np.flatnonzero(self.trace.is_on(self.hlo.event, is_thread))
+        rows = np.flatnonzero(self.trace.is_thread[self.trace.track[self.hlo.event]])
         event = self.hlo.event[rows]
         text = self._op_names(event)
         code = codes(text)
@@ -138,7 +140,7 @@ class Ops:
     def by_shape(self) -> OpRuns:
         """PyTorch's ops with `type` holding their inputs' shapes."""
         runs = self.host.runs
-        shapes = self.trace.args.get(runs.event, ["Input Dims"])["Input Dims"].texts()
+        shapes = self.host.shapes(np.arange(len(runs.event)))
         code = codes(runs.op, shapes)
         first = first_rows(code)
         names = [runs.name[op] for op in runs.op[first].tolist()]

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...frameworks import rank_marks
-from ...frameworks.vocabulary import ANNOTATIONS, CORRELATION_KEYS, GPU_CALLS, GPU_WORK, TORCH_OPS
+from ...frameworks import GPU_WORK, NAMES, pytorch, rank_marks
 from ...trace.arrays import Array, codes, first_rows, groups, ints, matches, run_starts
 from ...trace.build import tell_apart
 from .metadata import Metadata
@@ -103,10 +102,10 @@ def _by_main_process(
     """A host for each process that runs a training loop, and for its records that host."""
     pids = records.pid
     file_ends = np.flatnonzero(records.name.among([rank_marks.END_OF_FILE]))
-    is_op = records.category.among(TORCH_OPS | ANNOTATIONS)
+    is_op = records.category.among(pytorch.OPS + NAMES.annotations)
     signs = [
         is_op & records.name.where(lambda text: text.startswith(rank_marks.TRAINING_LOOP)),
-        records.category.among(GPU_CALLS),
+        records.category.among(NAMES.runtime_calls),
         pids.where(lambda pid: metadata.process_names.get(pid) == rank_marks.XLA_HOST),
     ]
     # A DataLoader's workers run ops too, so ops count only where files were plainly joined.
@@ -148,7 +147,7 @@ def _share_out(records: Records, usable: Array, time_ps: Array, host: Array, row
     previous = host[known[np.maximum(after - 1, 0)]]
     following = np.append(host[known], _UNKNOWN)[after]
     is_work = records.category.among(GPU_WORK)[rows]
-    calls = known[records.category.among(GPU_CALLS)[known]]
+    calls = known[records.category.among(NAMES.runtime_calls)[known]]
     stretches = host[known][run_starts(host[known])]
     # Most mergers append one file to another, so that a rank's records follow its first.
     is_appended = len(stretches) == len(set(stretches.tolist())) and (
@@ -169,7 +168,7 @@ def _launchers(records: Records, time_ps: Array, host: Array, calls: Array, work
     """
     sides = []
     for rows in calls, work:
-        columns = records.args.decode(rows, CORRELATION_KEYS[:1]).values()
+        columns = records.args.decode(rows, NAMES.correlation_keys[:1]).values()
         value, present = next((each.ints() for each in columns), (ints(), np.zeros(0, bool)))
         sides.append((rows[np.flatnonzero(present)], value[present]))
     (calls, call_ids), (kernels, kernel_ids) = sides

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...frameworks.vocabulary import GPU_WORK
+from ...frameworks import GPU_WORK
 from ...trace.arrays import Array, codes
 from ...trace.build import Recorded, build
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace

@@ -10,6 +10,7 @@ import pandas as pd
 from ...analysis.compare.changes import Changes
 from ...analysis.compare.outcome import Outcome
 from ...trace.arrays import Array
+from .. import columns as col
 from ..tables import Table
 
 _PAGE_ROWS = 25
@@ -45,14 +46,18 @@ class View:
             [rows["status"], "was " + rows["base_name"], "other shapes"],
             "",
         )
-        # A table takes a column that starts with "delta" for a time.
-        delta = "delta_us" if unit == "us" else "change_bytes"
+        delta = f"delta_{unit}"
         amounts = {f"base_{unit}": "base", f"new_{unit}": "new", delta: "delta"}
         frame = pd.DataFrame(
             {"name": rows["name"], "note": note} | {key: rows[of] for key, of in amounts.items()}
         )
-        columns = {"name": self.heading} | ({"note": "Note"} if (note != "").any() else {})
-        columns |= dict(zip(amounts, ("Base", "New", "Change"), strict=True))
+        columns = {"name": col.text(self.heading)} | (
+            {"note": col.text("Note")} if (note != "").any() else {}
+        )
+        amount, change = (col.time, col.change) if unit == "us" else (col.size, col.size)
+        columns |= dict(
+            zip(amounts, (amount("Base"), amount("New"), change("Change")), strict=True)
+        )
 
         def events(row: int) -> Array:
             return self.changes.events(side, rows.index[row])

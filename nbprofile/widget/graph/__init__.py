@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from ...errors import ProfileError
-from ...frameworks import vocabulary
+from ...frameworks import NAMES, xla
 from ...profile import Profile
 from ...trace.arrays import Array, ints, position
 from ...units import shorten
@@ -30,7 +30,7 @@ _SAVED_DETAILS = 80
 def is_available(profile: Profile) -> bool:
     """Also for XLA's ops without their HLO, since the tab then says how to get it."""
     trace = profile.trace
-    has_ops = trace.category_mask(vocabulary.DEVICE_OPS).any() or trace.args.may_have("hlo_op")
+    has_ops = trace.category_mask(NAMES.device_ops).any() or trace.args.may_have(xla.HLO_OP_KEY)
     return bool(trace.programs or has_ops)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ...hlo.model import Instruction
 from ...profile import Profile
+from ...report import columns as col
 from ...report.tables import Table
 from ...trace.arrays import Array
 from ...units import shorten
@@ -13,14 +14,14 @@ from ..protocol.graph import Named
 from ..protocol.message import item
 
 _COLUMNS = {
-    "name": "Instruction",
-    "opcode": "Opcode",
-    "op_name": "Op",
-    "source": "Source",
-    "calls": "Calls",
-    "self_us": "Self time",
-    "flops": "Flops",
-    "accessed_bytes": "Accessed",
+    "name": col.text("Instruction"),
+    "opcode": col.text("Opcode"),
+    "op_name": col.text("Op"),
+    "source": col.text("Source"),
+    "calls": col.number("Calls"),
+    "self_us": col.time("Self time"),
+    "flops": col.number("Flops"),
+    "bytes_accessed": col.size("Accessed"),
 }
 
 
@@ -45,7 +46,6 @@ class NumberedModule:
     def _table(self) -> Table:
         numbers = [self.number[each] for each in self.program.instructions]
         frame: pd.DataFrame = self.hlo.instructions.set_axis(numbers).sort_index()
-        frame = frame.rename(columns={"bytes_accessed": "accessed_bytes"})
         frame["go"] = pd.Series([{"hlo": number} for number in range(len(frame))])
         unmeasured = () if self.measures.timings else ("calls", "self_us")
         columns = {key: label for key, label in _COLUMNS.items() if key not in unmeasured}

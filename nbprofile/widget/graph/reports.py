@@ -7,6 +7,7 @@ import pandas as pd
 
 from ... import units
 from ...hlo import sources
+from ...report import columns as col
 from ...report.tables import Table
 from .. import blocks
 from ..blocks import Block
@@ -52,11 +53,15 @@ def _lines(module: NumberedModule) -> list[Block]:
         }
         for line in lines
     )
-    columns = {"code": "Code"} if (frame["code"] != "").any() else {}
-    columns |= {"source": "Line", "heaviest": "Heaviest instruction", "count": "Instructions"}
-    columns |= {"self_us": "Self time", "share": "Share"} if total_ps else {}
+    columns = {"code": col.text("Code")} if (frame["code"] != "").any() else {}
+    columns |= {
+        "source": col.text("Line"),
+        "heaviest": col.text("Heaviest instruction"),
+        "count": col.number("Instructions"),
+    }
+    columns |= {"self_us": col.time("Self time"), "share": col.share("Share")} if total_ps else {}
     title = "Time by source line" if total_ps else "Flops by source line"
-    return [Table(title, frame, columns | {"flops": "Flops"})]
+    return [Table(title, frame, columns | {"flops": col.number("Flops")})]
 
 
 def _memory(module: NumberedModule) -> list[Block]:
@@ -79,6 +84,11 @@ def _memory(module: NumberedModule) -> list[Block]:
     made_by = (module.program.by_name.get(name) for name in held["instruction"])
     table = held.assign(share=held["bytes"] / max(live.max(), 1))
     table["go"] = pd.Series([e and {"hlo": module.number[e]} for e in made_by], held.index, object)
-    columns = {"instruction": "Instruction", "shape": "Shape", "op_name": "Op", "source": "Source"}
-    columns |= {"kind": "Kind", "bytes": "Size", "share": "Share"}
+    columns = {
+        "instruction": col.text("Instruction"),
+        "shape": col.text("Shape"),
+        "op_name": col.text("Op"),
+        "source": col.text("Source"),
+    }
+    columns |= {"kind": col.text("Kind"), "bytes": col.size("Size"), "share": col.share("Share")}
     return [figures, chart, Table("Live at the peak", table, columns)]

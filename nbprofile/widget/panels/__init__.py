@@ -27,7 +27,10 @@ def tabs(profile: Profile) -> list[tuple[str, str]]:
     """The key and label of each tab that has something to show. Nothing costly is computed."""
     labels = {key: panel.label(profile) for key, panel in _PANELS.items()}
     last = labels.pop("notices")
-    labels |= {"graph": "Graph" if graph.is_available(profile) else None, "notices": last}
+    labels |= {
+        "graph": "Graph" if graph.is_available(profile) else None,
+        "notices": last,
+    }
     return [(key, label) for key, label in labels.items() if label]
 
 

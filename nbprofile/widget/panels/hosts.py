@@ -10,6 +10,7 @@ from ... import units
 from ...analysis import hosts
 from ...execution.steps import PARTS
 from ...profile import Profile
+from ...report import columns as col
 from ...report.tables import Table
 from ...units import shorten
 from .. import blocks
@@ -72,10 +73,14 @@ def compare(
     shown: list[Block] = [blocks.note(note)] if note else []
     if len(timed := frame[frame["step_us"].notna()]):
         shown.append(_chart(timed, go))
-    columns = {"host": "Host", "steps": "Steps", "step_us": "Step"}
-    optional = {"wait_share": "Input wait", "collective_us": "Collectives", "peak_bytes": "Memory"}
-    optional |= {} if frame["loaded"].all() else {"loaded": "Loaded"}
-    for key, heading in (optional | {"advice": "Remark"}).items():
+    columns = {"host": col.text("Host"), "steps": col.number("Steps"), "step_us": col.time("Step")}
+    optional = {
+        "wait_share": col.share("Input wait"),
+        "collective_us": col.time("Collectives"),
+        "peak_bytes": col.size("Memory"),
+    }
+    optional |= {} if frame["loaded"].all() else {"loaded": col.text("Loaded")}
+    for key, heading in (optional | {"advice": col.advice("Remark")}).items():
         if frame[key].dropna().astype(bool).any():
             columns[key] = heading
     title = "Hosts" if loaded is None else "Hosts: click one to show it alone"

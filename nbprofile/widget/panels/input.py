@@ -11,6 +11,7 @@ from ...analysis.input.verdict import HostInput
 from ...execution.stages import Stage
 from ...frameworks import tf_data as names
 from ...profile import Profile
+from ...report import columns as col
 from ...report.tables import Table
 from ...trace.frames import us
 from ...units import shorten
@@ -19,31 +20,31 @@ from ..blocks import Block
 from ..protocol import Json
 from .choosing import chosen, offer
 
-_PARAMETERS = ("parallelism", "cycle_length", "batch_size", "buffer_size", "buffer_limit")
 _MAX_NODES = 150
 
 
 def label(profile: Profile) -> str | None:
-    return "Input" if profile.analyses.inputs else None
+    return "Input" if profile.execution.fetches else None
 
 
 def build(profile: Profile, choice: str) -> list[Block]:
-    inputs = sorted(profile.analyses.inputs, key=lambda each: -each.rhythm.steady_share)
+    inputs = sorted(profile.analyses.inputs, key=lambda each: -each.timing.steady_share)
     if not choice and len(inputs) > 1:
-        return [offer("input", [each.host for each in inputs])]
+        return [offer("input", [profile.trace.hosts[each.host] for each in inputs])]
     found = chosen(inputs, choice)
     pipelines = [each for each in profile.analyses.pipelines if each.input is found]
     parts: list[Block] = [blocks.tree("Pipeline", _nodes(each)) for each in pipelines]
-    if found.rhythm.is_bound and found.causes:
+    if found.timing.is_bound and found.causes:
         cause = found.causes[0]
         parts.append(blocks.note(f"Cure {cause.label} first", cause.advice))
     return [*parts, _wait_chart(found), _calls(profile, found)]
 
 
 def _nodes(found: HostPipelines) -> list[Json]:
-    stages, rhythm = found.stages, found.input.rhythm
+    stages, timing = found.stages, found.input.timing
     iterators = stages.iterators
-    guilty = found.input.causes[0] if rhythm.is_bound and found.input.causes else None
+    guilty = found.input.causes[0] if timing.is_bound and found.input.causes else None
+    labels = stages.labels()
     nodes: list[Json] = []
     pending: list[tuple[Stage, int]] = [(root, -1) for root in stages.consumers]
     seen = set(stages.consumers)
@@ -53,18 +54,18 @@ def _nodes(found: HostPipelines) -> list[Json]:
         cause = found.cause_of.get(stage.number)
         call = stages.calls[stage.calls[-1]]
         recorded = iterators.trace.args.of(iterators.event[call])
-        details = [f"{key} {recorded[key]}" for key in _PARAMETERS if key in recorded][:2]
+        details = [f"{key} {recorded[key]}" for key in names.SETTINGS if key in recorded][:2]
         pipeline = iterators.pipeline[iterators.iterator[call]]
         if stage.parent is None and pipeline >= 0:
             details.append(iterators.pipelines[pipeline].name)
         nodes.append(
             {
-                "label": shorten(names.short_name(stage.long_name), 60),
+                "label": shorten(labels[stage.number], 60),
                 "detail": shorten(
                     "\n".join([*details, units.counted(len(stage.calls), "call")]), 120
                 ),
                 "parent": parent,
-                "share": cause.by_step_ps.sum() / rhythm.total_ps if cause else 0,
+                "share": cause.by_step_ps.sum() / timing.total_ps if cause else 0,
                 "guilty": cause is not None and cause is guilty,
                 "go": {"event": cause.event if cause else iterators.event[call]},
             }
@@ -76,7 +77,7 @@ def _nodes(found: HostPipelines) -> list[Json]:
 
 
 def _wait_chart(found: HostInput) -> Block:
-    wait_ps = found.rhythm.wait_ps
+    wait_ps = found.timing.wait_ps
     named = [c for c in found.causes[:4] if c.by_step_ps.sum() > 0.02 * wait_ps.sum()]
     labels = [cause.label for cause in named]
     series = {
@@ -90,20 +91,27 @@ def _wait_chart(found: HostInput) -> Block:
 
 def _calls(profile: Profile, found: HostInput) -> Table:
     trace, calls = profile.trace, found.calls
-    step = np.searchsorted(found.rhythm.first_call, np.arange(len(calls)), "right") - 1
+    step = np.searchsorted(found.timing.first_call, np.arange(len(calls)), "right") - 1
     blamed = np.array([cause.label for cause in found.causes] or [""], object)
-    caused_ps = np.array([cause.by_step_ps for cause in found.causes] or [found.rhythm.wait_ps])
+    caused_ps = np.array([cause.by_step_ps for cause in found.causes] or [found.timing.wait_ps])
     frame = pd.DataFrame(
         {
             "stage": blamed[caused_ps.argmax(axis=0)][step],
             "call": step,
             "start_us": us(trace.start_ps[calls]),
             "wait_us": us(trace.duration_ps[calls]),
-            "phase": np.where(found.rhythm.is_startup[step], "start-up", ""),
+            "phase": np.where(found.timing.is_startup[step], "start-up", ""),
             "event": calls,
         }
     ).sort_values("wait_us", ascending=False, kind="stable")
-    columns = {"stage": "Waited mostly for", "phase": "Phase", "call": "Call", "start_us": "Start"}
-    if not found.rhythm.is_startup.any():
+    columns = {
+        "stage": col.text("Waited mostly for"),
+        "phase": col.text("Phase"),
+        "call": col.number("Call"),
+        "start_us": col.time("Start"),
+    }
+    if not found.timing.is_startup.any():
         del columns["phase"]
-    return Table("Calls, slowest first", frame, columns | {"wait_us": "Wait"}, page_rows=15)
+    return Table(
+        "Calls, slowest first", frame, columns | {"wait_us": col.time("Wait")}, page_rows=15
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ... import units
 from ...analysis import memory
 from ...profile import Profile
+from ...report import columns as col
 from ...report.tables import Table
 from ...trace.frames import us
 from .. import blocks
@@ -20,7 +21,12 @@ def build(profile: Profile, choice: str) -> list[Block]:
     trace, allocators = profile.trace, profile.analyses.allocators
     if not choice and len(allocators) > 1:
         several = len(trace.hosts) > 1
-        return [offer("memory", [f"{each.host} " * several + each.name for each in allocators])]
+        return [
+            offer(
+                "memory",
+                [f"{trace.hosts[each.host]} " * several + each.name for each in allocators],
+            )
+        ]
     each = chosen(allocators, choice)
     time_us = us(trace.start_ps[each.event])
     figures = {
@@ -37,13 +43,13 @@ def build(profile: Profile, choice: str) -> list[Block]:
     if each.fragmentation is not None:
         figures["fragmentation at the peak"] = units.percent(each.fragmentation)
     title = f"Memory in use: {each.name}" + ", above its lowest level" * each.is_relative
-    live, events = memory.live_at_peak(trace, each, profile.analyses.ops.host)
+    live, events = memory.live_at_peak(trace, each, profile.execution.op_calls)
     columns = {
-        "op": "Op",
-        "shape": "Shape",
-        "share": "Share",
-        "live_bytes": "Size",
-        "count": "Allocations",
+        "op": col.text("Op"),
+        "shape": col.text("Shape"),
+        "share": col.share("Share"),
+        "live_bytes": col.size("Size"),
+        "count": col.number("Allocations"),
     }
     return [
         blocks.figures(figures),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...findings.advice import Advice
+from ...advice import Advice
 from ...profile import Profile
 from ...units import counted
 from ..blocks import Block, note

@@ -5,26 +5,48 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from ...analysis import idle as gaps
+from ...analysis.idle import Cause
 from ...analysis.ops import roofline
-from ...frameworks import vocabulary as words
+from ...frameworks import NAMES, devices, pytorch
 from ...profile import Profile
+from ...report import columns as col
+from ...report.functions import function_table
 from ...report.tables import Table
+from ...trace.arrays import Array
+from ...trace.frames import from_rows, us
 from ...units import shorten
 from .. import blocks
 from ..blocks import Block
 from ..protocol import invalid
 
-_TIMES = {"share": "Share", "self_us": "Self", "total_us": "Total", "calls": "Calls"}
+_TIMES = {
+    "share": col.share("Share"),
+    "self_us": col.time("Self"),
+    "total_us": col.time("Total"),
+    "calls": col.number("Calls"),
+}
 _MAX_POINTS = 300
+_NO_OP = "(work that names no op)"
+_CAUSES = {
+    Cause.INPUT: "Waiting for input",
+    Cause.COMPILING: "Compiling",
+    Cause.STALL: "Python outside the model",
+    Cause.ALLOCATING: "Allocating or freeing memory",
+    Cause.SYNC: "After a synchronisation",
+    Cause.LAUNCHING: "Waiting for the next launch",
+    Cause.HOST: "Host busy with other work",
+    Cause.QUEUED: "Work was already queued",
+    Cause.UNKNOWN: "Launch not recorded",
+}
 
 
 def label(profile: Profile) -> str | None:
-    analyses = profile.analyses
-    found = analyses.activity.host_ops, analyses.activity.device_work, analyses.modules.events.event
-    return "Ops" if any(map(len, found)) else None
+    execution = profile.execution
+    found = execution.work.host_ops, execution.work.on_devices, execution.modules.events.event
+    return "Ops" if any(map(len, (*found, execution.python.event))) else None
 
 
 def build(profile: Profile, choice: str) -> list[Block]:
@@ -47,13 +69,21 @@ def _views(profile: Profile) -> dict[str, Callable[[], list[Block]]]:
     ):
         if ((ops["side"] == side) & (ops["level"] == level)).any():
             views[name] = partial(_ops, profile, name, side, level)
-    peaks = roofline.peaks(profile.trace)
-    offered = {
-        "Kernels": (profile.trace.category_mask(words.KERNELS).any(), _kernels),
-        "By input shape": (profile.trace.args.may_have("Input Dims"), _by_shape),
+    peaks = devices.peaks(profile.trace)
+    offered: dict[str, tuple[object, Callable[[Profile], list[Block]]]] = {
+        "Kernels": (profile.trace.category_mask(NAMES.kernels).any(), _kernels),
+        "By input shape": (
+            any(map(profile.trace.args.may_have, pytorch.NAMES.input_shape_keys)),
+            _by_shape,
+        ),
         "Scopes": (len(analyses.scopes.frame()), _scopes),
         "Roofline": (peaks and len(roofline.points(ops, peaks)), _roofline),
-        "Idle time": (any(len(each.event) for each in analyses.gaps), _idle),
+        "Idle time": (any(len(each.idle) for each in analyses.idle_devices), _idle),
+        "Your functions": (
+            len(profile.execution.python.users),
+            lambda p: [function_table(p, True)],
+        ),
+        "All Python": (len(profile.execution.python.event), lambda p: [function_table(p, False)]),
     }
     return views | {name: partial(view, profile) for name, (has, view) in offered.items() if has}
 
@@ -61,10 +91,16 @@ def _views(profile: Profile) -> dict[str, Callable[[], list[Block]]]:
 def _ops(profile: Profile, title: str, side: str, level: str) -> list[Block]:
     ops = profile.analyses.ops
     frame = ops.frame().query("side == @side and level == @level")
+    rest, rest_ps = ops.unattributed
+    if (side, level) == ("device", "framework") and len(rest):
+        row = {"name": _NO_OP, "type": "", "calls": len(rest), "event": rest[rest_ps.argmax()]}
+        row |= dict.fromkeys(("self_us", "total_us"), us(rest_ps.sum()))
+        frame = pd.concat([frame[list(row)], pd.DataFrame([row], [-1])])
+        frame = frame.sort_values("self_us", ascending=False, kind="stable")
     frame = frame.assign(share=frame["self_us"] / frame["self_us"].sum())
-    columns = {"name": "Op", "type": "Type"}
+    columns = {"name": col.text("Op"), "type": col.text("Type")}
     if level == "hlo":
-        columns["module"] = "Module"
+        columns["module"] = col.text("Module")
         go = [
             {"instruction": {"module": module, "name": name}}
             if module in profile.trace.programs
@@ -76,22 +112,58 @@ def _ops(profile: Profile, title: str, side: str, level: str) -> list[Block]:
         name.endswith(type_) for name, type_ in zip(frame["name"], frame["type"], strict=True)
     ):
         del columns["type"]
-    return [Table(title, frame, columns | _TIMES, lambda row: ops.events(frame.index[row]))]
+
+    def events(row: int) -> Array:
+        return ops.events(frame.index[row]) if frame.index[row] >= 0 else rest
+
+    return [Table(title, frame, columns | _TIMES, events)]
 
 
 def _kernels(profile: Profile) -> list[Block]:
     kernels = profile.analyses.kernels
-    frame = kernels.frame.assign(share=lambda table: table["total_us"] / table["total_us"].sum())
-    columns = {"name": "Kernel", "op": "Launched by", "share": "Share", "total_us": "Total"}
-    columns |= {"calls": "Calls", "grid": "Grid", "block": "Block", "registers": "Regs"}
-    return [Table("Kernels", frame, columns | {"launch_delay_us": "Delay"}, kernels.events)]
+    total_us = kernels.frame["total_us"].sum()
+    by_name, by_shape = (
+        each.assign(share=each["total_us"] / total_us) for each in (kernels.by_name, kernels.frame)
+    )
+    # A kernel's shapes stay together, in the order of the table above them.
+    place = pd.Index(by_name["name"]).get_indexer(pd.Index(by_shape["name"]))
+    by_shape = by_shape.iloc[np.argsort(place, kind="stable")]
+    columns = {
+        "name": col.text("Kernel"),
+        "op": col.text("Launched by"),
+        "share": col.share("Share"),
+        "total_us": col.time("Total"),
+    }
+    columns |= {"calls": col.number("Calls")}
+    shapes = {
+        "grid": col.text("Grid"),
+        "block": col.text("Block"),
+        "registers": col.number("Regs"),
+        "launch_delay_us": col.time("Delay"),
+    }
+    return [
+        Table(
+            "Kernels",
+            by_name,
+            columns | {"shapes": col.number("Shapes")},
+            kernels.events_named,
+            page_rows=15,
+        ),
+        Table(
+            "By launch shape",
+            by_shape,
+            columns | shapes,
+            lambda row: kernels.events(by_shape.index[row]),
+            page_rows=15,
+        ),
+    ]
 
 
 def _by_shape(profile: Profile) -> list[Block]:
     runs = profile.analyses.ops.by_shape()
     frame = runs.frame().sort_values("self_us", ascending=False, kind="stable")
     frame["share"] = frame["self_us"] / frame["self_us"].sum()
-    columns = {"name": "Op", "type": "Input shapes"} | _TIMES
+    columns = {"name": col.text("Op"), "type": col.text("Input shapes")} | _TIMES
     return [
         Table(
             "Host ops by input shape",
@@ -107,16 +179,21 @@ def _scopes(profile: Profile) -> list[Block]:
     frame = scopes.frame().assign(
         share=lambda table: table["total_us"] * 1e6 / scopes.time_ps.sum()
     )
-    columns = {"scope": "Scope", "share": "Share", "total_us": "Total", "self_us": "Self"}
+    columns = {
+        "scope": col.text("Scope"),
+        "share": col.share("Share"),
+        "total_us": col.time("Total"),
+        "self_us": col.time("Self"),
+    }
     if frame["backward_us"].any():
-        columns |= {"forward_us": "Forward", "backward_us": "Backward"}
-    side = "Device" if len(profile.analyses.activity.device_work) else "Op"
+        columns |= {"forward_us": col.time("Forward"), "backward_us": col.time("Backward")}
+    side = "Device" if len(profile.execution.work.on_devices) else "Op"
     table = Table("Scopes", frame, columns, lambda row: scopes.events(frame.index[row]))
     return [blocks.flame(f"{side} time by scope", scopes.flame()), table]
 
 
 def _roofline(profile: Profile) -> list[Block]:
-    ops, peaks = profile.analyses.ops, roofline.peaks(profile.trace)
+    ops, peaks = profile.analyses.ops, devices.peaks(profile.trace)
     assert peaks is not None
     frame = roofline.points(ops.frame(), peaks)
     ridge = peaks.flops_per_s / peaks.bytes_per_s
@@ -134,8 +211,13 @@ def _roofline(profile: Profile) -> list[Block]:
     roof = [[x, min(peaks.flops_per_s, x * peaks.bytes_per_s) / 1e12] for x in ends]
     title = f"Roofline: {peaks.flops_per_s / 1e12:,.0f} TFLOP/s in 16 bits"
     title += f", {peaks.bytes_per_s / 1e9:,.0f} GB/s"
-    columns = {"name": "Op", "bound": "Bound by", "roof_share": "Of its roof", "self_us": "Self"}
-    columns |= {"intensity": "Flops per byte", "tflops": "TFLOP/s"}
+    columns = {
+        "name": col.text("Op"),
+        "bound": col.text("Bound by"),
+        "roof_share": col.share("Of its roof"),
+        "self_us": col.time("Self"),
+    }
+    columns |= {"intensity": col.number("Flops per byte"), "tflops": col.number("TFLOP/s")}
     return [
         blocks.scatter(title, ("flops per byte", "TFLOP/s"), points, roof),
         Table("Ops", frame, columns, lambda row: ops.events(frame.index[row])),
@@ -143,14 +225,37 @@ def _roofline(profile: Profile) -> list[Block]:
 
 
 def _idle(profile: Profile) -> list[Block]:
-    frame, events = gaps.table(profile.trace, profile.analyses.gaps)
-    columns = {"cause": "Cause", "device": "Device", "share": "Share", "idle_us": "Idle"}
-    columns |= {"gaps": "Gaps", "longest_us": "Longest"}
-    return [
-        Table(
-            "Idle time between a device's first work and its last",
-            frame,
-            columns,
-            events.__getitem__,
+    execution, hosts = profile.execution, profile.trace.hosts
+    found = [
+        (d, cause, gaps)
+        for d in profile.analyses.idle_devices
+        for cause, gaps in d.by_cause.items()
+        if len(gaps)
+    ]
+    found.sort(key=lambda each: -each[2].total_ps)
+    rows = [
+        (
+            _CAUSES[cause],
+            f"{hosts[device.host]} " * (len(hosts) > 1) + device.name,
+            execution.host_steps[device.host].share_of(gaps),
+            us(gaps.total_ps),
+            len(gaps),
+            us(gaps.length_ps.max()),
+            device.next_work(execution, gaps)[gaps.length_ps.argmax()],
+            {"window": tuple(map(us, gaps.widest))},
         )
+        for device, cause, gaps in found
+    ]
+    types = {"cause": str, "device": str, "share": float, "idle_us": float, "gaps": np.int64}
+    frame = from_rows(rows, types | {"longest_us": float, "event": np.int64, "go": object})
+    columns = {
+        "cause": col.text("Cause"),
+        "device": col.text("Device"),
+        "share": col.share("Share"),
+        "idle_us": col.time("Idle"),
+    }
+    columns |= {"gaps": col.number("Gaps"), "longest_us": col.time("Longest")}
+    title = "Idle time within the steps" if execution.steps else "Idle time"
+    return [
+        Table(title, frame, columns, lambda row: found[row][0].next_work(execution, found[row][2]))
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...analysis import spans
 from ...profile import Profile
+from ...report import columns as col
 from ...report.tables import Table
 from ..blocks import Block
 
@@ -13,11 +14,16 @@ def label(profile: Profile) -> str | None:
 
 
 def build(profile: Profile, _choice: str) -> list[Block]:
-    columns = {"span": "Span", "step": "Step", "count": "Count", "median_us": "Median"}
+    columns = {
+        "span": col.text("Span"),
+        "step": col.text("Step"),
+        "count": col.number("Count"),
+        "median_us": col.time("Median"),
+    }
     return [
         Table(
             "Spans and steps",
             spans.table(profile.trace),
-            columns | {"p95_us": "p95", "total_us": "Total"},
+            columns | {"p95_us": col.time("p95"), "total_us": col.time("Total")},
         )
     ]

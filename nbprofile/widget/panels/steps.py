@@ -6,6 +6,7 @@ from ... import units
 from ...execution.steps import PARTS
 from ...execution.steps import frame as step_frame
 from ...profile import Profile
+from ...report import columns as col
 from ...report.tables import Table
 from ...trace.frames import us
 from .. import blocks
@@ -42,7 +43,13 @@ def build(profile: Profile, choice: str) -> list[Block]:
         go,
         apart,
     )
-    columns = {"phase": "Set apart as"} if apart.any() else {}
-    columns |= {"step": "Step", "start_us": "Start", "duration_us": "Duration"}
-    columns |= {f"{part}_us": part.capitalize() for part in PARTS if frame[f"{part}_us"].any()}
+    columns = {"phase": col.text("Set apart as")} if apart.any() else {}
+    columns |= {
+        "step": col.number("Step"),
+        "start_us": col.time("Start"),
+        "duration_us": col.time("Duration"),
+    }
+    columns |= {
+        f"{part}_us": col.time(part.capitalize()) for part in PARTS if frame[f"{part}_us"].any()
+    }
     return [blocks.figures(figures), chart, Table("Steps", frame, columns, page_rows=15)]

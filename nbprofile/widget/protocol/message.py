@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from ...errors import ProfileError
+from ...report.columns import Unit as Unit
 from ...trace.arrays import Array
 
 Json = dict[str, Any]
@@ -21,7 +22,6 @@ Float32 = Annotated[Array, "Float32Array"]
 Float64 = Annotated[Array, "Float64Array"]
 
 Span = tuple[float, float]
-Unit = Literal["text", "advice", "number", "us", "delta", "share", "bytes", "ratio"]
 Tone = Literal["bad", "good", "plain"]
 
 # Long enough for any host name. The page shortens names, keeping the part in which they differ.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from ...analysis.analyses import Analyses
-from ...analysis.input import verdict
 from ...trace.intervals import Intervals
 from ..protocol.timeline import Activity
 
@@ -19,9 +18,9 @@ def overview(analyses: Analyses) -> Activity:
     starts = trace.start_ps[:: len(trace) // 500_000 * 2 + 1]
     density = np.sqrt(np.bincount(starts // width_ps, minlength=_BINS))
     waiting = np.zeros(0)
-    if found := verdict.worst(analyses.inputs):
+    if found := max(analyses.execution.fetches, key=lambda e: e.timing.steady_share, default=None):
         edges_ps = np.arange(_BINS + 1) * width_ps
-        waiting = np.diff(Intervals.of(trace, found.calls).before(edges_ps)) / width_ps
+        waiting = np.diff(Intervals.of(trace, found.event).before(edges_ps)) / width_ps
     return Activity(
         busy=np.ceil(255 * density / max(density.max(), 1)).astype(np.uint8),
         waiting=np.rint(255 * waiting).astype(np.uint8),

@@ -10,6 +10,7 @@ import numpy as np
 from ...analysis.analyses import Analyses
 from ...analysis.ops.scopes import Scopes
 from ...execution.steps import HostSteps
+from ...frameworks import NAMES, xla
 from ...hlo.events import HloEvents
 from ...trace.arrays import Array, Interner, groups, ints, run_starts
 from ...trace.model import PS_PER_US, Trace
@@ -39,7 +40,7 @@ def summary_tracks(analyses: Analyses) -> list[SummaryTrack]:
     trace, execution = analyses.trace, analyses.execution
     tracks = [_step_track(trace, each) for each in execution.steps]
     tracks += _module_tracks(trace, execution.modules.events)
-    ops = len(execution.work.device_work) + len(execution.work.host_ops)
+    ops = len(execution.work.on_devices) + len(execution.work.host_ops)
     if ops < _QUICK_OPS and sum(map(len, trace.programs.values())) < _QUICK_HLO_BYTES:
         tracks += _scope_tracks(trace, analyses.scopes)
     return tracks
@@ -68,10 +69,10 @@ def _module_tracks(trace: Trace, hlo: HloEvents) -> list[SummaryTrack]:
     module = ints([modules[name] for name in hlo.module])[hlo.op]
     recorded = {
         _process(trace, track)
-        for track in np.unique(trace.track[trace.in_category(["xla_module"])])
+        for track in np.unique(trace.track[trace.in_category(NAMES.module_runs)])
     }
     # Runs of one module that follow each other are told apart by their id.
-    run = trace.args.get(hlo.event, ["run_id"])["run_id"].ints()[0]
+    run = trace.arg(hlo.event, xla.RUN_KEY).ints()[0]
     return [
         _stretches(trace, "XLA modules", hlo.event[at], [module[at]], list(modules), run[at])
         for at in _by_process(trace, hlo.event)

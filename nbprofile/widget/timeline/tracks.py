@@ -160,8 +160,10 @@ class Tracks:
 
 def _leading_events(analyses: Analyses) -> list[tuple[float, Array]]:
     """Events whose tracks rank high whatever their size: the loop's, and the slowest stage's."""
-    inputs, steps = analyses.inputs, analyses.execution.steps
-    loops = [each.marks.event for each in steps] or [each.calls for each in inputs]
+    inputs, steps = [each.input for each in analyses.pipelines], analyses.execution.steps
+    loops = [each.marks.event for each in steps] or [
+        each.event for each in analyses.execution.fetches
+    ]
     blamed = [ints([each.causes[0].event]) for each in inputs if each.is_bound]
     return [*((0.9, ids) for ids in blamed), *((1.9, ids) for ids in loops)]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..frameworks import tf_data as names
-from .advice import Advice
+from ...advice import Advice
+from ...frameworks import tf_data as names
 
 _GUIDE = "https://www.tensorflow.org/guide/data_performance"
 _API = "https://www.tensorflow.org/api_docs/python/tf/data"

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...trace.arrays import Array, Interner, best_by, codes, ints, max_by, sum_by
-from ...trace.frames import us
+from ..trace.arrays import Array, Interner, best_by, codes, ints, max_by, sum_by
+from ..trace.frames import us
 
 
 @dataclass(eq=False)

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...trace.arrays import Array, groups, sum_by
-from ...trace.intervals import Intervals
-from ...trace.model import Trace
+from ..trace.arrays import Array, groups, sum_by
+from ..trace.intervals import Intervals
+from ..trace.model import Trace
 
 # Steps that wait more than this share of their time, once under way, are input-bound.
 BOUND_SHARE = 0.1
 
 
 @dataclass
-class Rhythm:
+class BatchTiming:
     """Step i works for `work_ps[i]`, then waits `wait_ps[i]` for input, until `edges_ps[i + 1]`."""
 
     edges_ps: Array
@@ -76,7 +76,7 @@ class Rhythm:
 
 def find(
     trace: Trace, calls: Array, source: Array, dataset: Array, lineage: Array, device_work: Array
-) -> Rhythm:
+) -> BatchTiming:
     """From the events, in time order, in which one host's loop asks for input.
 
     Each call has a `source` (an iterator), which reads a `dataset`; those that are built alike,
@@ -109,7 +109,9 @@ def find(
     is_startup &= not is_startup.all()
     hidden = device.within(reach_ps - waited_ps, reach_ps).sum() / max(waited_ps.sum(), 1)
     device_ps = np.diff(device.before(edges_ps))
-    return Rhythm(edges_ps, wait_ps, work_ps, typical_ps, is_startup, first_call, device_ps, hidden)
+    return BatchTiming(
+        edges_ps, wait_ps, work_ps, typical_ps, is_startup, first_call, device_ps, hidden
+    )
 
 
 def _steps(source: Array) -> Array:

@@ -1,0 +1,107 @@
+"""A place in the user's code, with its text where the file or the cell is at hand."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import sys
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ..frameworks.python import Function
+
+LineTest = Callable[[ast.AST], bool]
+_MAX_FILE_BYTES = 2_000_000
+
+
+class Source(NamedTuple):
+    file: str = ""
+    line: int = 0
+    function: str = ""
+    text: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.file else ""
+
+    def __str__(self) -> str:
+        return f"{self.place} in {self.function}" if self.file else ""
+
+
+def calls(*names: str) -> LineTest:
+    """Whether a node calls a function or a method by one of these names."""
+
+    def test(node: ast.AST) -> bool:
+        called = node.func if isinstance(node, ast.Call) else None
+        return getattr(called, "attr", getattr(called, "id", None)) in names
+
+    return test
+
+
+def masks(node: ast.AST) -> bool:
+    """Whether a node indexes by a comparison, as `x[x > 0]` does."""
+    return isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Compare)
+
+
+def locate(function: Function | None, *tests: LineTest) -> Source:
+    """Tracers record only the line of the `def`. The first test that one line passes refines it."""
+    if function is None or not function.file:
+        return Source()
+    found = Source(shown_file(function), function.line, function.name)
+    lines = _lines(function)
+    if (body := _definition(lines, function)) is None:
+        return found
+    passing = (
+        {getattr(node, "lineno", 0) for node in ast.walk(body) if test(node)} for test in tests
+    )
+    line = next((min(each) for each in passing if len(each) == 1), getattr(body, "lineno", 0))
+    return found._replace(line=line, text=lines[line - 1].strip()) if line else found
+
+
+def shown_file(function: Function) -> str:
+    if not function.is_in_cell:
+        return function.file
+    cell = _cell(function)
+    return f"In[{cell[1]}]" if cell else "notebook cell"
+
+
+def _cell(function: Function) -> tuple[str, int] | None:
+    """The temporary file and the number of a cell that this kernel has run."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    numbers = getattr(getattr(shell, "compile", None), "_filename_map", {})
+    name = PurePosixPath(function.file).name
+    return next(((file, n) for file, n in numbers.items() if Path(file).name == name), None)
+
+
+def _lines(function: Function) -> list[str]:
+    if function.is_in_cell:
+        cell = _cell(function)
+        return linecache.getlines(cell[0]) if cell else []
+    # Tracers write paths from sys.path on.
+    paths = (
+        Path(folder, function.file) for folder in ("", *sys.path) if function.file.endswith(".py")
+    )
+    try:
+        path = next((p for p in paths if p.is_file() and p.stat().st_size < _MAX_FILE_BYTES), None)
+        return path.read_text("utf-8", "replace").split("\n") if path else []
+    except (OSError, ValueError):
+        return []
+
+
+def _definition(lines: list[str], function: Function) -> ast.AST | None:
+    """None unless the function stands where it was recorded: the file may be another, or edited."""
+    # A cell's magics are no Python.
+    text = "\n".join("" if line.startswith(("%", "!")) else line.rstrip("\n") for line in lines)
+    try:
+        module = ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    if function.name == "<module>":
+        return module if lines else None
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == function.name:
+            first = min(each.lineno for each in (node, *node.decorator_list))
+            if first <= function.line <= node.end_lineno:  # type: ignore[operator]
+                return node
+    return None

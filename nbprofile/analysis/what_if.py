@@ -1,0 +1,43 @@
+"""How long the steps would take if some events took another time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from ..errors import ProfileError
+from ..execution import changes
+from ..execution.model import Execution
+from ..trace.arrays import Array
+from ..trace.frames import us
+
+# Beyond this, times in picoseconds could overflow.
+_MAX_SCALE = 1000
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """Of the steps after warm-up, on the hosts of the changed events. No steps count as one."""
+
+    speedup: float
+    """Below 1 if the steps would be slower."""
+    step_us: float
+    """The mean step as replayed."""
+    recorded_step_us: float
+
+
+def forecast(execution: Execution, ids: Array, scale: float) -> WhatIf:
+    if not isinstance(scale, Real) or not 0 <= scale <= _MAX_SCALE:
+        raise ProfileError(
+            f"scale is {scale!r}. Give how many times as long the events would take, from 0 to "
+            f"{_MAX_SCALE}: 0.5 halves them."
+        )
+    trace, ids = execution.trace, np.unique(ids)
+    hosts = np.unique(trace.host_of(ids)).tolist() or list(range(len(trace.hosts)))
+    change = changes.of_events(execution.graph, execution.fetches, ids, float(scale))
+    speedup = execution.replay.speedup(change, hosts)
+    steady = [execution.host_steps[host].steady for host in hosts]
+    recorded_us = float(us(sum(each.total_ps for each in steady))) / max(sum(map(len, steady)), 1)
+    return WhatIf(speedup, recorded_us / speedup, recorded_us)

@@ -1,0 +1,138 @@
+"""The chain of work and waiting that set each step's length."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..frameworks import NAMES
+from ..trace.arrays import Array, groups, ints, joined, run_starts
+from ..trace.frames import categorical, us
+from ..trace.intervals import Intervals
+from ..trace.model import Trace
+from .fetches import Fetches
+from .graph import Graph, HostLane
+from .steps import PARTS, HostSteps
+from .work import Kind
+
+_OF_KIND = ints([*(PARTS.index(kind.name) for kind in Kind), PARTS.index("host")])
+
+
+@dataclass(eq=False)
+class CriticalPath:
+    """One host's, as stretches in time order that fill its steps."""
+
+    steps: HostSteps
+    start_ps: Array
+    end_ps: Array
+    part: Array
+    """Positions in `PARTS`."""
+    event: Array
+    on_loop: Intervals
+    """Where the path runs through the host's own threads."""
+
+
+def find(graph: Graph, fetches: list[Fetches]) -> list[CriticalPath]:
+    entered = (graph.held_by >= 0) | graph.is_first
+    entry = np.maximum.accumulate(np.where(entered, np.arange(len(entered)), 0))
+    return [_on_host(graph, lane, entry, fetches) for lane in graph.hosts]
+
+
+def _walk(graph: Graph, lane: HostLane, entry: Array) -> tuple[Array, Array, Array]:
+    """Back from each step's end: the start, end and lane of each stretch spent on one lane."""
+    steps, found = lane.steps, []
+    ends = lane.bounds[:, len(steps.end_ps) :]
+    # The last to end, of those that had ended by the end of the step.
+    reach_ps = np.where(graph.end_ps[ends] <= steps.end_ps, graph.end_ps[ends], -1)
+    last = ends[reach_ps.argmax(axis=0), np.arange(ends.shape[1])]
+    for node, start_ps, now_ps in zip(
+        last.tolist(), steps.start_ps.tolist(), steps.end_ps.tolist(), strict=True
+    ):
+        for _ in range(len(entry)):
+            cause = int(graph.held_by[entry[node]])
+            from_ps = max(int(graph.end_ps[cause]), start_ps) if cause >= 0 else start_ps
+            if from_ps < now_ps:
+                found.append((from_ps, now_ps, graph.lane[node]))
+                now_ps = from_ps
+            if now_ps <= start_ps:
+                break
+            node = cause
+    start, end, on_lane = ints(sorted(found)).reshape(-1, 3).T
+    return start, end, on_lane
+
+
+def _on_host(graph: Graph, lane: HostLane, entry: Array, fetches: list[Fetches]) -> CriticalPath:
+    trace, work, host = graph.trace, graph.work, lane.steps.host
+    from_ps, to_ps, on_lane = _walk(graph, lane, entry)
+    waits = Intervals.of(trace, joined([each.event for each in fetches if each.host == host]))
+    queue_of = {int(graph.lane[graph.nodes_of(each)[0]]): each for each in lane.queues}
+    columns, on_loop = [], Intervals()
+    for number, at in groups(on_lane):
+        stretches, queue = Intervals(from_ps[at], to_ps[at]), queue_of.get(number)
+        if queue is None:
+            on_loop = stretches
+            ids = trace.events_of(graph.threads.driving(host))
+            ids = ids[~trace.is_in(ids, NAMES.bookkeeping)]
+        else:
+            ids = queue.event if queue.event[0] >= 0 else lane.pool_ops
+        pieces, event = _by_event(trace, stretches, ids, waits)
+        kind = np.where(event >= 0, work.kind[event], -1)
+        if queue is None:
+            part = _OF_KIND[kind if work.computes_on_cpu(host) else np.full(len(kind), -1)]
+            part[waits.at(pieces.start_ps) >= 0] = PARTS.index("input")
+        else:
+            part = np.where(event >= 0, _OF_KIND[kind], PARTS.index("idle"))
+        columns.append((pieces.start_ps, pieces.end_ps, part, event))
+    start_ps, end_ps, part, event = (joined([each[i] for each in columns]) for i in range(4))
+    order = np.argsort(start_ps, kind="stable")
+    return CriticalPath(
+        lane.steps, start_ps[order], end_ps[order], part[order], event[order], on_loop
+    )
+
+
+def _by_event(
+    trace: Trace, stretches: Intervals, ids: Array, waits: Intervals
+) -> tuple[Intervals, Array]:
+    """Cut into pieces, each with the one of `ids` that began last of those then running, or -1."""
+    edges = (
+        trace.start_ps[ids],
+        trace.end_ps(ids),
+        waits.start_ps,
+        waits.end_ps,
+        stretches.start_ps,
+    )
+    start_ps = np.sort(np.concatenate(edges), kind="stable")
+    start_ps = start_ps[run_starts(start_ps)]
+    stretch = stretches.at(start_ps)
+    start_ps, stretch = start_ps[stretch >= 0], stretch[stretch >= 0]
+    is_member = np.zeros(len(trace) + 1, bool)
+    is_member[ids] = True
+    event = np.full(len(start_ps), -1)
+    for track in np.unique(trace.track[ids]).tolist():
+        running = trace.innermost_at(track, start_ps)
+        outer = np.flatnonzero((running >= 0) & ~is_member[running])
+        running[outer] = trace.ancestor(running[outer], ids)
+        is_later = (running >= 0) & (
+            (event < 0) | (trace.start_ps[running] > trace.start_ps[event])
+        )
+        event[is_later] = running[is_later]
+    kept = run_starts(stretch, event, waits.at(start_ps))
+    start_ps, stretch = start_ps[kept], stretch[kept]
+    end_ps = np.minimum(np.append(start_ps[1:], stretches.end_ps[-1]), stretches.end_ps[stretch])
+    return Intervals(start_ps, end_ps), event[kept]
+
+
+def frame(trace: Trace, paths: list[CriticalPath]) -> pd.DataFrame:
+    names = np.array([trace.hosts[each.steps.host] for each in paths], object)
+    return pd.DataFrame(
+        {
+            "host": pd.Series(np.repeat(names, [len(each.event) for each in paths]), dtype=str),
+            "step": joined([e.steps.marks.number[e.steps.step_at(e.start_ps)] for e in paths]),
+            "start_us": us(joined([each.start_ps for each in paths])),
+            "duration_us": us(joined([each.end_ps - each.start_ps for each in paths])),
+            "part": categorical(list(PARTS), joined([each.part for each in paths])),
+            "event": joined([each.event for each in paths]),
+        }
+    )

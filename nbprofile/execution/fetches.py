@@ -1,0 +1,97 @@
+"""The calls in which each host's loop waits for its next batch, whatever loads it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..frameworks import NAMES, grain, python, pytorch
+from ..trace.arrays import Array, codes, joined, union
+from ..trace.model import PS_PER_US, Trace
+from . import batch_timing
+from .batch_timing import BatchTiming
+from .iterators import Iterators
+from .stages import Stages
+from .threads import Threads
+from .work import Kind, Work
+
+Loader = Literal["tf.data", "DataLoader", "Grain", "Python"]
+# Python iterates over much besides batches, but none of that takes this long for an item.
+_PYTHON_FETCH_PS = 200 * PS_PER_US
+
+
+@dataclass(frozen=True, eq=False)
+class Fetches:
+    host: int
+    loader: Loader
+    event: Array
+    """In time order."""
+    timing: BatchTiming
+    stages: Stages | None = None
+    """Only tf.data records them."""
+
+
+def find(work: Work, threads: Threads, iterators: Iterators) -> list[Fetches]:
+    trace = work.trace
+    marked: dict[Loader, Array] = {
+        "DataLoader": trace.outermost(trace.on_threads(trace.named(pytorch.DATA_LOADER))),
+        "Grain": trace.outermost(trace.named(grain.ITERATOR)),
+    }
+    in_python = trace.named(python.FETCH)
+    in_python = in_python[trace.is_in(in_python, NAMES.python_calls)]
+    training = (
+        trace.named(NAMES.optimizer_step + NAMES.backward_op) if len(in_python) else in_python
+    )
+    found = []
+    for host in range(len(trace.hosts)):
+        kernels = work.of_kind(Kind.compute, host) if work.has_device(host) else in_python[:0]
+        own = _of_tf_data(iterators, host, kernels)
+        for loader, ids in marked.items():
+            calls = trace.on_host(ids, host)
+            # Other threads that read the loader work ahead of the loop, and are not waited for.
+            on_loop = threads.on_loop(calls, host)
+            if len(calls := on_loop if len(on_loop) or loader == "Grain" else calls):
+                own.append(_of_calls(trace, host, loader, calls, kernels))
+        if not own:
+            calls = _slow_iterators(
+                trace, threads.on_loop(in_python, host), union(training, threads.markers)
+            )
+            own += [_of_calls(trace, host, "Python", calls, kernels)] if len(calls) else []
+        found += own
+    return found
+
+
+def _of_tf_data(iterators: Iterators, host: int, kernels: Array) -> list[Fetches]:
+    if not (iterators.is_root & (iterators.host == host)).any():
+        return []
+    stages = Stages(iterators, host)
+    if not stages.consumers:
+        return []
+    asks = joined([root.calls[stages.caller[root.calls] < 0] for root in stages.consumers])
+    asks = asks[np.argsort(iterators.start_ps[stages.calls[asks]], kind="stable")]
+    iterator, event = (each[stages.calls[asks]] for each in (iterators.iterator, iterators.event))
+    lineage = np.array([stage.lineage for stage in stages.all])[stages.stage[asks]]
+    dataset = codes(lineage, iterators.dataset[iterator])
+    timing = batch_timing.find(iterators.trace, event, iterator, dataset, lineage, kernels)
+    return [Fetches(host, "tf.data", event, timing, stages)]
+
+
+def _of_calls(trace: Trace, host: int, loader: Loader, calls: Array, kernels: Array) -> Fetches:
+    calls = trace.in_time_order(calls)
+    # The events do not tell one loader from another, except by name.
+    name = codes(trace.name[calls])
+    timing = batch_timing.find(trace, calls, np.zeros_like(name), name, name, kernels)
+    return Fetches(host, loader, calls, timing)
+
+
+def _slow_iterators(trace: Trace, calls: Array, training: Array) -> Array:
+    """Of Python's calls of iterators, those that take time, and do no training meanwhile."""
+    calls = np.setdiff1d(calls, trace.ancestor(training, calls)) if len(calls) else calls
+    calls = trace.outermost(calls)
+    # `next` is called from many places, so a call is known by its caller too.
+    site = codes(trace.name[calls], trace.name[trace.parent[calls]])
+    count, total_ps = np.bincount(site), np.bincount(site, trace.duration_ps[calls])
+    result: Array = calls[((count > 1) & (total_ps > count * _PYTHON_FETCH_PS))[site]]
+    return result

@@ -1,0 +1,76 @@
+"""The framework's ops as threads called them, with their shapes and their phase."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from ..frameworks import NAMES, onnx, pytorch
+from ..frameworks.op_names import parse_op
+from ..trace import nesting
+from ..trace.arrays import Array, codes, first_rows, nearest_marked, position, union
+from ..trace.model import Trace
+from .op_runs import OpRuns
+
+
+class OpCalls:
+    def __init__(self, trace: Trace, ops: Array) -> None:
+        self._trace, self._ops = trace, ops
+
+    @cached_property
+    def runs(self) -> OpRuns:
+        trace, ops = self._trace, self._ops
+        # These are no ops, but as in the frameworks' own tables they come out of an op's self time.
+        others = trace.in_category(NAMES.runtime_calls + NAMES.annotations + NAMES.iterators)
+        ids = union(ops, others)
+        track, duration_ps = trace.track[ids], trace.duration_ps[ids]
+        # Nested afresh, so that a Python frame which straddles an op cannot hide it.
+        parent = nesting.parents(track, trace.end_ps(ids), duration_ps > 0)
+        self_ps = nesting.self_times(track, trace.start_ps[ids], duration_ps, parent)[0]
+        code = codes(trace.name[ops] * np.int64(len(trace.categories)) + trace.category[ops])
+        keys = [_describe(trace, event) for event in ops[first_rows(code)].tolist()]
+        runs = OpRuns.by_key(ops, code, keys, self_ps[position(ids, ops)])
+        # An op that calls itself, as overloads do, takes its time once.
+        parent = parent[position(ids, runs.event)]
+        repeats = (parent >= 0) & (trace.name[ids[parent]] == trace.name[runs.event])
+        runs.total_ps = np.where(repeats, 0, trace.duration_ps[runs.event])
+        return runs
+
+    def around(self, ids: Array, outermost: bool = False) -> Array:
+        """For each event, the run of the op that it happens in, or -1."""
+        trace, events = self._trace, self.runs.event
+        if not len(events) or not len(ids):
+            return np.full(len(ids), -1)
+        both = union(events, ids)
+        is_op = position(events, both) >= 0
+        parent = nesting.parents(trace.track[both], trace.end_ps(both), is_op)
+        found = parent[position(both, ids)]
+        if outermost:
+            found = np.append(nearest_marked(parent, parent < 0), -1)[found]
+        return np.where(found >= 0, position(events, both[found]), -1)
+
+    def shapes(self, runs: Array) -> Array:
+        """The shapes of the inputs as recorded, or ""."""
+        shapes = np.full(len(runs), "", object)
+        for column in self._trace.args.get(self.runs.event[runs], NAMES.input_shape_keys).values():
+            shapes = np.where(shapes == "", column.texts(), shapes)
+        return shapes
+
+    @cached_property
+    def training(self) -> Array:
+        """The outermost events of the backward pass and of the optimizer's step."""
+        trace = self._trace
+        return trace.outermost(
+            trace.on_threads(trace.named(NAMES.backward_op + NAMES.optimizer_step))
+        )
+
+
+def _describe(trace: Trace, event: int) -> tuple[str, str]:
+    name, category = trace.names[trace.name[event]], trace.categories[trace.category[event]]
+    if category in onnx.OPS:
+        type_ = trace.args.of(event).get(onnx.OP_TYPE_KEY, "")
+        return name.removesuffix(onnx.OP_SUFFIX), str(type_)
+    if category in pytorch.OPS:
+        return name, pytorch.op_type(name)
+    return parse_op(name) or (name, "")

@@ -1,0 +1,80 @@
+"""The threads on which a host's loop runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ..frameworks import NAMES
+from ..trace.arrays import Array, ints, union
+from .work import Kind, Work
+
+
+class Threads:
+    def __init__(self, work: Work) -> None:
+        self._work, self._trace = work, work.trace
+
+    @cached_property
+    def markers(self) -> Array:
+        """The events with which a thread marks its steps."""
+        trace = self._trace
+        is_marker = trace.name_mask(NAMES.step_marker)
+        sample = ints(trace.name_sample[trace.name_sample >= 0])
+        for key in filter(trace.args.may_have, NAMES.step_number_keys):
+            is_marker[trace.name[sample[trace.arg(sample, key).texts() != ""]]] = True
+        markers = trace.on_threads(np.flatnonzero(is_marker.take(trace.name)))
+        # A marker around other markers is an epoch.
+        return np.setdiff1d(markers, trace.ancestor(markers, markers))
+
+    @cached_property
+    def loop(self) -> Array:
+        """By host: the track of the thread that runs the loop, or -1."""
+        trace, loop = self._trace, np.full(len(self._trace.hosts), -1)
+        ops = self._work.host_ops
+        signs: tuple[Callable[[], Array], ...] = (
+            lambda: self.markers,
+            lambda: trace.named(NAMES.optimizer_step + NAMES.compiled_call + NAMES.dispatch),
+            lambda: ops[~np.isin(trace.track[ops], self._backward_tracks)],
+            lambda: ops,
+            lambda: self._work.launches.source,
+            lambda: trace.in_category(NAMES.python_calls + NAMES.annotations),
+        )
+        for sign in signs:
+            counts = np.bincount(trace.track[trace.on_threads(sign())], minlength=len(trace.tracks))
+            for host in np.flatnonzero(loop < 0).tolist():
+                own = counts * (trace.track_host == host)
+                loop[host] = own.argmax() if own.any() else -1
+            if (loop >= 0).all():
+                break
+        return loop
+
+    @cached_property
+    def _backward_tracks(self) -> Array:
+        return np.unique(self._trace.track[self._trace.named(NAMES.backward_op)])
+
+    @cached_property
+    def _helpers(self) -> Array:
+        work = self._work
+        kernels = work.on_devices[work.kind[work.on_devices] == Kind.compute]
+        launch = work.launch[kernels]
+        return union(self._backward_tracks, np.unique(self._trace.track[launch[launch >= 0]]))
+
+    def driving(self, host: int) -> Array:
+        """The loop's track, and those of the threads that it hands over to and waits for.
+
+        They take turns, as the loop and autograd's thread do, so together they are one timeline.
+        """
+        trace = self._trace
+        tracks = union(self.loop[host : host + 1], self._helpers)
+        tracks = tracks[tracks >= 0]
+        return tracks[(trace.track_host[tracks] == host) & trace.is_thread[tracks]]
+
+    def on_driving(self, ids: Array, host: int) -> Array:
+        ids = self._trace.on_host(ids, host)
+        return ids[np.isin(self._trace.track[ids], self.driving(host))]
+
+    def on_loop(self, ids: Array, host: int) -> Array:
+        ids = self._trace.on_host(ids, host)
+        return ids[self._trace.track[ids] == self.loop[host]]

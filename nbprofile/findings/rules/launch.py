@@ -1,0 +1,66 @@
+"""Starting the ops takes longer than running them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...analysis.analyses import Analyses
+from ...analysis.idle import Cause
+from ...execution.replay import Change
+from ...trace.frames import us
+from ...units import counted, duration
+from .. import phrases
+from ..finding import Finding
+from .compilation import graph_breaks
+from .synchronisation import are_many
+
+_NOTABLE_SHARE, _LEAST_GAPS = 0.15, 20
+
+
+def find(analyses: Analyses, host: int) -> Iterator[Finding]:
+    execution, trace, device = analyses.execution, analyses.trace, analyses.idlest(host)
+    # A loop that keeps stopping for results cannot run ahead, however cheap its launches are.
+    if device is None or are_many(analyses, host):
+        return
+    gaps = device.by_cause[Cause.LAUNCHING]
+    share = execution.host_steps[host].share_of(gaps)
+    late = np.unique(device.next_work(execution, gaps))
+    if share < _NOTABLE_SHARE:
+        return
+    usual = duration(us(np.median(trace.duration_ps[late])))
+    title = (
+        f"Launch-bound: {device.name} waits {phrases.of_time(analyses, host, share)} for the "
+        f"host to launch {counted(len(late), 'kernel')} of about {usual}."
+    )
+    advice = phrases.advice(
+        analyses,
+        "Launching these kernels takes longer than running them. Compile the whole step, replay it "
+        "as a CUDA graph, or use larger batches." + graph_breaks(analyses),
+        'model = torch.compile(model, mode="reduce-overhead")',
+        "train_step = jax.jit(train_step)",
+        "model.compile(..., jit_compile=True)",
+    )
+    others = (
+        analyses.stalled(host)
+        | execution.fetching(host)
+        | execution.compiling(host)
+        | device.by_cause[Cause.ALLOCATING]
+    )
+    cure = Change({host: analyses.loops[host].in_framework - others})
+    event = int(late[len(late) // 2])
+    yield Finding(
+        "launch",
+        host,
+        title,
+        advice,
+        share,
+        event,
+        late,
+        cure,
+        least_speedup=1.2 if len(late) >= _LEAST_GAPS else math.inf,
+        gain="if launching took no time",
+        source=analyses.common_source(late),
+    )

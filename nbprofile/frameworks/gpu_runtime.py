@@ -1,0 +1,44 @@
+"""The calls of the accelerators' runtimes: CUDA, HIP, Level Zero and SYCL."""
+
+from __future__ import annotations
+
+import re
+
+from .names import Patterns
+
+_API = "(cuda|cu|hip)"
+
+KERNEL_LAUNCH = Patterns(
+    r"(cuda|cu|hip|hipModule|hipExt|hipExtModule)Launch\w*Kernel",
+    r"zeCommandListAppendLaunchKernel|(ur|pi)EnqueueKernelLaunch",
+)
+GRAPH_LAUNCH = Patterns(f"{_API}GraphLaunch")
+BEGIN_CAPTURE = Patterns(f"{_API}StreamBeginCapture")
+END_CAPTURE = Patterns(f"{_API}StreamEndCapture")
+
+DEVICE_SYNC = Patterns(f"{_API}(Device|Ctx)Synchronize")
+EVENT_SYNC = Patterns(f"{_API}EventSynchronize")
+SYNC = (
+    DEVICE_SYNC
+    + EVENT_SYNC
+    + Patterns(
+        f"{_API}StreamSynchronize",
+        r"ze\w+(Host)?Synchronize|(ur|pi)(QueueFinish|EventWait|EventsWait)",
+    )
+)
+# Whether one of these blocks depends on the memory, not on "Async" in its name.
+COPY = Patterns(f"{_API}Memcpy", r"zeCommandListAppendMemoryCopy|urEnqueueUSMMemcpy")
+ALLOCATION = Patterns(f"{_API}(Malloc|Free|MemAlloc|MemFree)(_v2)?$")
+
+TO_DEVICE = Patterns(r"(?i:Memcpy ?(HtoD|H2D|M2D))")
+PAGEABLE = Patterns(r".*Pageable")
+TO_HOST = Patterns(r"(?i:Memcpy ?(DtoH|D2H|D2M))")
+
+# What profilers that nbprofile has no names for call a device's process.
+DEVICE_PROCESS = Patterns(r"(.*\()?(GPU|NPU|MLU|HPU|XPU|MTIA) ?\d+\)?$", r".*Ascend Hardware")
+
+
+def device_name(process: str) -> str:
+    """The "GPU 0" of "python (GPU 0)" or of "/device:GPU:0"."""
+    found = re.search(r"\b(GPU|TPU|XPU|MTIA)[ :]?(\d+)", process)
+    return f"{found[1]} {found[2]}" if found else "the device"

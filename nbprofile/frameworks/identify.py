@@ -1,0 +1,18 @@
+"""Which framework made a trace, so that advice can be given in its terms."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ..trace.model import Trace
+from . import jax, pytorch, xla
+
+Framework = Literal["torch", "jax", "tensorflow", ""]
+
+
+def framework_of(trace: Trace) -> Framework:
+    if trace.category_mask(pytorch.OPS).any():
+        return "torch"
+    if trace.name_mask(jax.CALL.match).any():
+        return "jax"
+    return "tensorflow" if trace.category_mask(xla.NAMES.host_ops).any() else ""

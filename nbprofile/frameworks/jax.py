@@ -1,0 +1,24 @@
+"""JAX."""
+
+from __future__ import annotations
+
+import re
+
+from .names import Names, Patterns
+
+# A call of a jitted function, with its name. Each is recorded twice, one inside the other.
+CALL = re.compile(r"PjitFunction\((.*)\)$|PjitFunction\(")
+_CALL = Patterns(r"PjitFunction\(")
+
+NAMES = Names(
+    step_marker=Patterns(r"Profiled batch ?\d{1,18}$"),
+    compiled_call=_CALL,
+    # XLA names an instruction after the primitive that made it.
+    collective_op=Patterns(
+        r"%?(psum|pmax|pmin|ppermute|pbroadcast|psum_scatter|reduce_scatter|all_gather"
+        r"|(ragged_)?all_to_all)(_invariant|2)?(-start|-done)?([._]\d+)*( =|$)"
+    ),
+    compilation=Patterns(r"backend_compile|lower_sharding_computation$|trace_to_jaxpr"),
+    dispatch=_CALL,
+    value_wait=Patterns(r"np\.asarray\(jax\.Array\)|.*block_until_ready$|.*BlockUntilReady"),
+)

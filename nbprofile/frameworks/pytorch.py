@@ -1,0 +1,83 @@
+"""PyTorch, and Kineto, its profiler. Older releases capitalise their categories.
+
+Of Kineto's activity types, those not listed here hold no time of the job's: `cpu_instant_event`,
+`cuda_event`, `external_correlation` and `mtia_counters`.
+"""
+
+from __future__ import annotations
+
+import re
+
+from .names import Names, Patterns
+
+OPS = ("cpu_op", "Operator")
+MODULE_PREFIX = "nn.Module: "
+FORWARD_TO_BACKWARD = ("fwdbwd", "forward_backward")
+DATA_LOADER = Patterns(r"enumerate\(DataLoader\)#")
+IN_PROCESS_LOADER = Patterns(r".*_SingleProcessDataLoaderIter")
+# One for each graph that torch.compile made of a function: more than one means graph breaks.
+COMPILED_REGION = re.compile(r"Torch-Compiled Region: (\d+)/")
+# Only while it times its algorithms on a new shape does a convolution wait for the GPU.
+CUDNN_CONVOLUTION = Patterns(r"aten::(cudnn_convolution|miopen_convolution|convolution_backward)")
+# The ops behind `.item()`, `.cpu()`, `if tensor:` and `tensor[mask]`.
+READS_VALUE = Patterns(r"aten::(item|is_nonzero|_local_scalar_dense|to|copy_|nonzero|index)$")
+
+# In a `cuda_sync` record of a stream that waits for an event: the stream that records the event,
+# and the correlation id of the call that did.
+WAITED_STREAM_KEY, WAITED_RECORD_KEY = "wait_on_stream", "wait_on_cuda_event_record_corr_id"
+STREAM_KEY = "stream"
+
+NAMES = Names(
+    kernels=("kernel", "Kernel", "mtia_ccp_events"),
+    copies=("gpu_memcpy", "Memcpy"),
+    fills=("gpu_memset", "Memset"),
+    sync_records=("cuda_sync", "xpu_sync"),
+    host_ops=OPS,
+    runtime_calls=(
+        "Runtime",
+        "hpu_op",
+        *(f"{each}_runtime" for each in ("cuda", "glow", "mtia", "privateuse1", "xpu")),
+        *(f"{each}_driver" for each in ("cuda", "privateuse1", "xpu")),
+    ),
+    annotations=("user_annotation",),
+    python_calls=("python_function",),
+    communication=("collective_comm",),
+    bookkeeping=(
+        "Trace",
+        "overhead",
+        "gpu_user_annotation",
+        "cuda_profiler_range",
+        "xpu_scope_profiler",
+        "mtia_insight",
+    ),
+    correlation_keys=("correlation",),
+    input_shape_keys=("Input Dims",),
+    launch_shape_keys=("grid", "block", "registers per thread"),
+    collective_keys=("Collective name",),
+    step_marker=Patterns(r"ProfilerStep#\d{0,18}$"),
+    optimizer_step=Patterns(r"Optimizer\.step#"),
+    module_call=Patterns(re.escape(MODULE_PREFIX)),
+    own_annotation=DATA_LOADER
+    + Patterns(
+        r"ProfilerStep#|Optimizer\.\w+#|(gloo|nccl|xccl|mpi|ucc):|FSDP::",
+        r"(Fully)?(Sharded|Distributed)DataParallel\.|.*: compile_id=",
+    ),
+    fetch=DATA_LOADER,
+    # MTIA files its transfers and waits with its kernels.
+    device_copy=Patterns(r"__amd_rocclr_(copy|fill)Buffer", r"dma_request"),
+    device_wait=Patterns(r"event_(record|wait)$"),
+    backward_op=Patterns(r"autograd::engine::evaluate_function|\w+Backward\d*$"),
+    compilation=Patterns(
+        r"dynamo$|entire_(frame|backward)_compile|_compile\.compile_inner|CachingAutotuner|.*\(dynamo_timed\)$"
+    ),
+    not_an_op=DATA_LOADER + Patterns(r"ProfilerStep#|Optimizer\.\w+#"),
+    heavy_math=Patterns(
+        r"aten::(mm|addmm|bmm|baddbmm|matmul|linear|einsum|_scaled_mm|_int_mm|\w*rnn\w*)$",
+        r"aten::\w*(conv(olution|\dd)|scaled_dot_product|flash_attention|efficient_attention)",
+        r"(?i:.*(gemm|matmul|nvjet|cijk_|cutlass|xmma|[dw]grad|fprop|conv(?!ert)|flash|fmha|sdpa))",
+    ),
+)
+
+
+def op_type(name: str) -> str:
+    return name.rpartition("::")[2]

@@ -1,0 +1,36 @@
+"""TensorFlow and Keras. `tf_data` reads the names of its iterators."""
+
+from __future__ import annotations
+
+import re
+
+from .names import Names, Patterns
+
+EXECUTOR = "ExecutorState::Process"
+# Ops that run apart from the executor that scheduled them, and the keys that they share with it.
+DETACHED_OPS = frozenset(
+    {"IteratorGetNextOp::DoCompute", "IteratorGetNextAsOptionalOp::DoCompute", "TpuExecuteOp"}
+)
+EXECUTOR_KEYS = ("id", "iter_num")
+FUNCTION_CALL = re.compile(r"EagerLocalExecute: __inference_(.*)_\d+$")
+PYTHON_OP = Patterns(r".*:(Eager)?PyFunc(Stateless)?$")
+
+NAMES = Names(
+    iterators=("tf_data",),
+    step_marker=Patterns(r"Profiled batch$"),
+    compiled_call=Patterns(r"EagerLocalExecute: __inference_|SessionRun$"),
+    input_op=Patterns(
+        r".*(Dataset(V\d)?$|IteratorGetNext|MakeIterator|MultiDeviceIterator|DeleteIterator)",
+        r".*AnonymousIterator",
+    ),
+    input_thread=Patterns("tf_data_"),
+    collective_op=Patterns(r".*:(Collective[A-Z]\w*|Nccl\w+|Horovod\w+)$"),
+    compilation=Patterns(r"tf\.function-graph_building$"),
+    heavy_math=Patterns(r".*:_?(Mkl|Fused|Native|Batch|Depthwise)*(MatMul|Conv\dD|Einsum)"),
+    dispatch=Patterns(r"EagerLocalExecute: |SessionRun$"),
+)
+
+
+def without_trace_number(name: str) -> str:
+    """A function that is traced again gets a new number."""
+    return re.sub(r"(?<=__inference_)(.*)_\d+$", r"\1", name)
