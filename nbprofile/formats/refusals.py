@@ -27,6 +27,9 @@ _CAUSES = {
         "it is an HTML page, probably a sign-in or error page that was saved in place of the "
         "profile. Sign in and download the file itself."
     ),
+    _TEXT + rb'(?:```|//|/\*).*"(?:traceEvents|ph)"\s*:': (
+        "it has a comment or a Markdown fence before its JSON. Remove all that is not the JSON."
+    ),
     rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f": (
         "it is a Riegeli container, which nbprofile cannot read. Record again without "
         "continuous profiling, so that the profiler writes a plain *.xplane.pb."
