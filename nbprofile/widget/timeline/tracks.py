@@ -10,19 +10,19 @@ import numpy as np
 
 from ...analysis import memory
 from ...analysis.analyses import Analyses
-from ...trace.arrays import Array, ints
+from ...execution.model import Execution
+from ...trace.arrays import Array, ints, joined
 from ...trace.frames import us
 from ...trace.model import Counter, Trace
 from ...units import shorten
 from ..protocol.message import MAX_NAME_CHARS, Unit
 from ..protocol.timeline import Place, Track
-from . import detail
+from . import detail, first_rows
 from .lanes import lanes
 from .summary_tracks import SummaryTrack, summary_tracks
 
 # Below this share of the run, a track counts as idle and opens folded.
 _IDLE_SHARE = 0.02
-_ROWS_AT_FIRST = 10
 LABEL_CHARS = 160
 
 
@@ -44,6 +44,8 @@ class TimelineTrack:
     kind: str
     size: int
     row_count: int = 1
+    first_rows: list[int] | None = None
+    """Those that it opens on, if not the top ones."""
     is_idle: bool = False
     rank: float = 0
     recorded: int | None = None
@@ -69,6 +71,7 @@ class Tracks:
         trace = self.trace = analyses.trace
         self._lanes = {track: lanes(trace, track) for track in trace.crossed_tracks}
         shown = self._recorded(analyses)
+        _open_on_user_code(shown, analyses.execution)
         shown += [_summary(each) for each in summary_tracks(analyses)]
         shown += [_counter(each, "number") for each in trace.counters]
         shown += [_counter(memory.counter(trace, each), "bytes") for each in analyses.allocators]
@@ -138,7 +141,7 @@ class Tracks:
                 kind=track.kind,
                 size=track.size,
                 row_count=track.row_count,
-                first_rows=list(range(min(track.row_count, _ROWS_AT_FIRST))),
+                first_rows=track.first_rows or list(range(min(track.row_count, first_rows.COUNT))),
                 idle=track.is_idle,
                 unit=track.unit if track.counter else None,
             )
@@ -166,6 +169,16 @@ def _leading_events(analyses: Analyses) -> list[tuple[float, Array]]:
     ]
     blamed = [ints([each.causes[0].event]) for each in inputs if each.is_bound]
     return [*((0.9, ids) for ids in blamed), *((1.9, ids) for ids in loops)]
+
+
+def _open_on_user_code(recorded: list[TimelineTrack], execution: Execution) -> None:
+    markers = joined([each.marks.event for each in execution.steps])
+    for track in recorded:
+        if track.row_count > first_rows.COUNT:
+            ids, lane = track.members()
+            if (is_own := execution.python.is_user_code(ids)).any():
+                is_own |= np.isin(ids, markers)
+                track.first_rows = first_rows.choose(lane, execution.trace.duration_ps[ids], is_own)
 
 
 def _members(trace: Trace, track: int, lane: Array | None) -> Callable[[], tuple[Array, Array]]:

@@ -45,6 +45,21 @@ def test_it_opens_on_the_steps(host, page):
     assert widget.window[0] == pytest.approx(run.steps.start_us[0], abs=500)
 
 
+def test_a_deep_stack_opens_on_the_users_frames(host, page):
+    stack = [f"ipykernel/kernelbase.py({i}): dispatch" for i in range(25)]
+    stack += ["train.py(9): train", *(f"torch/nn/modules/module.py({i}): call" for i in range(20))]
+    stack += ["model.py(4): forward", "torch/nn/functional.py(7): linear"]
+    _, view = host.show(
+        loaded([x(name, i, 1000 - 2 * i, "python_function") for i, name in enumerate(stack)])
+    )
+    for row, name in ((0, "train"), (1, "call"), (8, "forward"), (9, "linear")):
+        page.mouse.click(*view.settle().point("thread 1", 0.5, row))
+        expect(view(".details h3")).to_contain_text(f": {name}")
+    view.root.get_by_role("button", name="38 more rows").click()
+    page.mouse.click(*view.settle().point("thread 1", 0.5))
+    expect(view(".details h3")).to_have_text(stack[0])
+
+
 def test_a_row_with_an_event_and_a_window_selects_one_and_frames_the_other(host, monkeypatch):
     frame = pd.DataFrame({"title": ["A gap"], "event": [1], "go": [{"window": (10, 5000)}]})
     table = Table("Findings", frame, {"title": "Finding"})
