@@ -233,6 +233,8 @@ class LoopTime:
             elif (stretches & fetching).total_ps > 0.5 * stretches.total_ps:
                 continue
             if lost.total_ps > self._least_ps and not self._mostly_reads(ids[at], stretches):
+                # A function that also runs the model, or fetches its batch, has to go on doing so.
+                stretches = stretches if computes else stretches - self._in_model - fetching
                 yield Stall(self._host, ids[at], stretches, lost, self._by_step(lost), computes)
 
     def _mostly_reads(self, calls: Array, stretches: Intervals) -> bool:

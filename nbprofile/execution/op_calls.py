@@ -59,11 +59,10 @@ class OpCalls:
 
     @cached_property
     def training(self) -> Array:
-        """The outermost events of the backward pass and of the optimizer's step."""
+        """The backward pass's outermost ops, and the optimizer's steps, which may hold them."""
         trace = self._trace
-        return trace.outermost(
-            trace.on_threads(trace.named(NAMES.backward_op + NAMES.optimizer_step))
-        )
+        backward, optimizer = trace.named(NAMES.backward_op), trace.named(NAMES.optimizer_step)
+        return trace.on_threads(union(trace.outermost(backward), optimizer))
 
 
 def _describe(trace: Trace, event: int) -> tuple[str, str]:

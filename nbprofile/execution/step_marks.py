@@ -125,6 +125,10 @@ class StepFinder:
         # The call that finds the dataset's end is followed by no work, and begins no step.
         worked = np.append(timing.work_ps[1:] > 0.1 * timing.last_work_ps, True)
         calls = own.event[timing.first_call][worked]
+        begun_ps = self._trace.start_ps[self._trace.on_host(self._work.on_cpu, host)]
+        ended_ps = self._trace.end_ps(calls)
+        if len(begun_ps) and ended_ps[0] < begun_ps.max() < ended_ps[-1]:
+            calls = calls[:-1]
         if own.loader == "Python" and len(self._repeated_call(host)) > 1.5 * len(calls):
             return None
         return self._from_starts(calls, host)

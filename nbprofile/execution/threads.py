@@ -35,16 +35,18 @@ class Threads:
         ops = self._work.host_ops
         signs: tuple[Callable[[], Array], ...] = (
             lambda: self.markers,
-            lambda: trace.named(NAMES.optimizer_step + NAMES.compiled_call + NAMES.dispatch),
+            lambda: trace.named(NAMES.optimizer_step + NAMES.compiled_call),
+            lambda: trace.named(NAMES.dispatch),
             lambda: ops[~np.isin(trace.track[ops], self._backward_tracks)],
             lambda: ops,
             lambda: self._work.launches.source,
             lambda: trace.in_category(NAMES.python_calls + NAMES.annotations),
         )
+        may_loop = np.array([not NAMES.input_thread(track.name) for track in trace.tracks], bool)
         for sign in signs:
             counts = np.bincount(trace.track[trace.on_threads(sign())], minlength=len(trace.tracks))
             for host in np.flatnonzero(loop < 0).tolist():
-                own = counts * (trace.track_host == host)
+                own = counts * (may_loop & (trace.track_host == host))
                 loop[host] = own.argmax() if own.any() else -1
             if (loop >= 0).all():
                 break

@@ -6,7 +6,9 @@ import os
 import re
 import sys
 import sysconfig
-from functools import cache
+from functools import cache, lru_cache
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from .names import Patterns
@@ -113,8 +115,9 @@ def is_profilers(function: Function) -> bool:
     return function.file.removesuffix(".py") in _PROFILER_FILES
 
 
+@lru_cache(maxsize=20_000)
 def is_users(function: Function) -> bool:
-    """By the file's name alone."""
+    """By its file's folder or, where the tracer kept none, by the files of that name here."""
     file = function.file
     if function.is_in_cell:
         return True
@@ -126,7 +129,12 @@ def is_users(function: Function) -> bool:
     if top in sys.stdlib_module_names and top != "test":
         return False
     if not function.has_folder:
-        return top not in _LIBRARY_FILES and not top.endswith(_LIBRARY_FILE_ENDINGS)
+        if file.endswith(".py") and "/" not in file and _defines(Path(file), function):
+            return True
+        if top in _LIBRARY_FILES or top.endswith(_LIBRARY_FILE_ENDINGS):
+            return False
+        is_private = top.startswith("_") and top != "__main__"
+        return not is_private and not any(_defines(p, function) for p in _installed_files(file))
     return top not in _PACKAGES and top not in _installed()
 
 
@@ -138,3 +146,26 @@ def _installed() -> frozenset[str]:
     # Some packages install folders by names that a project is likelier to have meant.
     common = {"benchmarks", "data", "examples", "models", "scripts", "src", "tests", "utils"}
     return frozenset(name.removesuffix(".py") for name in names) - common
+
+
+def _defines(path: Path, function: Function) -> bool:
+    """Whether the file has this function at its line, or just after it under decorators."""
+    try:
+        with path.open(encoding="utf-8", errors="replace") as lines:
+            text = "".join(islice(lines, max(function.line - 1, 0), function.line + 10))
+    except (OSError, ValueError):
+        return False
+    return f"def {function.name}(" in text
+
+
+def _installed_files(name: str) -> list[Path]:
+    pattern = rf"/{re.escape(name)},"
+    listed, folder = _installed_listing(), sysconfig.get_path("purelib")
+    ends = (found.end() - 1 for found in re.finditer(pattern, listed))
+    return [Path(folder, listed[listed.rfind("\n", 0, end) + 1 : end]) for end in ends]
+
+
+@cache
+def _installed_listing() -> str:
+    records = Path(sysconfig.get_path("purelib")).glob("*.dist-info/RECORD")
+    return "\n".join(record.read_text("utf-8", "replace") for record in records)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import socket
+import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -70,7 +72,33 @@ def _tensorflow(folder: Path, options: Options) -> Stop:
             with profiler.Trace(CLOCK_EVENT) as mark:
                 now_ns = time.time_ns()
                 mark.set_metadata(**{CLOCK_KEY: now_ns})
-    return profiler.stop
+    return _tracing_callbacks(profiler.stop) if options.stacks else profiler.stop
+
+
+def _tracing_callbacks(stop: Stop) -> Stop:
+    """TensorFlow's tracer follows only threads that Python started, so it misses tf.data's.
+
+    All that those threads run, from a py_function to a generator, comes through one registry.
+    """
+    from tensorflow.python.ops.script_ops import FuncRegistry
+
+    call, tracer = FuncRegistry.__call__, threading.getprofile()
+
+    def traced(*args: object) -> object:
+        if sys.getprofile() is not None:
+            return call(*args)
+        sys.setprofile(tracer)
+        try:
+            return call(*args)
+        finally:
+            sys.setprofile(None)
+
+    def stop_both() -> None:
+        FuncRegistry.__call__ = call
+        stop()
+
+    FuncRegistry.__call__ = traced
+    return stop_both
 
 
 def _jax(folder: Path, options: Options) -> Stop:

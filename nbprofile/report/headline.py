@@ -108,10 +108,10 @@ def _leader(profile: Profile, steps: HostSteps) -> str:
     compiled = np.intersect1d(ids, profile.execution.modules.events.event)
     ids = compiled if len(compiled) and not work.has_device(steps.host) else ids
     event = int(ids[np.bincount(trace.name[ids], trace.self_ps[ids])[trace.name[ids]].argmax()])
-    name = (
-        "matmuls or convolutions" if work.is_heavy_math(event) else phrases.event_name(trace, event)
-    )
-    return f", led by {name}"
+    if work.is_heavy_math(event):
+        return ", led by matmuls or convolutions"
+    op = trace.ancestor(work.launch[[event]], work.host_ops)[0] if work.launch[event] >= 0 else -1
+    return f", led by {phrases.event_name(trace, int(op) if op >= 0 else event)}"
 
 
 def _where_time_goes(profile: Profile, steps: HostSteps) -> str:

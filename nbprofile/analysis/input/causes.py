@@ -89,5 +89,8 @@ def _with_python(execution: Execution, fetches: Fetches, cause: Cause) -> Cause:
     in_python = Intervals.of(trace, trace.on_host(trace.named(tensorflow.PYTHON_OP), fetches.host))
     if (share := (in_python & waits).total_ps / max(waits.total_ps, 1)) < 0.5:
         return cause
-    said = f"Python (a py_function or a generator) runs during {percent(share)} of the wait."
+    said = (
+        f"Python (a py_function or a generator) runs during {percent(share)} of the wait; "
+        "nbprofile.record(stacks=True) names it."
+    )
     return replace(cause, advice=cause.advice.after(said))

@@ -60,6 +60,8 @@ def guilty_function(execution: Execution, host: int, calls: Array) -> Culprit | 
     users = trace.on_host(python.users, host)
     is_inside = np.isin(users, calls) | (trace.ancestor(users, np.sort(calls)) >= 0)
     elsewhere = trace.track[users] != execution.threads.loop[host]
+    # A thread's main function runs all along, whatever the thread is doing.
+    elsewhere &= trace.duration_ps[users] < 0.5 * trace.span_ps
     found = culprits.innermost(
         trace, python, users[is_inside | elsewhere], Intervals.of(trace, calls)
     )
@@ -86,7 +88,7 @@ def _advice(fetches: Fetches, name: str, pattern: str) -> Advice:
     if fetches.loader == "Python":
         return Advice(
             "Each batch is made while the model waits. Make batches ahead of time, in threads or "
-            "processes, or store them ready-made. A Keras PyDataset takes workers=4."
+            "processes, or store them ready-made."
         )
     if pattern == "start-up" and not pytorch.IN_PROCESS_LOADER(name):
         return Advice(

@@ -122,7 +122,7 @@ def _generator(above: list[str], in_parallel: bool) -> Advice:
     )
     return Advice(
         f"{limit}. Yield only file names or indices, and do the work in a parallel map, with "
-        "TensorFlow ops where you can.",
+        "TensorFlow ops where you can. If this is a Keras PyDataset, give it workers=4.",
         f"ds = tf.data.Dataset.from_tensor_slices(paths).map(load, {_AUTO})",
         f"{_GUIDE}#parallelizing_data_transformation",
     )

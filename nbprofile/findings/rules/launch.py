@@ -43,6 +43,14 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
         "train_step = jax.jit(train_step)",
         "model.compile(..., jit_compile=True)",
     )
+    if len(late) < _LEAST_GAPS:
+        text = "Each call does too little to hide its own cost. Use larger batches."
+        advice = phrases.advice(
+            analyses,
+            text,
+            jax="jax.lax.scan(step, state, several_batches)",
+            tensorflow="model.compile(..., steps_per_execution=32)",
+        )
     others = (
         analyses.stalled(host)
         | execution.fetching(host)
