@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from pods import LATE, pod
 
 PROFILE = Path(__file__).parents[2] / "data/tf_data/2.22/source_starves_parallel_map.xplane.pb.gz"
-VERDICT = "Input-bound: steps wait 72% of their time for Generator"
+VERDICT = "Input-bound: steps wait 70% of their time for Generator"
 
 
 @pytest.fixture

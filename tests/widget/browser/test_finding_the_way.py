@@ -1,14 +1,11 @@
 """What is in sight when the widget opens or moves, and what the keys do afterwards."""
 
-import pandas as pd
 import pytest
 from browser_support import View
 from gpu_support import Job
 from json_support import loaded, x
 from playwright.sync_api import expect
 from pods import pod, trace, write
-
-from nbprofile.report.tables import Table
 
 HOST = "gke-training-cluster-a100-pool-7f3a9c2e-worker-{}.us-central1-a.c.project.internal"
 # The text of an element that no box around it cuts off.
@@ -60,16 +57,21 @@ def test_a_deep_stack_opens_on_the_users_frames(host, page):
     expect(view(".details h3")).to_have_text(stack[0])
 
 
-def test_a_row_with_an_event_and_a_window_selects_one_and_frames_the_other(host, monkeypatch):
-    frame = pd.DataFrame({"title": ["A gap"], "event": [1], "go": [{"window": (10, 5000)}]})
-    table = Table("Findings", frame, {"title": "Finding"})
-    monkeypatch.setattr("nbprofile.widget.session.dock_tables", lambda _: {"findings": table})
-    widget, view = host.show(loaded([x("a", 0, 10), x("b", 5000, 10), x("c", 90_000, 10)]))
-    view(".dock tr.leads").click()
-    view.tab("Selection")
-    expect(view(".details h3")).to_have_text("b")
+def test_a_finding_about_a_gap_frames_the_gap(host):
+    def step(job):
+        job.layers()
+        job.sync()
+        job.now += 20_000
+
+    widget, view = host.show(Job().steps(step))
+    view(".dock tr.leads").first.click(position={"x": 20, "y": 9})
+    expect(view.root.get_by_role("tab", name="Selection")).to_be_visible()
     view.settle()
-    assert widget.window == pytest.approx((0, 5988))
+    start_us, end_us = widget.window
+    kernels = widget.run.events.query("category == 'kernel'")
+    # The gap, with a tenth of it on each side.
+    assert end_us - start_us == pytest.approx(24_000, rel=0.02)
+    assert not kernels.start_us.between(start_us + 2100, end_us - 2100).any()
 
 
 def test_a_kernels_link_to_its_launch_is_in_sight(host, page):
