@@ -22,12 +22,29 @@ class Job:
         self.host(op, cost)
         start = max(self.now, self._free.get(stream, 0))
         self.events.append(x(kernel, start, duration, cat, 0, stream, correlation=number, **args))
+        self.events[-1]["args"]["stream"] = stream
         self._free[stream] = start + duration
+
+    @property
+    def free_at(self):
+        return max(self._free.values(), default=0)
+
+    def wait_for(self, waited, stream, record):
+        """Later work on `stream` runs after what `waited` has now."""
+        self._free[stream] = max(self._free.get(stream, 0), self._free[waited])
+        if record:
+            ids = {
+                "correlation": len(self.events),
+                "wait_on_cuda_event_record_corr_id": len(self.events),
+            }
+            event = x("Stream Wait Event", self.now, 1, "cuda_sync", 0, stream, **ids)
+            event["args"] |= {"stream": stream, "wait_on_stream": waited}
+            self.events.append(event)
 
     def sync(self):
         self.host(
             "cudaStreamSynchronize",
-            max(*self._free.values(), self.now + 1) - self.now,
+            max(self.free_at, self.now + 1) - self.now,
             "cuda_runtime",
         )
 

@@ -143,7 +143,7 @@ class LoopTime:
         """How much computing is started within each range."""
         time_ps, so_far_ps = self._launches
         return (
-            so_far_ps[np.searchsorted(time_ps, end_ps, "right")]
+            so_far_ps[np.searchsorted(time_ps, end_ps)]
             - so_far_ps[np.searchsorted(time_ps, start_ps)]
         )
 
@@ -152,7 +152,9 @@ class LoopTime:
         trace, work = self._trace, self._execution.work
         queues = self._execution.graph.hosts[self._host].queues
         ops = self._driving(work.of_kind(Kind.compute, self._host))
-        time_ps = joined([trace.start_ps[ops], *(each.launched_ps for each in queues)])
+        # Work for a pool counts as launched when its call ends, which is just outside that call.
+        handed_ps = (each.launched_ps - (each.event < 0) for each in queues)
+        time_ps = joined([trace.start_ps[ops], *handed_ps])
         took_ps = joined([trace.self_ps[ops], *(each.end_ps - each.start_ps for each in queues)])
         order = np.argsort(time_ps, kind="stable")
         return time_ps[order], np.append(0, np.cumsum(took_ps[order]))

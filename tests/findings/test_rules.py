@@ -90,3 +90,35 @@ def test_the_largest_saving_comes_first():
         job.sync()
 
     assert Job().steps(step).findings.kind.tolist() == ["collective", "input"]
+
+
+def test_a_rule_that_raises_is_a_notice_and_costs_nothing_else(monkeypatch):
+    monkeypatch.setattr("nbprofile.findings.rules.copy.find", lambda *_: 1 / 0)
+    run = Job().steps(lambda job: slow_loader(job, 3000))
+    assert run.findings.kind.tolist() == ["input"]
+    assert run.notices.kind.tolist() == ["rule_failed"]
+    assert "copy" in run.notices.message[0]
+
+
+def test_a_leading_matmul_is_no_finding():
+    def step(job):
+        job.launch("sm90_xmma_gemm_bf16", 9000)
+        for i in range(6):
+            job.launch(f"elementwise{i}", 100)
+
+    assert Job().steps(step).findings.empty
+
+
+def test_copies_within_a_device_get_no_advice_on_batches():
+    run = Job().steps(lambda job: transfer("Memcpy DtoD", "gpu_memcpy")(job, 7))
+    assert "within the device" in run.findings.title[0]
+    assert "batch" not in run.findings.advice[0]
+
+
+def test_a_forecast_stops_where_the_next_cause_begins():
+    def step(job):
+        job.layers()
+        job.host(LOADER, 9000, "user_annotation")
+
+    # The loader takes all of the time, but the GPU needs a third of it.
+    assert Job().steps(step, 20).findings.speedup[0] == pytest.approx(3, rel=0.02)

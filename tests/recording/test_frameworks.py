@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+MODULES = {"tensorflow_first": "tensorflow", "gloo": "torch", "shard_map": "jax"}
 
-@pytest.mark.parametrize("name", ["tensorflow", "tensorflow_first", "jax", "torch"])
+
+@pytest.mark.parametrize("name", ["tensorflow", "jax", "torch", *MODULES])
 def test_in_its_own_process(name):
-    module = name.removesuffix("_first")
+    module = MODULES.get(name, name)
     if importlib.util.find_spec(module) is None:
         stop = pytest.fail if os.environ.get("NBPROFILE_REQUIRE_ALL") == "1" else pytest.skip
         stop(f"{module} is not installed")

@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from recording.checks import Framework
 
 import nbprofile
@@ -62,3 +63,33 @@ def test_the_magic_diagnoses_a_planted_stage(tmp_path, monkeypatch):
     verdict = shell.user_ns["run"].input
     assert verdict.input_bound
     assert verdict.stage.endswith("Generator")
+
+
+def denoise(row):
+    time.sleep(0.02)
+    return row
+
+
+def mapped():
+    rows = tf.data.Dataset.from_tensor_slices(tf.ones((16, 4)))
+    rows = rows.map(lambda row: tf.ensure_shape(tf.py_function(denoise, [row], tf.float32), [4]))
+    return rows.map(lambda row: (row, [1.0])).batch(2).prefetch(1)
+
+
+class Batches(keras.utils.PyDataset):
+    def __len__(self):
+        return 8
+
+    def __getitem__(self, index):
+        return denoise(np.ones((2, 4), "float32")), np.ones((2, 1), "float32")
+
+
+@pytest.mark.parametrize("make", [mapped, Batches])
+def test_python_that_tf_data_runs_is_named(make):
+    model, data = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)]), make()
+    model.compile("sgd", "mse")
+    model.fit(data, verbose=0, shuffle=False)
+    with nbprofile.record(stacks=True) as recording:
+        model.fit(data, verbose=0, shuffle=False)
+    (source,) = recording.run.findings.query("kind == 'input'").source
+    assert source.endswith("in denoise")

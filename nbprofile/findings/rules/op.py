@@ -26,8 +26,10 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
         compiled = trace.on_host(execution.modules.events.event, host)
         ids = np.intersect1d(ids, compiled) if len(compiled) else ids
         ids = ids[~trace.is_named(ids, NAMES.input_op)]
-        elsewhere = analyses.stalled(host) | execution.fetching(host)
-        ids = ids[elsewhere.at(trace.start_ps[ids]) < 0]
+    # What runs for something that has a finding of its own goes when that does.
+    elsewhere = analyses.stalled(host) | execution.fetching(host) | execution.compiling(host)
+    launch = execution.work.launch[ids]
+    ids = ids[elsewhere.at(trace.start_ps[np.where(launch >= 0, launch, ids)]) < 0]
     totals = np.bincount(trace.name[ids], trace.self_ps[ids], len(trace.names))
     # In a model of a few ops one of them has to lead.
     if np.count_nonzero(totals) < 5 or totals.max() < 0.4 * totals.sum():

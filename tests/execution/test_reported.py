@@ -1,0 +1,113 @@
+"""Tiny inputs in the shape of traces that once got a wrong answer, and what holds of any trace."""
+
+import json
+from pathlib import Path
+
+import invariants
+import pytest
+from gpu_support import LOADER, Job
+from hypothesis import given
+from hypothesis import strategies as st
+from json_support import loaded, x
+
+import nbprofile
+
+REPORTED = Path(__file__).parents[1] / "data" / "reported"
+EXPECTED = json.loads((REPORTED / "expected.json").read_text())
+
+
+def check_right(path, right):
+    names = {"run": nbprofile.load(path), "rows": nbprofile.summarize(path)}
+    assert {expression: eval(expression, names) for expression in right} == right
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_reported_input(name):
+    check_right(REPORTED / name, EXPECTED[name]["right"])
+    invariants.check(nbprofile.load(REPORTED / name))
+
+
+def test_the_public_captures(samples, expected):
+    for name, values in expected.items():
+        if "right" in values:
+            check_right(samples / name, values["right"])
+
+
+@pytest.mark.parametrize("folder", ["public", "recorded", "tfdata", "planted/*"])
+def test_what_holds_of_every_sample(samples, folder):
+    others = (".sqlite.gz", ".pickle.gz", ".txt", "expected.json", "_cured.json.gz")
+    paths = [path for path in samples.glob(f"{folder}/*") if not path.name.endswith(others)]
+    assert paths
+    for path in paths:
+        invariants.check(nbprofile.load(path))
+
+
+LENGTH = st.sampled_from([0, 3, 30, 400, 5000])
+ACTION = st.one_of(
+    st.tuples(st.just("kernel"), LENGTH, st.sampled_from([7, 8])),
+    st.tuples(
+        st.sampled_from(["nccl", "copy", "sync", "load", "python", "pause"]), LENGTH, st.just(9)
+    ),
+)
+
+
+@given(st.lists(ACTION, min_size=1, max_size=12), st.integers(1, 5), st.booleans())
+def test_what_holds_of_any_gpu_job(actions, count, markers):
+    def step(job):
+        for action, length, stream in actions:
+            match action:
+                case "kernel":
+                    job.launch("gemm", length, stream=stream)
+                case "nccl":
+                    job.launch("ncclKernel_AllReduce", length, stream=stream)
+                case "copy":
+                    job.launch("Memcpy HtoD", length, cat="gpu_memcpy", stream=stream)
+                case "sync":
+                    job.sync()
+                case "load":
+                    job.host(LOADER, length, "user_annotation")
+                case "python":
+                    job.host("train.py(3): log", length, "python_function")
+                case "pause":
+                    job.now += length
+        job.host("aten::add_", 5)
+
+    invariants.check(Job(markers).steps(step, count))
+
+
+NAMES = [
+    ("ProfilerStep#", "user_annotation"),
+    ("Optimizer.step#SGD.step", "user_annotation"),
+    (LOADER, "user_annotation"),
+    ("gloo:all_reduce", "user_annotation"),
+    ("aten::mm", "cpu_op"),
+    ("AddBackward0", "cpu_op"),
+    ("train.py(3): log", "python_function"),
+    ("<built-in function next>", "python_function"),
+    ("PjitFunction(f)", ""),
+    ("backend_compile", ""),
+    ("cudaLaunchKernel", "cuda_runtime"),
+    ("cudaMemcpyAsync", "cuda_runtime"),
+    ("cudaStreamSynchronize", "cuda_runtime"),
+    ("gemm", "kernel"),
+    ("ncclKernel_AllReduce", "kernel"),
+    ("Memcpy DtoH", "gpu_memcpy"),
+]
+EVENT = st.tuples(
+    st.sampled_from(NAMES),
+    st.integers(0, 30),
+    st.integers(0, 12),
+    st.integers(1, 2),
+    st.integers(0, 4),
+)
+
+
+@given(st.lists(EVENT, min_size=1, max_size=30))
+def test_what_holds_of_events_in_no_sensible_order(drawn):
+    events = []
+    for (name, category), start, length, thread, correlation in drawn:
+        pid = 0 if category in ("kernel", "gpu_memcpy") else 1
+        events.append(
+            x(name, start * 500, length * 500, category, pid, thread, correlation=correlation)
+        )
+    invariants.check(loaded(events))

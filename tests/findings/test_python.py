@@ -1,0 +1,205 @@
+"""Naming the user's Python: the function, the line, and advice for its kind."""
+
+import sys
+
+import pytest
+from gpu_support import Job
+from IPython.core.interactiveshell import InteractiveShell
+from json_support import loaded, x
+
+from nbprofile.frameworks import python
+
+PY = "python_function"
+SCRIPT = """\
+def train_step(batch):
+    loss = model(batch)
+    torch.save(model.state_dict(), path)
+
+
+def log_norms():
+    for p in model.parameters():
+        norms.append(p.grad.norm().item())
+
+
+def keep_positive(x):
+    y = x * 2
+    return y[y > 0]
+"""
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    (tmp_path / "fit.py").write_text(SCRIPT)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "fit.py"
+
+
+def within(job, name, body, category=PY):
+    start = job.now
+    job.now += 1
+    body()
+    job.now += 1
+    job.events.append(x(name, start, job.now - start, category))
+
+
+def training(extra, every=1, count=12, markers=True):
+    """Steps of 3 ms on the GPU, in a function of the user's that also does `extra`."""
+    numbers = iter(range(count))
+
+    def body(job):
+        job.layers()
+        job.host("Optimizer.step#SGD.step", 20, "user_annotation")
+        job.sync()
+        if next(numbers) % every == every - 1:
+            extra(job)
+
+    return Job(markers).steps(
+        lambda job: within(job, "fit.py(1): train_step", lambda: body(job)), count
+    )
+
+
+def sleeps(job, name="track.py(5): post_metrics", duration=3000):
+    within(job, name, lambda: job.host("<built-in function sleep>", duration, PY))
+
+
+def test_the_function_that_explains_the_time_is_blamed_not_its_caller_or_callee():
+    run = training(lambda job: within(job, "track.py(1): on_step_end", lambda: sleeps(job)))
+    (found,) = run.findings.itertuples()
+    assert (found.kind, found.source) == ("host", "track.py:5 in post_metrics")
+    assert found.speedup == pytest.approx(2, rel=0.02)
+
+
+def test_two_causes_are_two_findings_each_with_its_own_gain():
+    def both(job):
+        sleeps(job, duration=2000)
+        sleeps(job, "track.py(9): score", 5000)
+
+    found = training(both).findings
+    assert found.source.tolist() == ["track.py:9 in score", "track.py:5 in post_metrics"]
+    assert found.speedup.tolist() == pytest.approx([10 / 5, 10 / 8], rel=0.02)
+
+
+def test_a_library_call_is_named_with_the_line_that_makes_it(script):
+    run = training(lambda job: job.host("torch/serialization.py(9): save", 12_000, PY), every=4)
+    (found,) = run.findings.itertuples()
+    assert found.title.startswith("Every 4th step stalls for 12 ms in save")
+    assert found.source == "fit.py:3 in train_step"
+    assert found.source_text == "torch.save(model.state_dict(), path)"
+    assert "Saving blocks" in found.advice
+
+
+def test_a_file_that_has_been_edited_gives_no_text(script):
+    script.write_text("\n" * 40 + SCRIPT)
+    run = training(lambda job: job.host("torch/serialization.py(9): save", 12_000, PY))
+    assert run.findings[["source", "source_text"]].values.tolist() == [
+        ["fit.py:1 in train_step", ""]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("function", "op", "line"),
+    [("fit.py(6): log_norms", "aten::item", 8), ("fit.py(11): keep_positive", "aten::index", 13)],
+)
+def test_a_synchronisation_is_put_on_its_line(script, function, op, line):
+    def reads(job):
+        for _ in range(40):
+            job.launch("norm", 30, cost=30)
+            within(job, op, job.sync, "cpu_op")
+
+    found = training(lambda job: within(job, function, lambda: reads(job))).findings
+    assert found.kind.tolist() == ["synchronisation"]
+    assert found.source[0].startswith(f"fit.py:{line} ")
+    assert found.source_text[0] == SCRIPT.splitlines()[line - 1].strip()
+
+
+def test_waiting_for_the_device_is_not_host_work():
+    def reads(job):
+        job.launch("gemm", 9000)
+        within(job, "fit.py(6): log_loss", job.sync)
+
+    assert training(reads).findings.empty
+
+
+def test_a_users_span_is_an_answer():
+    events = [x(f"ProfilerStep#{i}", i * 10_000, 10_000, "user_annotation") for i in range(5)]
+    events += [x("send_report", i * 10_000, 9_300, "user_annotation") for i in range(5)]
+    (found,) = loaded(events).findings.itertuples()
+    assert found.title == "Each step spends 9.3 ms in send_report: 93% of step time."
+
+
+def test_validation_without_stacks_shows_by_its_ops():
+    numbers = iter(range(12))
+
+    def step(job):
+        for _ in range(40 if next(numbers) % 4 == 3 else 10):
+            job.host("aten::mm", 1000)
+
+    (found,) = Job().steps(step, 12).findings.itertuples()
+    assert found.title.startswith("Every 4th step stalls for 30 ms on extra work")
+    assert found.speedup == pytest.approx(70 / 40, rel=0.02)
+
+
+def test_cudnn_benchmarking_each_new_shape_is_compilation():
+    def tunes(job):
+        job.launch("trial", 6000)
+        job.host("cudaEventSynchronize", 6000, "cuda_runtime")
+
+    run = training(
+        lambda job: within(job, "aten::cudnn_convolution", lambda: tunes(job), "cpu_op"), 2
+    )
+    assert run.findings.kind.tolist() == ["compilation"]
+    assert "cudnn.benchmark" in run.findings.advice[0]
+
+
+def test_graph_breaks_are_pointed_out():
+    def step(job):
+        for i in range(60):
+            within(
+                job,
+                f"Torch-Compiled Region: {i % 3}/0",
+                lambda: job.launch("triton_poi", 3, cost=40),
+                "cpu_op",
+            )
+
+    assert "3 separate graphs" in Job().steps(step).findings.advice[0]
+
+
+def test_code_from_a_cell_is_shown_by_its_cell(monkeypatch):
+    shell = InteractiveShell()
+    name = "/tmp/ipykernel_12/345.py"
+    monkeypatch.setattr(shell.compile, "get_code_name", lambda *_: name)
+    monkeypatch.setattr(sys.modules["IPython"], "get_ipython", lambda: shell)
+    shell.compile.cache("import time\ndef report():\n    time.sleep(1)\n", 7)
+    run = training(lambda job: sleeps(job, f"{name}(2): report"))
+    assert run.findings[["source", "source_text"]].values.tolist() == [
+        ["In[7]:2 in report", "def report():"]
+    ]
+    monkeypatch.undo()
+    assert "notebook cell" in set(
+        training(lambda job: sleeps(job, f"{name}(2): report")).functions.file
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "is_users"),
+    [
+        ("train.py(3): main", True),
+        ("src/models/net.py(3): forward", True),
+        ("$train.py:3 main", True),
+        ("torch/nn/modules/module.py(1): _call_impl", False),
+        ("/opt/env/lib/python3.11/site-packages/other/x.py(1): f", False),
+        ("json/encoder.py(1): encode", False),
+        ("nbprofile/recording/spans.py(1): __exit__", False),
+        ("$pjit.py:3 cache_miss", False),
+        ("<built-in function sleep>", False),
+    ],
+)
+def test_whose_code_it_is(name, is_users):
+    assert python.is_users(python.parse(name)) == is_users
+
+
+def test_a_file_with_no_folder_is_known_by_the_installed_file_that_defines_it():
+    code = pytest.approx.__code__
+    name = f"${code.co_filename.rpartition('/')[2]}:{code.co_firstlineno}"
+    assert not python.is_users(python.parse(f"{name} approx"))
+    assert python.is_users(python.parse(f"{name} my_own"))
