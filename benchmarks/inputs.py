@@ -12,7 +12,11 @@ from typing import Any
 
 from nbprofile.trace.schema import message_classes
 
-_SAMPLES = {"xspace": "large/keras_2m.xplane.pb.gz", "json": "large/torch_680k.pt.trace.json.gz"}
+_SAMPLES = {
+    "xspace": "large/keras_2m.xplane.pb.gz",
+    "json": "large/torch_680k.pt.trace.json.gz",
+    "gpu": "recorded/llama_trainer_h200.json.gz",
+}
 _POD_SAMPLE = "recorded/keras_fit.xplane.pb"
 # Fields that are not declared pass through unchanged.
 _XSPACE = message_classes(
@@ -43,7 +47,7 @@ def prepare(samples: Path, work: Path, name: str) -> Input:
     """`name` is a format and a multiple, as in "json-10". Each input has a folder to itself."""
     kind, times = name.split("-")
     sample = _POD_SAMPLE if kind == "pod" else _SAMPLES[kind]
-    events = json.loads((samples / "expected.json").read_text())[sample]["events"] * int(times)
+    events = _events(samples, sample) * int(times)
     folder = work / "inputs" / name
     folder.mkdir(parents=True, exist_ok=True)
     if kind == "pod":
@@ -53,12 +57,19 @@ def prepare(samples: Path, work: Path, name: str) -> Input:
     path = folder / Path(sample).stem
     if not path.exists():
         content = gzip.decompress((samples / sample).read_bytes())
-        repeat = _repeat_json if kind == "json" else _repeat_xspace
+        repeat = _repeat_xspace if kind == "xspace" else _repeat_json
         draft = folder.with_suffix(".draft")
         with draft.open("wb") as file:
             file.writelines([content] if times == "1" else repeat(content, int(times)))
         draft.rename(path)
     return Input(path, events)
+
+
+def _events(samples: Path, sample: str) -> int:
+    if sample != _SAMPLES["gpu"]:
+        return int(json.loads((samples / "expected.json").read_text())[sample]["events"])
+    records = json.loads(gzip.decompress((samples / sample).read_bytes()))["traceEvents"]
+    return sum(record["ph"] in ("X", "i") for record in records)
 
 
 def _repeat_xspace(content: bytes, times: int) -> Iterator[bytes]:

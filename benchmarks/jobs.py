@@ -79,6 +79,17 @@ def analyses(path: Path) -> None:
             getattr(run.tf_data, frame)
 
 
+def findings(path: Path) -> None:
+    nbprofile, _ = _imported("nbprofile", "fsspec")
+    with _work():
+        run = nbprofile.load(path)
+        figures["events"] = len(run.events)
+    with _timed("findings_s"):
+        figures["findings"] = len(run.findings)
+    if "rule_failed" in set(run.notices["kind"]):
+        raise SystemExit("A rule failed, so not all were timed.")
+
+
 def _opened(path: Path) -> tuple[Any, Callable[..., Any], list[tuple[int, int]]]:
     """A session after its first viewport, a way to ask it, and a screenful of rows."""
     parts = ("session", "protocol.requests", "protocol.encoding")

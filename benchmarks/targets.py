@@ -48,6 +48,7 @@ def _memory(figure: Figure, key: str) -> Figure:
 
 _XSPACE, _JSON = Figure("load", "xspace-1"), Figure("load", "json-1")
 _VIEW = Figure("first_view", "xspace-1")
+_GPU = Figure("findings", "gpu-30", "findings_s")
 _PANDAS = "json with pandas", "json_pandas"
 
 GROUPS = {
@@ -69,6 +70,10 @@ GROUPS = {
             Figure("analyses", "xspace-1"),
             2,
         )
+    ],
+    "findings": [
+        Row("GPU trace, graph and findings", _GPU, "the load", _GPU._replace(key="work_s"), 1),
+        Row("The same", _GPU, "a tenth the input", _GPU._replace(input="gpu-3"), 12),
     ],
     "json": [
         _versus("PyTorch JSON, `load(...).events`", _JSON, *_PANDAS, 1 / 6),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..frameworks import xla
-from ..trace.arrays import Array, codes, first_rows, ints, ranges, run_starts, sum_by
+from ..trace.arrays import Array, codes, excluding, first_rows, ints, ranges, run_starts, sum_by
 from ..trace.frames import us
 from ..trace.model import Trace
 
@@ -19,7 +19,7 @@ def asynchronous(trace: Trace) -> tuple[Array, Array]:
         crossed = ints(sorted(trace.crossed_tracks))
         first = trace.track_bounds[crossed]
         near = ranges(first, trace.track_bounds[crossed + 1] - first)
-        alone = np.setdiff1d(near[trace.depth[near] == 0], trace.parent[near])
+        alone = excluding(near[trace.depth[near] == 0], trace.parent[near])
         ids = np.union1d(
             ids, alone[trace.args.get(alone, [xla.ASYNC_KEY])[xla.ASYNC_KEY].ints()[0] != 0]
         )

@@ -11,7 +11,7 @@ import numpy as np
 from ..execution.model import Execution
 from ..execution.work import Kind
 from ..frameworks import NAMES, pytorch
-from ..trace.arrays import Array, codes, groups, ints, joined, union
+from ..trace.arrays import Array, codes, excluding, groups, ints, joined, union
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
 
@@ -122,7 +122,7 @@ class LoopTime:
             self._on_loop[python.is_user_code(self._on_loop)],
             self._driving(self._execution.work.host_ops),
         )
-        calls = np.setdiff1d(calls, trace.ancestor(held, calls)) if len(calls) else calls
+        calls = excluding(calls, trace.ancestor(held, calls)) if len(calls) else calls
         calls = calls[~self._is_training[np.searchsorted(self._on_loop, calls)]]
         calls = (
             calls[[python.functions[f].name != "wrapper" for f in python.function_of(calls)]]

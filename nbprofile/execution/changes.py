@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..frameworks import NAMES
-from ..trace.arrays import Array, groups, joined, union
+from ..trace.arrays import Array, excluding, groups, joined, union
 from ..trace.intervals import Intervals
 from .fetches import Fetches
 from .graph import Graph
@@ -33,7 +33,7 @@ def of_events(graph: Graph, fetches: list[Fetches], ids: Array, scale: float = 0
             )
         # Other threads matter to the loop while it waits for their batches.
         waits = Intervals.of(trace, joined([each.event for each in fetches if each.host == host]))
-        background = Intervals.of(trace, np.setdiff1d(trace.on_threads(others), queued))
+        background = Intervals.of(trace, excluding(trace.on_threads(others), queued))
         change |= Change({host: background & waits}, np.unique(inside))
     return change
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..frameworks import GPU_WORK, NAMES
-from ..trace.arrays import Array, groups, joined
+from ..trace.arrays import Array, excluding, groups, joined
 from ..trace.model import PS_PER_US, Trace
 from ..trace.subset import without
 from . import links
@@ -22,7 +22,7 @@ def on_one_clock(trace: Trace) -> Trace:
     stray = joined([_strays(trace, work[at], host) for host, at in groups(trace.host_of(work))])
     if not len(stray):
         return trace
-    trace = without(trace, np.setdiff1d(stray, trace.parent))
+    trace = without(trace, excluding(stray, trace.parent))
     trace.notices.add(
         "other_clock",
         len(stray),

@@ -50,14 +50,15 @@ def _walk(graph: Graph, lane: HostLane, entry: Array) -> tuple[Array, Array, Arr
     for node, start_ps, now_ps in zip(
         last.tolist(), steps.start_ps.tolist(), steps.end_ps.tolist(), strict=True
     ):
-        for _ in range(len(entry)):
-            cause = int(graph.held_by[entry[node]])
+        seen: set[int] = set()
+        while now_ps > start_ps:
+            # Clocks that disagree can make a circle, and then the walk stays on its lane.
+            cause = -1 if node in seen else int(graph.held_by[entry[node]])
+            seen.add(node)
             from_ps = max(int(graph.end_ps[cause]), start_ps) if cause >= 0 else start_ps
             if from_ps < now_ps:
                 found.append((from_ps, now_ps, graph.lane[node]))
                 now_ps = from_ps
-            if now_ps <= start_ps:
-                break
             node = cause
     start, end, on_lane = ints(sorted(found)).reshape(-1, 3).T
     return start, end, on_lane

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ..frameworks import NAMES, grain, python, pytorch
-from ..trace.arrays import Array, codes, joined, union
+from ..trace.arrays import Array, codes, excluding, joined, union
 from ..trace.model import PS_PER_US, Trace
 from . import batch_timing
 from .batch_timing import BatchTiming
@@ -88,7 +88,7 @@ def _of_calls(trace: Trace, host: int, loader: Loader, calls: Array, kernels: Ar
 
 def _slow_iterators(trace: Trace, calls: Array, training: Array) -> Array:
     """Of Python's calls of iterators, those that take time, and do no training meanwhile."""
-    calls = np.setdiff1d(calls, trace.ancestor(training, calls)) if len(calls) else calls
+    calls = excluding(calls, trace.ancestor(training, calls)) if len(calls) else calls
     calls = trace.outermost(calls)
     # `next` is called from many places, so a call is known by its caller too.
     site = codes(trace.name[calls], trace.name[trace.parent[calls]])

@@ -91,6 +91,7 @@ class Graph:
         pool_ops = queues.pool_ops(work, self.threads, host)
         bursts = Intervals.union(trace.start_ps[pool_ops], trace.end_ps(pool_ops), PAUSE_PS)
         bursts = bursts[bursts.length_ps > 0]
+        pool_ops = pool_ops if len(bursts) else pool_ops[:0]
         device, talking = _busy(streams), _busy(own[len(streams) :])
         finishes_ps = np.sort(joined([device.end_ps, talking.end_ps, bursts.end_ps]))
         waits = self.waits.find(host, finishes_ps, device | talking | bursts)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..frameworks import NAMES
-from ..trace.arrays import Array, groups
+from ..trace.arrays import Array, excluding, groups
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
 from .threads import Threads
@@ -79,7 +79,7 @@ def pool_ops(work: Work, threads: Threads, host: int) -> Array:
     if not work.computes_on_cpu(host):
         return ids[:0]
     ids = ids[~np.isin(trace.track[ids], threads.driving(host))]
-    ids = np.setdiff1d(ids, work.thread_collectives, assume_unique=True)
+    ids = excluding(ids, work.thread_collectives)
     return ids[~trace.is_named(ids, NAMES.input_op)]
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..frameworks import NAMES
-from ..trace.arrays import Array, ints, union
+from ..trace.arrays import Array, excluding, ints, union
 from .work import Kind, Work
 
 
@@ -26,7 +26,7 @@ class Threads:
             is_marker[trace.name[sample[trace.arg(sample, key).texts() != ""]]] = True
         markers = trace.on_threads(np.flatnonzero(is_marker.take(trace.name)))
         # A marker around other markers is an epoch.
-        return np.setdiff1d(markers, trace.ancestor(markers, markers))
+        return excluding(markers, trace.ancestor(markers, markers))
 
     @cached_property
     def loop(self) -> Array:

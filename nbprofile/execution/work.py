@@ -10,7 +10,7 @@ import numpy as np
 from ..frameworks import GPU_WORK, NAMES, gpu_runtime, jax, pytorch, xla
 from ..hlo.events import device_ops
 from ..hlo.profile import Modules
-from ..trace.arrays import Array, codes, first_rows, groups, ints, position, union
+from ..trace.arrays import Array, codes, excluding, first_rows, groups, ints, position, union
 from ..trace.intervals import Intervals
 from ..trace.model import Links, Trace
 from . import links
@@ -62,7 +62,7 @@ class Work:
         ids = ids[~trace.is_on(ids, lambda track: NAMES.input_thread(track.name))]
         if len(self.compilations):
             ids = ids[trace.ancestor(ids, self.compilations) < 0]
-            ids = np.setdiff1d(ids, self.compilations, assume_unique=True)
+            ids = excluding(ids, self.compilations)
         return ids
 
     @cached_property

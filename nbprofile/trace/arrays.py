@@ -46,6 +46,12 @@ def union(*parts: Array) -> Array:
     return merged[run_starts(merged)]
 
 
+def excluding(ids: Array, others: Array) -> Array:
+    """In their own order. Numpy's `setdiff1d` spends most of its time on making them distinct."""
+    result: Array = ids[~np.isin(ids, others)]
+    return result
+
+
 def groups(key: Array) -> Iterator[tuple[int, Array]]:
     """Yield each distinct integer in `key`, ascending, with the positions that hold it."""
     order = np.argsort(key, kind="stable")

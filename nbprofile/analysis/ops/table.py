@@ -12,7 +12,7 @@ from ...execution.op_runs import OpRuns
 from ...execution.work import Work
 from ...frameworks import xla
 from ...frameworks.op_names import named_op
-from ...trace.arrays import Array, codes, first_rows, position
+from ...trace.arrays import Array, codes, excluding, first_rows, position
 from .on_device import device_ops
 
 
@@ -80,7 +80,7 @@ class Ops:
     @cached_property
     def unattributed(self) -> tuple[Array, Array]:
         """The device's work that belongs to no framework op, and the time of each."""
-        rest = np.setdiff1d(self.work.on_devices, self.device.event, assume_unique=True)
+        rest = excluding(self.work.on_devices, self.device.event)
         return rest, self._device_self_ps(rest)
 
     @cached_property

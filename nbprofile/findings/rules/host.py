@@ -14,7 +14,7 @@ from ...analysis.source_code import Source
 from ...analysis.stalls import Stall
 from ...execution import changes
 from ...frameworks import NAMES, python
-from ...trace.arrays import Array, ints
+from ...trace.arrays import Array, excluding, ints
 from ...trace.frames import us
 from ...units import duration, ordinal
 from .. import phrases
@@ -136,11 +136,13 @@ def _unnamed(analyses: Analyses, stall: Stall) -> tuple[str, Source, Array]:
     ids = ids[~trace.is_in(ids, NAMES.bookkeeping)]
     running = trace.innermost_at(execution.threads.loop[stall.host], ints([(from_ps + to_ps) // 2]))
     source = analyses.source(int(running[0])) if running[0] >= 0 else Source()
-    ids = np.setdiff1d(ids, execution.threads.markers)
+    ids = excluding(ids, execution.threads.markers)
     before, after = ids[trace.end_ps(ids) <= from_ps], ids[trace.start_ps[ids] >= to_ps]
     sides = {"after": before[trace.end_ps(before).argmax()]} if len(before) else {}
     sides |= {"before": after[trace.start_ps[after].argmin()]} if len(after) else {}
-    events = ints([*sides.values()][::-1] or running)
+    events = ints(
+        [*sides.values()][::-1] or [trace.track_bounds[execution.threads.loop[stall.host]]]
+    )
     if stall.extra_ops:
         return (
             f"on extra work, running {stall.extra_ops:.1f} times as many ops as the rest",
