@@ -13,13 +13,14 @@ from ..frameworks.identify import Framework, framework_of
 from ..trace.arrays import Array, ints
 from ..trace.intervals import Intervals
 from ..trace.notices import Notices
-from . import idle, memory, source_code
+from . import idle, memory, source_code, stalls
 from .input import causes, loaders, verdict
+from .loop_time import LoopTime
 from .ops.kernels import Kernels
 from .ops.scopes import Scopes
 from .ops.table import Ops
 from .source_code import LineTest, Source
-from .stalls import LoopTime, Stall
+from .stalls import Stall
 
 
 class Analyses:
@@ -38,8 +39,7 @@ class Analyses:
 
     @cached_property
     def inputs(self) -> list[verdict.HostInput]:
-        execution = self.execution
-        others = [loaders.analyse(execution, e) for e in execution.fetches if not e.stages]
+        others = loaders.analyse(self.execution)
         return [each.input for each in self.pipelines] + others
 
     @cached_property
@@ -66,7 +66,7 @@ class Analyses:
     @cached_property
     def stalls(self) -> list[list[Stall]]:
         """By host."""
-        return [loop.stalls() for loop in self.loops]
+        return [stalls.find(loop) for loop in self.loops]
 
     def stalled(self, host: int, named_only: bool = False) -> Intervals:
         stalls = (each for each in self.stalls[host] if len(each.calls) or not named_only)

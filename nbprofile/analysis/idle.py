@@ -96,4 +96,4 @@ def _after_syncs(execution: Execution, host: int) -> Intervals:
 
 def allocations(execution: Execution, host: int) -> Array:
     """The calls that ask the driver for memory, or give it back."""
-    return execution.threads.on_driving(execution.trace.named(gpu_runtime.ALLOCATION), host)
+    return execution.threads.calls(gpu_runtime.ALLOCATION, host)

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import ProfileError
 from ..execution import changes
 from ..execution.model import Execution
+from ..execution.replay import Change, speedup
 from ..trace.arrays import Array
 from ..trace.frames import us
 
@@ -37,7 +38,8 @@ def forecast(execution: Execution, ids: Array, scale: float) -> WhatIf:
     trace, ids = execution.trace, np.unique(ids)
     hosts = np.unique(trace.host_of(ids)).tolist() or list(range(len(trace.hosts)))
     change = changes.of_events(execution.graph, execution.fetches, ids, float(scale))
-    speedup = execution.replay.speedup(change, hosts)
+    before_ps, after_ps = (execution.replay.steady_ps(e)[hosts].sum() for e in (Change(), change))
+    gain = float(speedup(before_ps, after_ps))
     steady = [execution.host_steps[host].steady for host in hosts]
     recorded_us = float(us(sum(each.total_ps for each in steady))) / max(sum(map(len, steady)), 1)
-    return WhatIf(speedup, recorded_us / speedup, recorded_us)
+    return WhatIf(gain, recorded_us / gain, recorded_us)

@@ -49,6 +49,6 @@ def of_loop(graph: Graph, host: int, stretches: Intervals, scale: float = 0.0) -
         else:
             pool = Intervals(queue.start_ps, queue.end_ps)[is_inside]
             inside.append(lane.pool_ops[pool.at(trace.start_ps[lane.pool_ops]) >= 0])
-    waits = trace.on_host(np.unique(graph.wait[graph.wait >= 0]), host)
+    waits = lane.waits
     skipped = waits[(stretches.at(trace.start_ps[waits]) >= 0) & (scale == 0)]
     return Change({host: stretches}, union(joined(inside)), scale, skipped)

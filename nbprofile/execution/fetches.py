@@ -91,7 +91,8 @@ def _slow_iterators(trace: Trace, calls: Array, training: Array) -> Array:
     calls = excluding(calls, trace.ancestor(training, calls)) if len(calls) else calls
     calls = trace.outermost(calls)
     # `next` is called from many places, so a call is known by its caller too.
-    site = codes(trace.name[calls], trace.name[trace.parent[calls]])
+    caller = trace.ancestor(calls, trace.in_category(NAMES.python_calls)) if len(calls) else calls
+    site = codes(trace.name[calls], np.where(caller >= 0, trace.name[caller], -1))
     count, total_ps = np.bincount(site), np.bincount(site, trace.duration_ps[calls])
     result: Array = calls[((count > 1) & (total_ps > count * _PYTHON_FETCH_PS))[site]]
     return result

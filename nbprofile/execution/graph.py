@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..trace.arrays import Array, ints, joined, max_by, run_starts
+from ..trace.arrays import Array, ints, joined, max_by, run_starts, union
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
 from . import dependencies, queues
@@ -36,6 +36,8 @@ class HostLane:
     """When the loop waits for work that has not ended."""
     queues: list[Queue]
     pool_ops: Array
+    waits: Array
+    """The calls in which it may wait."""
     bounds: Array
     """Nodes, with a column for the start of each step and then for each end. The latest counts."""
 
@@ -92,7 +94,7 @@ class Graph:
         bursts = Intervals.union(trace.start_ps[pool_ops], trace.end_ps(pool_ops), PAUSE_PS)
         bursts = bursts[bursts.length_ps > 0]
         pool_ops = pool_ops if len(bursts) else pool_ops[:0]
-        device, talking = _busy(streams), _busy(own[len(streams) :])
+        device, talking = queues.busy(streams), queues.busy(own[len(streams) :])
         finishes_ps = np.sort(joined([device.end_ps, talking.end_ps, bursts.end_ps]))
         waits = self.waits.find(host, finishes_ps, device | talking | bursts)
         if len(bursts):
@@ -110,11 +112,18 @@ class Graph:
         row, awaited, released_ps = self._bind(waits, own)
         bounds_ps = self._loop_bounds(steps)
         launches_ps = [each.launched_ps[each.launched_ps != NOT_LAUNCHED] for each in own]
-        time_ps = np.unique(joined([ints([0]), bounds_ps, released_ps[row], *launches_ps]))
+        time_ps = union(ints([0]), bounds_ps, released_ps[row], *launches_ps)
         first_node = self._add_lane(time_ps, time_ps, np.full(len(time_ps), -1))
         blocked = Intervals.union(waits.start_ps, released_ps)
         lane = HostLane(
-            steps, first_node, time_ps, blocked[blocked.length_ps > 0], own, pool_ops, ints()
+            steps,
+            first_node,
+            time_ps,
+            blocked[blocked.length_ps > 0],
+            own,
+            pool_ops,
+            union(waits.event[waits.event >= 0]),
+            ints(),
         )
         self._add_edges(awaited, lane.node_at(released_ps[row]), waits.event[row])
         for queue in own:
@@ -151,9 +160,9 @@ class Graph:
         trace, work, end_ps = self.trace, self.work, steps.marks.end_ps
         if steps.is_whole_run:
             # After its last op the host has nothing to do with how long the run takes.
-            calls = joined([work.on_cpu, work.compilations, work.launches.source])
-            calls = self.threads.on_driving(np.sort(calls), steps.host)
-            end_ps = np.minimum(end_ps, trace.end_ps(calls).max(initial=steps.marks.start_ps[0]))
+            calls = (work.on_cpu, work.compilations, work.launch_sources(steps.host))
+            last = joined([self.threads.on_driving(each, steps.host) for each in calls])
+            end_ps = np.minimum(end_ps, trace.end_ps(last).max(initial=steps.marks.start_ps[0]))
         return np.append(steps.marks.start_ps, end_ps)
 
     def _bound_nodes(self, lane: HostLane, bounds_ps: Array) -> Array:
@@ -195,8 +204,3 @@ class Graph:
         self.held_by = np.full(self._size, -1)
         """By node: the node on another lane that it started after, or -1 if it just followed on."""
         self.held_by[self.target[binds]] = self.source[binds]
-
-
-def _busy(own: list[Queue]) -> Intervals:
-    start_ps, end_ps = joined([e.start_ps for e in own]), joined([e.end_ps for e in own])
-    return Intervals.union(start_ps, end_ps, PAUSE_PS)

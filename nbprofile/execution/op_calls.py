@@ -1,4 +1,4 @@
-"""The framework's ops as threads called them, with their shapes and their phase."""
+"""The framework's ops as threads called them, with their shapes and their part in training."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from ..frameworks import NAMES, onnx, pytorch
 from ..frameworks.op_names import parse_op
 from ..trace import nesting
-from ..trace.arrays import Array, codes, first_rows, nearest_marked, position, union
+from ..trace.arrays import Array, codes, first_rows, joined, nearest_marked, position, union
 from ..trace.model import Trace
 from .op_runs import OpRuns
 
@@ -56,6 +56,12 @@ class OpCalls:
         for column in self._trace.args.get(self.runs.event[runs], NAMES.input_shape_keys).values():
             shapes = np.where(shapes == "", column.texts(), shapes)
         return shapes
+
+    @cached_property
+    def forward(self) -> Array:
+        """The ops that a backward op is linked to."""
+        links = (each for each in self._trace.links if each.kind in pytorch.FORWARD_TO_BACKWARD)
+        return union(joined([each.source for each in links]))
 
     @cached_property
     def training(self) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..frameworks import NAMES
-from ..trace.arrays import Array, excluding, groups
+from ..trace.arrays import Array, excluding, groups, joined
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
 from .threads import Threads
@@ -58,7 +58,7 @@ def communication(work: Work, threads: Threads, host: int, quiet: Intervals) -> 
     """One for each thread that runs collectives, as Gloo's do."""
     trace, found = work.trace, []
     ids = trace.outermost(trace.on_host(work.thread_collectives, host))
-    calls = threads.on_driving(trace.named(NAMES.collective_op), host) if len(ids) else ids
+    calls = threads.calls(NAMES.collective_op, host) if len(ids) else ids
     called_ps = np.sort(trace.start_ps[calls])
     for _, at in groups(trace.track[ids]):
         start_ps, end_ps = trace.start_ps[ids[at]], np.maximum.accumulate(trace.end_ps(ids[at]))
@@ -95,3 +95,9 @@ def pool(bursts: Intervals, dispatches: Intervals, cuts_ps: Array) -> Queue:
     last = np.searchsorted(dispatches.start_ps, start_ps, "right") - 1
     launched_ps = np.minimum(np.append(dispatches.end_ps, end_ps[-1])[last], start_ps)
     return Queue(start_ps, end_ps, np.full(len(start_ps), -1), launched_ps)
+
+
+def busy(queues: list[Queue]) -> Intervals:
+    """When any of them runs, or only pauses."""
+    start_ps, end_ps = joined([e.start_ps for e in queues]), joined([e.end_ps for e in queues])
+    return Intervals.union(start_ps, end_ps, PAUSE_PS)

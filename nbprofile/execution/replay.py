@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -170,16 +170,16 @@ class Replay:
 
         return np.clip(spent(weight * is_changed[ops]) / np.maximum(spent(weight), 1), 0, 1)
 
-    def time_ps(self, change: Change, hosts: Collection[int], unprofiled: bool = False) -> float:
-        """Of the steps after warm-up, on these hosts together."""
+    def steady_ps(self, change: Change, unprofiled: bool = False) -> Array:
+        """By host, the time of the steps after warm-up."""
         is_none = not (change.host_time or len(change.work) or len(change.skipped_waits))
         times = self._unchanged(unprofiled) if is_none else self.step_times(change, unprofiled)
-        lanes = self._graph.hosts
-        return float(sum(times[host][~lanes[host].steps.is_warmup].sum() for host in hosts))
+        pairs = zip(times, self._graph.hosts, strict=True)
+        return np.array([ps[~lane.steps.is_warmup].sum() for ps, lane in pairs], float)
 
-    def speedup(self, change: Change, hosts: Collection[int], unprofiled: bool = False) -> float:
-        before_ps, after_ps = (self.time_ps(each, hosts, unprofiled) for each in (Change(), change))
-        return before_ps / max(after_ps, before_ps / 1000) if before_ps > 0 else 1.0
+    def speedups(self, change: Change, unprofiled: bool = False) -> Array:
+        """By host."""
+        return speedup(self.steady_ps(Change(), unprofiled), self.steady_ps(change, unprofiled))
 
     def _unchanged(self, unprofiled: bool = False) -> list[Array]:
         if unprofiled not in self._as_recorded:
@@ -193,3 +193,8 @@ def _durations(lane: HostLane, node_end_ps: Array, node_duration_ps: Array) -> A
         start_ps[0] = node_end_ps[lane.opening] - node_duration_ps[lane.opening]
     end_ps = np.maximum.accumulate(end_ps)
     return np.maximum(end_ps - np.maximum(start_ps, np.append(0, end_ps[:-1])), 0)
+
+
+def speedup(before_ps: Array, after_ps: Array) -> Array:
+    """At most a thousand, so that steps of which nothing is left still give a number."""
+    return np.where(before_ps > 0, before_ps / np.maximum(after_ps, before_ps / 1000 + 1e-9), 1.0)

@@ -9,8 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..frameworks import NAMES, tensorflow
-from ..frameworks.names import Patterns
+from ..frameworks import NAMES, python, tensorflow
 from ..trace.arrays import Array, codes, first_rows, matches, union
 from ..trace.intervals import Intervals
 from .fetches import Fetches
@@ -37,7 +36,6 @@ class Marks:
 class StepFinder:
     def __init__(self, work: Work, threads: Threads, fetches: list[Fetches]) -> None:
         self._trace, self._work, self._threads, self._fetches = work.trace, work, threads, fetches
-        self._found: dict[Patterns, Array] = {}
         self._device_steps = self._trace.in_category(NAMES.device_steps)
         self._module_runs = self._trace.in_category(NAMES.module_runs)
 
@@ -74,9 +72,7 @@ class StepFinder:
         )
         if not is_last.any():
             return marks
-        doing = union(
-            trace.on_host(work.on_cpu, host), trace.on_host(np.sort(work.launches.source), host)
-        )
+        doing = union(trace.on_host(work.on_cpu, host), work.launch_sources(host))
         starts_ps = np.sort(trace.start_ps[doing])
         held = np.searchsorted(starts_ps, marks.end_ps) - np.searchsorted(starts_ps, marks.start_ps)
         length_ps = marks.end_ps - marks.start_ps
@@ -96,14 +92,9 @@ class StepFinder:
             np.maximum.at(marks.end_ps, step, trace.end_ps(every[other]))
         return marks
 
-    def _named(self, patterns: Patterns, host: int) -> Array:
-        if patterns not in self._found:
-            self._found[patterns] = self._trace.on_threads(self._trace.named(patterns))
-        return self._trace.on_host(self._found[patterns], host)
-
     def _after_optimizer(self, host: int) -> Marks | None:
         trace = self._trace
-        ids = self._costliest_repeat(self._named(NAMES.optimizer_step, host))
+        ids = self._costliest_repeat(self._threads.named(NAMES.optimizer_step, host))
         if not len(ids):
             return None
         end_ps, first = trace.end_ps(ids), trace.track_bounds[trace.track[ids[0]]]
@@ -129,19 +120,23 @@ class StepFinder:
         ended_ps = self._trace.end_ps(calls)
         if len(begun_ps) and ended_ps[0] < begun_ps.max() < ended_ps[-1]:
             calls = calls[:-1]
-        if own.loader == "Python" and len(self._repeated_call(host)) > 1.5 * len(calls):
+        # Validation fetches batches too, so a compiled step is the better guide where they differ.
+        ratio = len(self._repeated_call(host)) / max(len(calls), 1)
+        if own.loader != "tf.data" and (0.2 < ratio < 0.8 or 1.5 < ratio < 5):
             return None
         return self._from_starts(calls, host)
 
     def _repeated_call(self, host: int) -> Array:
-        return self._costliest_repeat(self._named(NAMES.compiled_call, host))
+        calls = self._threads.named(NAMES.compiled_call, host)
+        training = self._costliest_repeat(calls[~self._trace.is_named(calls, python.EVALUATION)])
+        return training if len(training) else self._costliest_repeat(calls)
 
     def _from_repeats(self, host: int) -> Marks | None:
         trace = self._trace
         annotations = trace.on_host(trace.in_category(NAMES.annotations), host)
         annotations = annotations[~trace.is_named(annotations, NAMES.own_annotation)]
         # What repeats inside a single forward pass, or a single span, is a layer and no step.
-        modules = self._named(NAMES.module_call, host)
+        modules = self._threads.named(NAMES.module_call, host)
         spans = trace.outermost(union(modules, annotations))
         candidates: tuple[Callable[[], Array], ...] = (
             lambda: self._eager_period(host),
@@ -171,7 +166,9 @@ class StepFinder:
     def _eager_period(self, host: int) -> Array:
         """Without `jit`, a step is many small calls. Returns the first of each round of them."""
         trace = self._trace
-        calls = trace.outermost(self._threads.on_loop(self._named(NAMES.compiled_call, host), host))
+        calls = trace.outermost(
+            self._threads.on_loop(self._threads.named(NAMES.compiled_call, host), host)
+        )
         name = codes(trace.name[calls])
         count = np.bincount(name)
         if len(count) < 5:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..frameworks import NAMES
+from ..frameworks.names import Patterns
 from ..trace.arrays import Array, excluding, ints, union
 from .work import Kind, Work
 
@@ -15,6 +16,7 @@ from .work import Kind, Work
 class Threads:
     def __init__(self, work: Work) -> None:
         self._work, self._trace = work, work.trace
+        self._named: dict[Patterns, Array] = {}
 
     @cached_property
     def markers(self) -> Array:
@@ -80,3 +82,13 @@ class Threads:
     def on_loop(self, ids: Array, host: int) -> Array:
         ids = self._trace.on_host(ids, host)
         return ids[self._trace.track[ids] == self.loop[host]]
+
+    def named(self, patterns: Patterns, host: int) -> Array:
+        """The events of a host's threads that have such a name."""
+        if patterns not in self._named:
+            self._named[patterns] = self._trace.on_threads(self._trace.named(patterns))
+        return self._trace.on_host(self._named[patterns], host)
+
+    def calls(self, patterns: Patterns, host: int) -> Array:
+        """Of those, the ones that the loop makes."""
+        return self.on_driving(self.named(patterns, host), host)

@@ -80,12 +80,8 @@ class WaitFinder:
         first_ps = -max_by(at, -trace.start_ps[queued], len(call), -trace.span_ps)
         return call[first_ps - trace.end_ps(call) > _DEEP_QUEUE_PS]
 
-    @cached_property
-    def _dispatches(self) -> Array:
-        return self._trace.named(NAMES.dispatch)
-
     def dispatches(self, host: int) -> Intervals:
-        return Intervals.of(self._trace, self._threads.on_driving(self._dispatches, host))
+        return Intervals.of(self._trace, self._threads.calls(NAMES.dispatch, host))
 
     def find(self, host: int, finishes_ps: Array, busy: Intervals) -> Waits:
         """`busy` is when any queue runs, and `finishes_ps` when one runs empty, ascending."""

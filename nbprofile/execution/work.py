@@ -100,11 +100,16 @@ class Work:
     def launch_calls(self) -> Array:
         return links.launch_calls(self.trace)
 
+    def launch_sources(self, host: int) -> Array:
+        """The calls that a host's work is linked to."""
+        launch = union(self.launch[self.trace.on_host(self.on_devices, host)])
+        return launch[launch >= 0]
+
     def lost_launches(self, host: int) -> int:
         """How many of a host's launches have no kernel."""
         trace = self.trace
         calls = trace.on_host(self.launch_calls, host)
-        inner = trace.on_host(np.unique(self.launches.source), host)
+        inner = self.launch_sources(host)
         is_linked = np.isin(calls, union(inner, trace.ancestor(inner, calls)))
         if is_linked.any():
             return int((~is_linked).sum())

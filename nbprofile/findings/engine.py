@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.analyses import Analyses
-from ..execution.replay import Change
+from ..execution.replay import Change, speedup
 from ..trace.frames import from_rows
 from ..trace.notices import Notices
 from ..units import percent
@@ -57,7 +57,7 @@ def _forecasts(analyses: Analyses, rule: Rule) -> list[Finding]:
 def _forecast(analyses: Analyses, alike: list[Finding]) -> Finding:
     """One change to the code cures every host, so they are replayed together."""
     worst = max(alike, key=lambda each: each.saving_share)
-    hosts = tuple(each.host for each in alike)
+    hosts = sorted({each.host for each in alike})
     worst = replace(worst, other_hosts=tuple(host for host in hosts if host != worst.host))
     if worst.cure is None:
         return worst
@@ -65,19 +65,19 @@ def _forecast(analyses: Analyses, alike: list[Finding]) -> Finding:
     cure = reduce(or_, (each.cure for each in alike if each.cure is not None))
     after = reduce(or_, (each.after for each in alike))
     before_ps, base_ps, cured_ps = (
-        replay.time_ps(each, hosts, unprofiled=True) for each in (Change(), after, cure | after)
+        replay.steady_ps(each, unprofiled=True)[hosts].sum()
+        for each in (Change(), after, cure | after)
     )
     saved_ps = max(base_ps - cured_ps, 0)
-    left_ps = max(before_ps - saved_ps, before_ps / 1000, 1)
-    speedup = 1 + worst.long_run * saved_ps / left_ps
-    overhead = 1 - before_ps / max(replay.time_ps(Change(), hosts), 1)
+    gain = 1 + worst.long_run * (float(speedup(before_ps, before_ps - saved_ps)) - 1)
+    overhead = 1 - before_ps / max(replay.steady_ps(Change())[hosts].sum(), 1)
     advice = worst.advice
     if worst.kind in _INFLATED and overhead > _NOTABLE_OVERHEAD:
         advice = advice._replace(
             text=f"{advice.text} The profiler may be part of the cause: tracing takes about "
             f"{percent(overhead)} of these steps, which the forecast leaves out."
         )
-    return replace(worst, cure=None, speedup=speedup, advice=advice)
+    return replace(worst, cure=None, speedup=gain, advice=advice)
 
 
 def frame(found: list[Finding], hosts: list[str]) -> pd.DataFrame:

@@ -31,10 +31,10 @@ def parse_op(full_name: str) -> tuple[str, str] | None:
         return full_name, DATASET
     if _TF_NAME.fullmatch(name) and _TF_TYPE.fullmatch(type_):
         return name, type_
-    derived = type_ or re.sub(r"_\d+$", "", name.rpartition("/")[2])
-    if jax := _JAX_TYPE.fullmatch(derived):
+    primitive = type_ or re.sub(r"_\d+$", "", name.rpartition("/")[2])
+    if jax := _JAX_TYPE.fullmatch(primitive):
         return name, jax[1]
-    return None if type_ else (name, derived)
+    return None if type_ else (name, primitive)
 
 
 def scope_of(op_name: str) -> tuple[list[str], bool]:

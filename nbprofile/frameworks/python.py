@@ -25,9 +25,14 @@ _GENERATED = re.compile(r"<(?!stdin|ipython)|.*torchinductor_|__autograph_genera
 FETCH = Patterns(
     r"<built-in function next>|\$builtins next$|.* (__next__|__iter__)$",
     r".*(arrow|iterable)_dataset\.py\S* (iter|__getitem__)$",
+    r"(.*/|\$)?queues?\.py\S* get$",
     # A `for` loop resumes a generator with no call of `next`, so only its name can tell.
     r".*\.py\S* (\w+_)?(batches|(data|batch)_(generator|iterator|stream))$",
 )
+# What people call a function that runs the model without training it.
+EVALUATION = Patterns(r"(?i:.*(valid|eval|test|predict))")
+# JAX's profiler wraps some of JAX's own functions in this, to give them a name.
+PROFILER_WRAPPER = Patterns(r".* wrapper$")
 SLEEP = Patterns(r"<built-in function sleep>|\$time sleep$")
 GARBAGE_COLLECTION = Patterns(r"<built-in function collect>|\$gc collect$|Python GC$")
 

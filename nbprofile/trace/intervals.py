@@ -76,6 +76,10 @@ class Intervals:
         found = np.searchsorted(self.start_ps, time_ps, "right") - 1
         return np.where(time_ps < np.append(self.end_ps, -_FAR_PS)[found], found, -1)
 
+    def count(self, time_ps: Array) -> Array:
+        """How many of the moments each interval holds."""
+        return np.bincount(self.at(time_ps) + 1, minlength=len(self) + 1)[1:]
+
     def before(self, time_ps: Array) -> Array:
         """How much of the set lies before each time."""
         so_far_ps = np.append(0, np.cumsum(self.length_ps))

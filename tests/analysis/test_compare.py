@@ -4,12 +4,14 @@ import gzip
 import json
 import math
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 from compare_support import OPS, event, run, trace
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
+from xspace_support import XSpace
 
 import nbprofile
 from nbprofile import ProfileError, compare
@@ -330,3 +332,14 @@ def test_different_frameworks_compare_by_step_time():
     medians = [each.steps["duration_us"].median() for each in (keras, torch)]
     assert found.step_ratio == pytest.approx(medians[1] / medians[0], rel=0.05)
     assert "no op in common" in repr(found)
+
+
+def test_a_side_without_hlo_does_not_make_the_other_sides_scopes_new():
+    data = (Path(__file__).parents[1] / "data/planted/loops/jax_healthy.xplane.pb.gz").read_bytes()
+    whole = XSpace.FromString(gzip.decompress(data))
+    bare = XSpace(planes=[plane for plane in whole.planes if plane.name != "/host:metadata"])
+    result = nbprofile.compare(bare.SerializeToString(), data)
+    assert result.scopes.empty
+    assert set(result.ops.status) == {"matched"}
+    assert "scopes are not compared" in repr(result)
+    assert "scopes are not compared" not in repr(nbprofile.compare(data, data))

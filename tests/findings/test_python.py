@@ -203,3 +203,32 @@ def test_a_file_with_no_folder_is_known_by_the_installed_file_that_defines_it():
     name = f"${code.co_filename.rpartition('/')[2]}:{code.co_firstlineno}"
     assert not python.is_users(python.parse(f"{name} approx"))
     assert python.is_users(python.parse(f"{name} my_own"))
+
+
+def test_a_queue_that_another_thread_fills_is_input():
+    def step(job):
+        job.events.append(x("data.py(4): decode", job.now, 5000, PY, tid=2))
+        job.host("queue.py(154): get", 5000, PY)
+        job.host("aten::mm", 2000)
+
+    assert Job().steps(step).findings[["kind", "source"]].values.tolist() == [
+        ["input", "data.py:4 in decode"]
+    ]
+
+
+def test_a_jitted_evaluation_is_no_step_however_often_it_is_called():
+    numbers = iter(range(12))
+
+    def evaluate(job):
+        for _ in range(20):
+            within(job, "PjitFunction(eval_step)", lambda: job.host("dot", 1000), "")
+
+    def step(job):
+        within(job, "PjitFunction(update)", lambda: job.host("dot", 4000), "")
+        if next(numbers) % 4 == 1:
+            within(job, "$fit.py:9 validate", lambda: evaluate(job))
+
+    run = Job(markers=False).steps(step, 12)
+    assert len(run.steps) == 12
+    assert run.findings.source.tolist() == ["fit.py:9 in validate"]
+    assert run.findings.speedup[0] == pytest.approx(9 / 4, rel=0.03)

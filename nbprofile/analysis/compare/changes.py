@@ -19,7 +19,7 @@ from .sample import StepSample
 class Changes:
     frame: pd.DataFrame
     """`base`, `new` and `delta` for each thing, largest change first."""
-    _shown: tuple[Costs, Costs]
+    _first_runs: tuple[Costs, Costs]
 
     @classmethod
     def of(
@@ -34,7 +34,7 @@ class Changes:
 
     def events(self, side: int, row: int) -> Array:
         own = int(self.frame[("base_row", "new_row")[side]].iloc[row])
-        return self._shown[side].events(own) if own >= 0 else ints()
+        return self._first_runs[side].events(own) if own >= 0 else ints()
 
     def public(self, *naming: str, name: str = "name") -> pd.DataFrame:
         columns = [*naming, "name", "base", "new", "delta", "status", "base_name"]

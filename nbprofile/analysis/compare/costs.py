@@ -60,24 +60,32 @@ def _sizes(sample: StepSample, event: Array, code: Array, count: int, keys: Sequ
     return np.where(digest > 0, digest.astype(str), "").astype(object)
 
 
+def nothing(_sample: StepSample) -> Costs:
+    return Costs(_frame([]))
+
+
 def parts(sample: StepSample) -> Costs:
     if sample.steps is None:
-        return Costs(_frame([]))
+        return nothing(sample)
     spent = [us(sample.steps.parts_ps[part][sample.counts].mean()) for part in PARTS]
     return Costs(_frame(spent, name=list(PARTS)))
 
 
-def ops(sample: StepSample) -> Costs:
+def ops(sample: StepSample, with_origins: bool = True) -> Costs:
+    """Without origins, all that is known only from an HLO module is left out."""
     found = sample.analyses.ops
     hlo = found.hlo_frame.reindex(range(len(found.hlo.name)))
     runs_each = np.maximum(found.hlo.commonest(found.trace.name), 1)
     work = hlo[["flops", "bytes_accessed"]].to_numpy(float) / runs_each[:, None]
-    of_hlo = {
+    of_hlo: dict[str, Any] = {
         "side": hlo["side"].tolist(),
         "module": [split_name(name)[0] for name in found.modules.events.module],
         "origin": hlo["op_name"].tolist(),
         "size": ["" if np.isnan(each).all() else f"{each[0]:.4g} {each[1]:.4g}" for each in work],
     }
+
+    if not with_origins:
+        of_hlo |= {"origin": "", "size": ""}
 
     def framework(runs: OpRuns, side: str) -> tuple[OpRuns, dict[str, Any]]:
         size = _sizes(sample, runs.event, runs.op, len(runs.name), NAMES.input_shape_keys)
@@ -85,8 +93,8 @@ def ops(sample: StepSample) -> Costs:
 
     sources = [
         framework(found.host.runs, "host"),
-        framework(found.compiled, "host"),
-        framework(found.device, "device"),
+        framework(found.compiled if with_origins else OpRuns(), "host"),
+        framework(found.device if with_origins else OpRuns(), "device"),
         (found.hlo, of_hlo | {"level": "hlo"}),
     ]
     each = [_gathered(sample, r.event, r.op, r.self_ps, name=r.name, **said) for r, said in sources]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,10 @@ _MEASURES: dict[str, Callable[[StepSample], costs.Costs]] = {
     "events": costs.events,
     "memory": costs.memory,
 }
+_WITHOUT_HLO: dict[str, Callable[[StepSample], costs.Costs]] = {
+    "scopes": costs.nothing,
+    "ops": partial(costs.ops, with_origins=False),
+}
 
 
 class Outcome:
@@ -37,8 +41,18 @@ class Outcome:
 
     def changes(self, kind: str) -> Changes:
         if kind not in self._changes:
-            self._changes[kind] = Changes.of(_MEASURES[kind], *self.sides)
+            measure = _MEASURES[kind]
+            if self.one_side_lacks_hlo:
+                measure = _WITHOUT_HLO.get(kind, measure)
+            self._changes[kind] = Changes.of(measure, *self.sides)
         return self._changes[kind]
+
+    @cached_property
+    def one_side_lacks_hlo(self) -> bool:
+        """XLA's JSON export has no modules, and on a CPU only they name an op's origin."""
+        ops = [side[0].analyses.ops for side in self.sides]
+        are_named = [len(each.compiled.event) + len(each.device.event) > 0 for each in ops]
+        return all(len(each.hlo.event) for each in ops) and any(are_named) and not all(are_named)
 
     def table(self, kind: str) -> pd.DataFrame:
         return self.changes(kind).frame

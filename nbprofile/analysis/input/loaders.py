@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
+
 import numpy as np
 
 from ...advice import Advice
@@ -21,18 +24,32 @@ _TORCH_GUIDE = "https://docs.pytorch.org/docs/stable/data.html#multi-process-dat
 _LABELS = {"DataLoader": "DataLoader", "Grain": "Grain", "Python": "the batch iterator"}
 
 
-def analyse(execution: Execution, fetches: Fetches) -> HostInput:
+def analyse(execution: Execution) -> list[HostInput]:
+    """One change to the code cures every host, so their loaders are replayed together."""
+    trace, own = execution.trace, [each for each in execution.fetches if not each.stages]
+    if not own:
+        return []
+    cures = (of_loop(execution.graph, each.host, Intervals.of(trace, each.event)) for each in own)
+    cure = reduce(or_, cures)
+    recorded, unprofiled = (
+        execution.replay.speedups(cure, each).tolist() for each in (False, True)
+    )
+    return [
+        _on_host(execution, each, max(recorded[each.host], 1), max(unprofiled[each.host], 1))
+        for each in own
+    ]
+
+
+def _on_host(
+    execution: Execution, fetches: Fetches, speedup: float, unprofiled: float
+) -> HostInput:
     trace, calls, timing = execution.trace, fetches.event, fetches.timing
     longest = calls[np.lexsort((trace.duration_ps[calls], ~timing.is_startup))[-1]]
     name, pattern = trace.names[trace.name[longest]], timing.pattern(timing.wait_ps)
-    cure = of_loop(execution.graph, fetches.host, Intervals.of(trace, calls))
-    speedup, unprofiled = (
-        max(execution.replay.speedup(cure, [fetches.host], each), 1.0) for each in (False, True)
-    )
     culprit = guilty_function(execution, fetches.host, calls)
     function = execution.python.function(culprit.longest) if culprit else None
     label = _LABELS[fetches.loader]
-    inside = _inside(trace, calls)
+    inside = _inside(trace, calls) if timing.is_bound else ""
     if culprit and function:
         label = f"{function.name} (in {label})"
         inside = f"{percent(culprit.share)} of the wait is in {function.name}."

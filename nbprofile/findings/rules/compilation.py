@@ -12,7 +12,7 @@ from ...analysis import source_code
 from ...analysis.analyses import Analyses
 from ...analysis.source_code import Source
 from ...execution import changes
-from ...execution.replay import Change
+from ...execution.replay import Change, speedup
 from ...frameworks import jax, pytorch, tensorflow
 from ...trace.arrays import Array
 from ...trace.frames import us
@@ -95,7 +95,7 @@ def _speedup(analyses: Analyses, host: int, compiles: Array) -> float:
         after_ps = np.where(
             compiles, np.minimum(after_ps, np.median(after_ps[~compiles])), after_ps
         )
-    return max(float(before_ps.sum() / max(after_ps.sum(), before_ps.sum() / 1000, 1)), 1.0)
+    return max(float(speedup(before_ps.sum(), after_ps.sum())), 1.0)
 
 
 def _function(analyses: Analyses, host: int, ids: Array, event: int) -> tuple[str, Source]:

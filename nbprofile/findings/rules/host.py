@@ -10,6 +10,7 @@ import numpy as np
 from ...advice import Advice
 from ...analysis import culprits, source_code
 from ...analysis.analyses import Analyses
+from ...analysis.culprits import Culprit
 from ...analysis.source_code import Source
 from ...analysis.stalls import Stall
 from ...execution import changes
@@ -118,7 +119,7 @@ def _named(analyses: Analyses, stall: Stall) -> tuple[str, Source, Array]:
     users = trace.on_host(calls.users, stall.host)
     inside = users[np.isin(users, stall.calls) | (trace.ancestor(users, stall.calls) >= 0)]
     culprit = culprits.innermost(trace, calls, inside, stall.lost)
-    assert culprit is not None
+    culprit = culprit or Culprit(stall.calls, event, 1)
     inner = calls.function(culprit.longest)
     source = source_code.locate(inner)
     return (
@@ -186,7 +187,7 @@ def _advice(analyses: Analyses, stall: Stall, where: str) -> Advice:
             "orbax.checkpoint.AsyncCheckpointer(handler).save(path, state)",
             "checkpoint.save(path, tf.train.CheckpointOptions(enable_async=True))",
         )
-    if stall.is_recurring and (stall.extra_ops or re.search(r"(?i)valid|eval|test", called)):
+    if stall.is_recurring and (stall.extra_ops or python.EVALUATION(called)):
         return Advice(_VALIDATION + option)
     text = next(text for pattern, text in _BY_NAME if re.search(pattern, called, re.IGNORECASE))
     return Advice(text + option)

@@ -66,11 +66,11 @@ def _restore_names(recorded: Recorded, events: Array, args: ArgTexts, rows: Arra
 
 def _categorize(recorded: Recorded, events: Array) -> None:
     lines = [track.name for track in recorded.tracks]
-    derived, code = xla_categories.categorize(
+    categories, code = xla_categories.categorize(
         recorded.tracks, lines, recorded.track[events], recorded.names, recorded.name[events]
     )
     texts = Interner({text: code for code, text in enumerate(recorded.categories)})
-    recorded.category[events] = ints([texts[text] for text in derived])[code]
+    recorded.category[events] = ints([texts[text] for text in categories])[code]
     recorded.categories = list(texts)
 
 

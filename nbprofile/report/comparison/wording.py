@@ -150,6 +150,8 @@ def notes(outcome: Outcome) -> list[str]:
         first, hosts = side[0].steps, side[0].analyses.trace.hosts
         if first is not None and len(hosts) > 1:
             found.append(f"Of {len(hosts)} hosts in {label}, {hosts[first.host]} sets the pace.")
+    if outcome.one_side_lacks_hlo:
+        found.append("One side holds no HLO, so scopes are not compared. Give its .xplane.pb.")
     ops = outcome.table("ops")
     if len(ops) and not (ops["status"] == "matched").any():
         found.append("The two sides have no op in common, so only their step times compare.")
