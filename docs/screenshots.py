@@ -17,6 +17,7 @@ import nbprofile
 
 HERE = Path(__file__).parent
 RECORDED = HERE.parent / "tests/data/tf_data/2.22"
+STALL = HERE.parent / "tests/data/planted/loops/torch_validation.json.gz"
 # These stand in for hosts: three with alike steps, and a slower one.
 POD = (
     "pipeline_inside_generator",
@@ -44,7 +45,7 @@ def with_spans() -> Any:
 PICTURES: dict[str, tuple[Callable[[], Any], list[str], int]] = {
     "timeline": (nbprofile.example, [], 640),
     "input": (nbprofile.example, ["Input"], 560),
-    "steps": (lambda: nbprofile.example("keras"), ["Steps"], 500),
+    "steps": (lambda: nbprofile.example("keras"), ["Steps"], 720),
     "scopes": (lambda: nbprofile.example("torch"), ["Ops", "Scopes"], 460),
     "memory": (lambda: nbprofile.example("torch"), ["Memory"], 500),
     "graph": (lambda: nbprofile.example("jax"), ["Graph"], 600),
@@ -66,7 +67,7 @@ def main() -> None:
 
         def save(view: Any, name: str) -> None:
             view.page.mouse.move(0, 0)
-            view.page.wait_for_timeout(2000)
+            view.page.wait_for_timeout(1000)
             view.root.screenshot(path=HERE / "images" / f"{name}.png")
 
         for name, (run, tabs, height) in PICTURES.items():
@@ -80,6 +81,12 @@ def main() -> None:
             for tab in tabs:
                 view.tab(tab)
             save(view, name)
+        _, view = new_host().show(nbprofile.load(STALL), height=640)
+        view.page.mouse.click(*view.settle().point("Critical path", 0.5, row=1))
+        view.root.get_by_role("button", name="What if…").click()
+        view(".what-if select").select_option(label="all of this name")
+        view.tab("Findings")
+        save(view, "stall")
         comparison = nbprofile.compare(recorded("sampled_branches"), recorded("mild"))
         save(new_host().mount(comparison._display_()), "compare")
 

@@ -61,3 +61,14 @@ class Job:
                     x(f"ProfilerStep#{number + 5}", start, self.now - start, "user_annotation")
                 )
         return loaded(self.events, **header)
+
+
+def stalling(count=6):
+    """In each step the GPU works for 3 ms, and then the host logs for 1 ms."""
+
+    def step(job):
+        job.layers()
+        job.sync()
+        job.host("train.py(9): log", 1000, "python_function")
+
+    return Job().steps(step, count)

@@ -13,6 +13,8 @@ from .names import Names, Patterns
 OPS = ("cpu_op", "Operator")
 MODULE_PREFIX = "nn.Module: "
 FORWARD_TO_BACKWARD = ("fwdbwd", "forward_backward")
+# What autograd puts before the name of each node that it runs.
+NODE_PREFIX = "autograd::engine::evaluate_function: "
 DATA_LOADER = Patterns(r"enumerate\(DataLoader\)#")
 IN_PROCESS_LOADER = Patterns(r".*_SingleProcessDataLoaderIter")
 # One for each graph that torch.compile made of a function: more than one means graph breaks.

@@ -90,6 +90,7 @@ export class App {
         dock.show(selection, timeline);
       },
       moved: ([from, to]) => context.transport.ask("window", { from, to }).catch(context.report),
+      togglePath: () => this.#togglePath(),
     });
     this.#timeline = timeline;
     this.#search = new SearchBox(context, timeline, (mark) => this.#mark(mark));
@@ -134,12 +135,17 @@ export class App {
     if (this.#marked?.by === "search" && mark?.by !== "search") this.#search?.reset();
     this.#marked = mark;
     this.#timeline?.setMark(mark);
+    this.#dock?.whatIf.setRow(mark?.by === "row" ? mark : undefined);
     const clear = () => {
       this.#mark(undefined);
       this.#timeline?.focus();
     };
     const attributes = { class: "chip", title: "Clear the highlight (Esc)" };
     replace(this.#markChip, mark && label && button(h("span", {}, label), clear, attributes));
+  }
+
+  #togglePath(): void {
+    this.#mark(this.#marked?.by === "path" ? undefined : { by: "path" }, "Critical path");
   }
 
   #toggleKeys(): void {
@@ -156,6 +162,7 @@ export class App {
     else if (event.key === "?") this.#toggleKeys();
     else if (event.key === "/") this.#search?.focus();
     else if (event.key === "x") this.#shell.toggleFullScreen();
+    else if (event.key === "c" && this.#timeline?.hasPath) this.#togglePath();
     else if (event.key === "Escape") {
       this.#search?.reset();
       this.#mark(undefined);

@@ -11,11 +11,13 @@ import type { Selection } from "./timeline/scene";
 import type { Timeline } from "./timeline/timeline";
 import { latestOnly } from "./transport";
 import { working } from "./waiting";
+import { WhatIf } from "./what_if";
 
 const SELECTION = "selection";
 
 export class Dock {
   readonly element: HTMLElement;
+  readonly whatIf: WhatIf;
   readonly #context: Context;
   readonly #tabs: Tabs;
   readonly #tables: [string, string][];
@@ -26,6 +28,7 @@ export class Dock {
 
   constructor(context: Context, tables: TableBlock[]) {
     this.#context = context;
+    this.whatIf = new WhatIf(context);
     this.#tables = tables.map((table) => [table.key, table.title]);
     this.#tabs = new Tabs("Below the timeline", (key) => {
       const table = tables.find((each) => each.key === key);
@@ -33,8 +36,16 @@ export class Dock {
         ? h("div", { class: "pane" }, block(context, { ...table, title: "" }))
         : this.#selection;
     });
-    const bar = h("div", { class: "bar" }, this.#tabs.list, this.#actions);
-    this.element = h("section", { class: "dock" }, this.#grip(), bar, this.#tabs.body);
+    const tools = h("div", { class: "tools" }, this.whatIf.toggle, this.#actions);
+    const bar = h("div", { class: "bar" }, this.#tabs.list, tools);
+    this.element = h(
+      "section",
+      { class: "dock" },
+      this.#grip(),
+      bar,
+      this.whatIf.element,
+      this.#tabs.body,
+    );
     this.#fill(undefined);
   }
 
@@ -65,8 +76,13 @@ export class Dock {
       // What the tile knows shows at once, even while the kernel is busy.
       const known = facts([["Duration", duration(selection.duration)]]);
       this.#fill([h("h3", {}, selection.name), known], timeline);
-      if (selection.summary) await this.#latest(transport.ask("deselect", {}));
-      else await this.#event(selection.event, timeline, false, false);
+      const { track, event: slice, summary } = selection;
+      let event = summary ? -1 : slice;
+      if (timeline.track(track)?.isPath) {
+        event = await this.#latest(transport.ask("pathEvent", { track, slice }));
+      }
+      if (event < 0) await this.#latest(transport.ask("deselect", {}));
+      else await this.#event(event, timeline, false, false, !summary);
     }
   }
 
@@ -75,16 +91,17 @@ export class Dock {
     timeline: Timeline,
     travel: Span | boolean,
     stay: boolean,
+    outline = true,
   ): Promise<void> {
     const { transport } = this.#context;
     const details = await this.#latest(transport.ask("selectEvent", { event }));
-    await timeline.place(details.place, Boolean(travel));
+    if (outline) await timeline.place(details.place, Boolean(travel));
     if (Array.isArray(travel)) timeline.frame(travel);
     const track = timeline.track(details.place.track);
     const { content, addLinks } = eventDetails(this.#context, details, track);
     this.#fill(content, timeline, { op: "selectEvent", event }, stay);
     const links = await this.#latest(transport.ask("links", { event }));
-    timeline.setLinks(links);
+    if (outline) timeline.setLinks(links);
     addLinks(links);
   }
 
@@ -98,6 +115,7 @@ export class Dock {
     const hadFocus = this.#selection.matches(":focus-within");
     replace(this.#selection, ...(content ?? []));
     this.#selection.scrollTop = 0;
+    this.whatIf.setSelected(selection);
     replace(
       this.#actions,
       timeline &&

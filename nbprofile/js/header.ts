@@ -9,7 +9,7 @@ const NAME_LENGTH = 28;
 
 export function header(context: Context, opening: RunOpening): HTMLElement {
   const { headline } = opening;
-  const answer = [h("b", {}, headline?.text), headline?.more && h("span", {}, ` ${headline.more}`)];
+  const answer = [h("b", {}, headline?.text), " ", headline?.more && h("span", {}, headline.more)];
   return h(
     "header",
     {},

@@ -8,6 +8,7 @@ const KEYS = [
   ["F", "Focus on the selection; or double-click"],
   ["M", "Measure the selection; or drag along the ruler"],
   ["V", "Select everything in view; or Shift+drag an area"],
+  ["C", "Dim all that is off the critical path, or undo that"],
   ["PgUp  PgDn", "Scroll the tracks; or drag, or wheel over their names"],
   ["/", "Search names, steps as step 7, or arguments as value or key=value"],
   ["Enter", "Next match; with Shift, the one before"],

@@ -3,8 +3,8 @@
 export type Span = [number, number];
 export type Unit = "text" | "advice" | "number" | "us" | "delta" | "share" | "bytes" | "ratio";
 export type Cell = string | number | boolean | Advice | null;
-export type Block = TableBlock | NoteBlock | FiguresBlock | ChoiceBlock | BarsBlock | AreaBlock | ScatterBlock | FlameBlock | TreeBlock;
-export type Mark = SearchMark | RowMark | PythonMark;
+export type Block = TableBlock | NoteBlock | FiguresBlock | ChoiceBlock | BarsBlock | SharesBlock | AreaBlock | ScatterBlock | FlameBlock | TreeBlock;
+export type Mark = SearchMark | RowMark | PythonMark | PathMark;
 export type ReportKind = "instructions" | "lines" | "memory";
 
 /** An HLO instruction, with its line of Python where that is known. */
@@ -97,6 +97,19 @@ export interface BarsBlock {
   muted?: Uint8Array;
 }
 
+export interface Share {
+  label: string;
+  share: number;
+  /** Picks its colour. */
+  series: number;
+}
+
+export interface SharesBlock {
+  type: "shares";
+  title: string;
+  parts: Share[];
+}
+
 export interface AreaBlock {
   type: "area";
   title: string;
@@ -162,6 +175,8 @@ export interface Track {
   firstRows: number[];
   idle: boolean;
   unit?: Unit;
+  /** It is a host's critical path, which belongs to no process. */
+  isPath?: boolean;
 }
 
 export interface CounterReadings {
@@ -235,6 +250,13 @@ export interface AreaDetails {
   count: number;
   table: TableBlock;
   flame: FlameBlock;
+}
+
+export interface Forecast {
+  count: number;
+  /** How long the events would take, and what that would gain. */
+  outcomes: [string, string][];
+  note: string;
 }
 
 /** A step, as a search finds it: by its number, through the event that marks it. */
@@ -437,6 +459,10 @@ export interface PythonMark {
   turn: number;
 }
 
+export interface PathMark {
+  by: "path";
+}
+
 /** Show another of the runs or hosts on offer. They go by position, never by path. */
 export interface Open {
   op: "open";
@@ -461,7 +487,7 @@ export interface GetViewport {
   tracks: number[];
   rows: number[];
   /** Asks for the marked events alone. */
-  mark?: SearchMark | RowMark | PythonMark;
+  mark?: SearchMark | RowMark | PythonMark | PathMark;
   side?: number;
   turn?: number;
 }
@@ -502,6 +528,30 @@ export interface Deselect {
 export interface GetExpression {
   op: "expression";
   selection: SelectEvent | SelectArea;
+  side?: number;
+  turn?: number;
+}
+
+/** The event that a slice of a critical path stands for, or -1. */
+export interface GetPathEvent {
+  op: "pathEvent";
+  track: number;
+  slice: number;
+  side?: number;
+  turn?: number;
+}
+
+export interface SelectRow {
+  op: "selectRow";
+  table: string;
+  row: number;
+}
+
+export interface GetForecast {
+  op: "whatIf";
+  subject: SelectEvent | SelectArea | SelectRow;
+  /** Takes in every event that shares a name with the subject. */
+  byName?: boolean;
   side?: number;
   turn?: number;
 }
@@ -607,6 +657,8 @@ export interface SavedSlices {
   /** How many each row has. */
   sizes: Int32Array;
   id: Int32Array;
+  /** The event that a slice of a critical path stands for, if the page holds it; otherwise -1. */
+  pathEvent: Int32Array;
   count: Int32Array;
   startPs: Float64Array;
   durationPs: Float64Array;
@@ -683,6 +735,8 @@ export interface Saved {
   events: SavedEvents;
   links: SavedLinks[];
   steps: Step[];
+  /** For each of the events, whether it stays lit when all else is dimmed for the path. */
+  onPath: Uint8Array;
   panels: Record<string, Block[]>;
   tables: Record<string, SavedTable>;
   /** The table of an area that holds nothing. */
@@ -700,6 +754,8 @@ export interface Operations {
   selectArea: { request: SelectArea; reply: AreaDetails };
   deselect: { request: Deselect; reply: null };
   expression: { request: GetExpression; reply: string };
+  pathEvent: { request: GetPathEvent; reply: number };
+  whatIf: { request: GetForecast; reply: Forecast };
   links: { request: GetLinks; reply: Link[] };
   search: { request: Search; reply: Found };
   panel: { request: GetPanel; reply: Block[] };

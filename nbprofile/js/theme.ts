@@ -13,6 +13,15 @@ export interface Theme {
   slices: string[];
 }
 
+const PARTS = [
+  [29, 85],
+  [215, 80],
+  [267, 60],
+  [172, 50],
+  [50, 70],
+  [217, 14],
+];
+
 export function theme(dark: boolean): Theme {
   const slices = Array.from({ length: 16 }, (_, i) => {
     const hue = (i * 360) / 16;
@@ -20,6 +29,10 @@ export function theme(dark: boolean): Theme {
     const offset = hue > 40 && hue < 190 ? -6 : 0;
     return dark ? `hsl(${hue} 34% ${41 + offset}%)` : `hsl(${hue} 54% ${77 + offset}%)`;
   });
+  // The parts of a step follow, in the hues of the charts' series.
+  for (const [hue, saturation] of PARTS) {
+    slices.push(`hsl(${hue} ${saturation * (dark ? 0.8 : 1)}% ${dark ? 36 : 69}%)`);
+  }
   const [text, muted, line, band, surface, accent, warn] = dark
     ? ["#e8eaee", "#9aa3b2", "#30353e", "#22262d", "#181b20", "#7ab0ff", "#f0a955"]
     : ["#1c2230", "#5f6979", "#e2e5eb", "#f4f5f8", "#ffffff", "#2563d9", "#d9730d"];

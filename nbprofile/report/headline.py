@@ -52,6 +52,12 @@ def headline(profile: Profile) -> Headline:
     return Headline(units.shorten(text, _MAX_CHARS), units.shorten(more, _MAX_CHARS), tone)
 
 
+def leading(profile: Profile) -> Finding | None:
+    """The finding that the headline states."""
+    has_steps = bool(profile.execution.steps)
+    return next((each for each in profile.findings if not (each.is_one_off and has_steps)), None)
+
+
 def with_gain(finding: Finding) -> str:
     if not finding.gain or finding.speedup < 1.05:
         return finding.title
@@ -68,14 +74,13 @@ def _loss(profile: Profile) -> str:
 def _verdict(profile: Profile) -> Headline:
     execution, trace = profile.execution, profile.trace
     steps = max(execution.steps, key=lambda each: each.typical_ps, default=None)
-    lasting = [each for each in profile.findings if not (each.is_one_off and steps)]
-    if lasting:
+    if finding := leading(profile):
         others = len(profile.findings) - 1
         more = [
             _facts(steps) if steps else "",
             f"{units.counted(others, 'more finding')}." * bool(others),
         ]
-        return Headline(with_gain(lasting[0]), " ".join(filter(None, more)), "bad")
+        return Headline(with_gain(finding), " ".join(filter(None, more)), "bad")
     of_input = profile.analyses.input.summary * (profile.analyses.input.input_bound is not None)
     if steps is None:
         facts = f"{units.counted(len(trace), 'event')} in {units.duration(us(trace.span_ps))}."

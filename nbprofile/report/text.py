@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from .. import units
 from ..profile import Profile
+from ..sources.grouping import by_host
 from ..trace.frames import us
 from ..units import shorten
 from .errors import sentence
 from .headline import headline
 from .tables import Table
 
-_MAX_CELL = 60
+_MAX_CELL, _MAX_HOST = 60, 300
 
 
 def printable(text: str) -> str:
@@ -33,6 +34,14 @@ def table(shown: Table, rows: int) -> str:
     return "\n".join([shown.title + more, *lines])
 
 
+def picked_host(profile: Profile) -> str | None:
+    """The only host that is loaded, of a run that has others."""
+    loaded = profile.trace.hosts
+    if len(loaded) == 1 and profile.offered and len(by_host(profile.offered[0].files)) > 1:
+        return shorten(loaded[0], _MAX_HOST)
+    return None
+
+
 def facts(profile: Profile) -> str:
     trace = profile.trace
     counts = [(len(trace), "event"), (len(trace.tracks), "track"), (len(trace.hosts), "host")]
@@ -47,4 +56,5 @@ def overview(profile: Profile) -> str:
     except Exception as error:
         # The frames and the timeline may be fine, so this must not keep them from the user.
         verdict = sentence(error)
-    return f"Run {profile.name!r}: {facts(profile)}\n{verdict}"
+    host = f", host {picked!r}" if (picked := picked_host(profile)) else ""
+    return f"Run {profile.name!r}{host}: {facts(profile)}\n{verdict}"

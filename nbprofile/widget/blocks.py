@@ -8,9 +8,10 @@ import numpy as np
 
 from ..advice import Advice
 from ..analysis.flame import Flame
+from ..execution.steps import PARTS
 from ..report.tables import Table
 from ..trace.arrays import Array
-from ..units import shorten
+from ..units import percent, shorten
 from .protocol import blocks as wire
 from .protocol.message import MAX_NAME_CHARS, Json, Unit
 from .timeline.viewport import colour
@@ -74,6 +75,17 @@ def bars(
         ],
         go=[destination(go[i]) for i in kept],
         muted=None if muted is None else muted[kept].astype(np.uint8),
+    )
+
+
+def shares(title: str, of_parts: Mapping[str, float]) -> wire.SharesBlock:
+    """One bar, split among a step's parts in the colours of `bars`."""
+    return wire.SharesBlock(
+        title,
+        [
+            wire.Share(f"{part.capitalize()} {percent(share)}", share, PARTS.index(part))
+            for part, share in of_parts.items()
+        ],
     )
 
 

@@ -23,14 +23,6 @@ from .protocol.requests import Open
 _MAX_RUNS = 200
 
 
-def picked_host(profile: Profile) -> str | None:
-    """The only host that is loaded, of a run that has others."""
-    loaded = profile.trace.hosts
-    if len(loaded) == 1 and profile.offered and len(by_host(profile.offered[0].files)) > 1:
-        return shorten(loaded[0], MAX_NAME_CHARS)
-    return None
-
-
 class Offer:
     """One run's hosts, and what is known of each."""
 

@@ -22,8 +22,11 @@ WIDTH_PX = 960
 _GUTTER_PX, _ROW_PX, _RULER_PX = 170, 15, 20
 _PLOT_PX = WIDTH_PX - _GUTTER_PX
 _ROWS, _MAX_LABELS = 22, 120
+# The hue, in degrees, and the saturation of each slice colour: those of names, then of parts.
+_HUES = [(360 * i / viewport.COLOURS, 0.52) for i in range(viewport.COLOURS)]
+_HUES += [(29, 0.85), (215, 0.8), (267, 0.6), (172, 0.5), (50, 0.7), (217, 0.14)]
 # The palette holds each slice colour, then a darker edge for each, then the background.
-_EDGE, _BLANK = viewport.COLOURS, 2 * viewport.COLOURS
+_EDGE, _BLANK = len(_HUES), 2 * len(_HUES)
 # Characters that XML cannot hold, even escaped.
 _NOT_XML = re.compile("[\x00-\x1f\ufffe\uffff\ud800-\udfff]")
 
@@ -98,8 +101,8 @@ def _png(pixels: Array) -> bytes:
     palette = bytes(
         round(255 * part)
         for lightness in (0.74, 0.62)
-        for colour in range(viewport.COLOURS)
-        for part in colorsys.hls_to_rgb(colour / viewport.COLOURS, lightness, 0.52)
+        for hue, saturation in _HUES
+        for part in colorsys.hls_to_rgb(hue / 360, lightness, saturation)
     )
     # Each line starts with its filter, which is none.
     lines = np.pad(pixels, ((0, 0), (1, 0)))

@@ -6,7 +6,11 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from ..profile import Profile
+from ..report import critical_path
+from ..report.critical_path import NamedPath
 from ..report.dock import dock_tables
 from ..report.errors import sentence
 from ..report.headline import headline
@@ -14,7 +18,7 @@ from ..trace.arrays import Array, ints
 from ..trace.frames import us
 from ..trace.model import MAX_TIME_PS, PS_PER_US
 from ..units import shorten
-from . import graph, panels
+from . import graph, panels, what_if
 from .protocol import requests as asked
 from .protocol.blocks import Block
 from .protocol.message import MAX_NAME_CHARS, Span, invalid, item
@@ -45,8 +49,23 @@ class Session:
         self._area_tables: dict[str, str] = {}
 
     @cached_property
+    def _paths(self) -> tuple[list[NamedPath], list[str]]:
+        """The critical paths of the hosts with steps, or else why the timeline goes without."""
+        execution = self.profile.execution
+        try:
+            paths = [execution.critical_paths[each.host] for each in execution.steps]
+            return [critical_path.named(execution, each) for each in paths if len(each.part)], []
+        except Exception as error:
+            return [], [f"The critical path is left out. {sentence(error)}"]
+
+    @cached_property
+    def on_path(self) -> Array:
+        paths = [each.path for each in self._paths[0]]
+        return critical_path.events_on(self.profile.execution, paths)
+
+    @cached_property
     def tracks(self) -> Tracks:
-        return Tracks(self.profile.analyses)
+        return Tracks(self.profile.analyses, self._paths[0])
 
     @cached_property
     def graph(self) -> graph.Graph:
@@ -66,6 +85,10 @@ class Session:
                 return self._select_area(request)
             case asked.Deselect():
                 self.selected = ints()
+            case asked.GetPathEvent():
+                return self._path_event(request)
+            case asked.GetForecast():
+                return what_if.in_words(self.profile.execution, self._subject(request))
             case asked.GetLinks():
                 links = self.profile.execution.links
                 return selection.linked(self.tracks, links, self._event(request.event))
@@ -91,7 +114,8 @@ class Session:
         return opening
 
     def add_timeline(self, opening: RunOpening) -> None:
-        opening.timeline = first_screen.of_run(self.tracks, self.profile.analyses)
+        opening.timeline = first_screen.of_run(self.tracks, self.profile)
+        opening.errors += self._paths[1]
         self.window_us = opening.timeline.window_us
 
     def add_answer(self, opening: RunOpening) -> None:
@@ -99,7 +123,7 @@ class Session:
         opening.headline = Headline(*headline(self.profile))
         opening.dock = [
             self.tables.add(key, table).block(_DOCK_PAGE_ROWS)
-            for key, table in dock_tables(self.profile).items()
+            for key, table in dock_tables(self.profile, self._paths[0]).items()
         ]
 
     def panel(self, key: str) -> list[Block]:
@@ -115,6 +139,23 @@ class Session:
 
     def _event(self, event: int) -> int:
         return item(range(len(self.trace)), event, "event")
+
+    def _path_event(self, request: asked.GetPathEvent) -> int:
+        events = item(self.tracks.shown, request.track, "track").path_events
+        if events is None or request.slice >= len(events):
+            raise invalid("slice")
+        return int(events[request.slice])
+
+    def _subject(self, request: asked.GetForecast) -> Array:
+        match subject := request.subject:
+            case asked.SelectEvent():
+                ids = ints([self._event(subject.event)])
+            case asked.SelectArea():
+                ids = self._area(subject).whole_events
+            case asked.SelectRow():
+                ids = self.tables[subject.table].events(subject.row)
+        name = self.trace.name
+        return np.flatnonzero(np.isin(name, name[ids])) if request.by_name else ids
 
     def _tracks(self, first: int) -> list[Track]:
         item(self.tracks.shown, first, "offset")
@@ -138,6 +179,8 @@ class Session:
             source = self.search.find(mark.text)
         elif isinstance(mark, asked.RowMark):
             source, row = self.tables[mark.table], mark.row
+        elif isinstance(mark, asked.PathMark):
+            source = self.on_path
         # Read once: a request on another thread may replace it.
         known = self._marks
         if known is None or known[0] is not source or known[1] != row:
@@ -145,7 +188,7 @@ class Session:
                 marks = Marks(source.contains)
             else:
                 ids = source.events(row) if isinstance(source, PagedTable) else source
-                marks = Marks.of(ids, len(self.trace))
+                marks = Marks.of(ids, len(self.trace), isinstance(mark, asked.PathMark))
             known = self._marks = source, row, marks
         return known[2]
 

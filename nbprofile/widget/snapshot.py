@@ -6,10 +6,9 @@ import base64
 from html import escape
 
 from ..report.html import table_html
-from ..report.text import facts
+from ..report.text import facts, picked_host
 from ..units import shorten
 from . import picture
-from .choices import picked_host
 from .protocol.opening import RunOpening
 from .session import Session
 

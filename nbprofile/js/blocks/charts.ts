@@ -2,7 +2,7 @@ import type { Context } from "../context";
 import { h, svg } from "../dom";
 import { duration, moment, number, quantity, roundStep } from "../format";
 import { distinguish } from "../names";
-import type { AreaBlock, BarsBlock, ScatterBlock, Unit } from "../protocol";
+import type { AreaBlock, BarsBlock, ScatterBlock, SharesBlock, Unit } from "../protocol";
 import { type Drawing, gridLine, LEFT, label, plot, TOP } from "./plot";
 
 const HEIGHT = 170;
@@ -65,6 +65,23 @@ export function barChart(context: Context, data: BarsBlock): HTMLElement {
     {},
     plot(context, { label: data.title, height: HEIGHT, draw, describe, go: (i) => data.go[i] }),
     series.length > 1 && h("div", { class: "legend" }, ...keys),
+  );
+}
+
+export function sharesChart({ parts }: SharesBlock): HTMLElement {
+  const pieces = parts.map(({ label, share, series }) => {
+    const piece = h("i", { class: `series-${series}`, title: label });
+    piece.style.flexGrow = `${share}`;
+    return piece;
+  });
+  const keys = parts.map(({ label, series }) =>
+    h("span", {}, h("i", { class: `series-${series}` }), label),
+  );
+  return h(
+    "div",
+    { class: "shares" },
+    h("p", {}, ...pieces),
+    h("div", { class: "legend" }, ...keys),
   );
 }
 

@@ -7,7 +7,7 @@ import type { Block } from "../protocol";
 import { Tabs } from "../tabs";
 import { working } from "../waiting";
 import { advice } from "./advice";
-import { areaChart, barChart, scatterChart } from "./charts";
+import { areaChart, barChart, scatterChart, sharesChart } from "./charts";
 import { flame } from "./flame";
 import { Table } from "./table";
 import { tree } from "./tree";
@@ -51,6 +51,7 @@ export function block(context: Context, data: Block): HTMLElement {
 
 function picture(context: Context, data: Block): HTMLElement | undefined {
   if (data.type === "bars") return barChart(context, data);
+  if (data.type === "shares") return sharesChart(data);
   if (data.type === "area") return areaChart(context, data);
   if (data.type === "scatter") return scatterChart(context, data);
   if (data.type === "flame") return flame(context, data);

@@ -10,6 +10,7 @@ import { advice } from "./advice";
 import { csv } from "./csv";
 
 const MIN_SHARED_LENGTH = 12;
+const FEW_ROWS = 5;
 const INTERRUPTED = "The CSV was not saved, because another run or host was chosen meanwhile.";
 
 const isText = (unit: Unit) => unit === "text" || unit === "advice";
@@ -48,6 +49,8 @@ export class Table {
       this.#forward,
       download,
     );
+    // A few findings are read at a glance, and need no filter or pages.
+    if (data.columns[0].key === "cause" && data.page.total <= FEW_ROWS) replace(tools, download);
     const table = h("table", {}, h("thead", {}, h("tr", {}, ...this.#headings)), this.#body);
     this.element = data.title
       ? h(
@@ -115,7 +118,8 @@ export class Table {
     const follow = () => {
       for (const each of this.#body.children) each.classList.toggle("current", each === element);
       const label = cells.find((each) => typeof each === "string") as string | undefined;
-      this.#context.go(go ?? null, marks ? { by: "row", table: key, row } : undefined, label);
+      const mark = marks ? ({ by: "row", table: key, row } as const) : undefined;
+      this.#context.go(go ?? null, mark, label?.split("\n")[0]);
     };
     const onclick = (event: MouseEvent) => {
       // Links and code in a row are there to be followed and copied.
@@ -141,13 +145,25 @@ export class Table {
           "td",
           { class: columns[i].unit, title },
           i === 0 && graphLink,
-          ...(i === 0 && typeof value === "string" && shared > MIN_SHARED_LENGTH
-            ? [parted(value, shared)]
+          ...(i === 0 && typeof value === "string"
+            ? this.#name(value, shared)
             : content(value, numbers[i], columns[i].unit)),
         );
       }),
     );
     return element;
+  }
+
+  #name(name: string, shared: number): Child[] {
+    if (this.#data.columns[0].key !== "cause") {
+      return [shared > MIN_SHARED_LENGTH ? parted(name, shared) : h("span", {}, name)];
+    }
+    const [cause, place, code] = name.split("\n");
+    return [
+      h("span", {}, h("b", {}, cause)),
+      place && h("span", { class: "muted" }, place),
+      code && h("span", {}, h("code", {}, code)),
+    ];
   }
 }
 

@@ -26,6 +26,7 @@ export class SavedTransport implements Transport {
     window: () => null,
     selectEvent: ({ event }) => this.#details(event),
     selectArea: ({ tracks, from, to }) => this.#area(tracks, from, to),
+    pathEvent: ({ track, slice }) => this.#pathEvent(track, slice),
     deselect: () => null,
     links: ({ event }) => this.#links(event),
     search: (request) => next(this.#store, this.#find(request.text), request),
@@ -78,6 +79,11 @@ export class SavedTransport implements Transport {
     };
   }
 
+  #pathEvent(track: number, slice: number): number {
+    const { id, pathEvent } = this.#saved.slices;
+    return pathEvent[id.indexOf(slice, this.#store.bounds[track][0])];
+  }
+
   #area(tracks: number[], from: number, to: number): AreaDetails {
     const { tables, areaTable: empty } = this.#saved;
     const found = members(this.#store, tracks, from, to);
@@ -116,7 +122,17 @@ export class SavedTransport implements Transport {
     if (mark.by === "row") {
       entries = rowEvents(this.#saved.tables[mark.table], mark.row).map((id) => store.entry(id));
     }
+    if (mark.by === "path") {
+      const { onPath, tracks } = this.#saved;
+      entries = [...onPath.keys()].filter((entry) => onPath[entry]);
+      store.bounds.forEach((rows, i) => {
+        if (tracks[i].isPath) lit.fill(1, rows[0], rows.at(-1));
+      });
+    }
     for (const entry of entries) lit[store.slice[entry]] = 1;
+    this.#saved.slices.pathEvent.forEach((event, slice) => {
+      if (event >= 0) lit[slice] ||= lit[store.slice[store.entry(event)]];
+    });
     return lit;
   }
 }

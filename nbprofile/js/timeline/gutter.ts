@@ -2,6 +2,7 @@
 
 import { button, h, icon, iconButton, replace } from "../dom";
 import { number } from "../format";
+import type { Track } from "../protocol";
 import { FONT } from "../theme";
 import { Layout, type Line, ROW, within } from "./layout";
 
@@ -16,6 +17,12 @@ function letterWidth(): number {
   return canvas.measureText("0").width;
 }
 
+function describe({ process, name, size, isPath }: Track): string {
+  return isPath
+    ? "The chain of work that set each step's length: its parts, your functions, and their ops"
+    : `${process} › ${name} (${number(size)})`;
+}
+
 export class Gutter {
   readonly element: HTMLElement;
   readonly scroller: HTMLElement;
@@ -24,9 +31,12 @@ export class Gutter {
   readonly #layout: Layout;
   readonly #changed: () => void;
   readonly #letterWidth = letterWidth();
+  readonly #togglePath?: () => void;
+  #isDimmed = false;
   #shown = new Map<Line, HTMLElement>();
 
-  constructor(layout: Layout, changed: () => void, scrolled: () => void) {
+  constructor(layout: Layout, changed: () => void, scrolled: () => void, togglePath?: () => void) {
+    this.#togglePath = togglePath;
     this.#layout = layout;
     this.#changed = changed;
     this.scroller = h("div", { class: "scroller", tabindex: -1, onscroll: scrolled }, this.#names);
@@ -36,6 +46,16 @@ export class Gutter {
   /** How many characters a heading has room for. */
   get headingLength(): number {
     return Math.floor((this.scroller.clientWidth - HEADING_MARGIN) / this.#letterWidth);
+  }
+
+  /** Whether all that is off the critical path is dimmed. */
+  setDimmed(isDimmed: boolean): void {
+    this.#isDimmed = isDimmed;
+    for (const each of this.element.querySelectorAll(".dim")) each.textContent = this.#dimLabel;
+  }
+
+  get #dimLabel(): string {
+    return this.#isDimmed ? "Show all" : "Dim the rest";
   }
 
   /** Only the lines near the screen get elements, so any number of tracks costs the same. */
@@ -72,11 +92,12 @@ export class Gutter {
       {
         class: "name",
         "aria-expanded": folds ? line.open : undefined,
-        title: track ? `${track.process} › ${track.name} (${number(track.size)})` : line.title,
+        title: track ? describe(track) : line.title,
       },
     );
     name.append(icon("fold"), h("span", {}, line.label));
-    const element = h("div", { class: track ? `line ${track.kind}` : "line group" }, name);
+    const kind = track?.isPath ? "path" : (track?.kind ?? "group");
+    const element = h("div", { class: `line ${kind}` }, name);
     element.style.cssText = `top:${line.top}px;height:${line.height}px;--indent:${line.indent}`;
     if (index === undefined || !track) return element;
 
@@ -97,6 +118,10 @@ export class Gutter {
       if (event.key === "p") pin();
       if (event.key === "h") hide();
     });
+    if (track.isPath && line.rows.length > 1 && this.#togglePath) {
+      const attributes = { class: "link more dim", title: "Dim all that is off the path (C)" };
+      element.append(button(this.#dimLabel, this.#togglePath, attributes));
+    }
     if (line.open && line.rows.length < track.rowCount && !line.isSqueezed) {
       const all = change(() => layout.showRows(index, 0, track.rowCount));
       const more = button(`${number(track.rowCount - line.rows.length)} more rows`, all, {

@@ -110,7 +110,7 @@ export class Layout {
   }
 
   #headings(of: "host" | "process"): Map<string, string> {
-    const names = [...new Set(this.tracks.map((track) => track[of]))];
+    const names = [...new Set(this.tracks.flatMap((track) => (track.isPath ? [] : track[of])))];
     return new Map(distinguish(names, this.#headingLength).map((label, i) => [names[i], label]));
   }
 
@@ -159,8 +159,8 @@ export class Layout {
   }
 }
 
-function groupKeys({ host, process }: Track): string[] {
-  return [`host\n${host}`, `process\n${host}\n${process}`];
+function groupKeys({ host, process, isPath }: Track): string[] {
+  return [`host\n${host}`, ...(isPath ? [] : [`process\n${host}\n${process}`])];
 }
 
 /** The lines that reach into a range of heights. */

@@ -54,7 +54,7 @@ export class Painter {
     }
     const rows = scene.rows(placed);
     this.#slices.paint(canvas, theme, scene.tiles, rows, marks ? "dimmed" : "plain");
-    if (marks) this.#slices.paint(canvas, theme, marks, rows, "marked");
+    if (marks) this.#slices.paint(canvas, theme, marks, rows, scene.marksPath ? "plain" : "marked");
     for (const [line, y] of placed) {
       if (line.track === undefined) continue;
       this.#skippedRows(canvas, theme, line.rows, y + PADDING);

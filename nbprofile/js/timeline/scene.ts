@@ -28,6 +28,8 @@ export class Scene {
   measure?: Span;
   links: Link[] = [];
   marks?: Tiles;
+  /** The marks are the critical path, which is too much of the run to underline. */
+  marksPath = false;
   readonly view: View;
   readonly layout: Layout;
   readonly tiles: Tiles;

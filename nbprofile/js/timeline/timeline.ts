@@ -21,6 +21,8 @@ interface Hooks {
   selected(selection: Selection | undefined): void;
   /** Called once the window has come to rest. */
   moved(window: Span): void;
+  /** Without it, nothing offers to dim what is off the critical path. */
+  togglePath?: () => void;
 }
 
 export class Timeline {
@@ -57,6 +59,7 @@ export class Timeline {
       layout,
       () => this.#relayout(),
       () => this.redraw(),
+      hooks.togglePath,
     );
     this.#controls = new Controls(this, this.#scene, context);
     this.#controls.attach(this.#canvas, this.#ruler, hooks.wheelScrolls);
@@ -99,6 +102,10 @@ export class Timeline {
 
   track(index: number): Track | undefined {
     return this.#scene.layout.tracks[index];
+  }
+
+  get hasPath(): boolean {
+    return this.#scene.layout.tracks.some((track) => track.isPath);
   }
 
   focus(): void {
@@ -144,6 +151,8 @@ export class Timeline {
     const key = JSON.stringify(mark) ?? "";
     if (key === this.#markKey) return;
     this.#markKey = key;
+    this.#scene.marksPath = mark?.by === "path";
+    this.#gutter.setDimmed(this.#scene.marksPath);
     if (this.#scene.marks) this.#scene.marks.isDropped = true;
     this.#scene.marks = mark && new Tiles(this.#context, this.view, () => this.redraw(), mark);
     this.redraw();

@@ -10,12 +10,14 @@ from html import escape
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from ... import units
 from ...export.target import replacing
 from ...profile import Profile
+from ...report.text import picked_host
 from ...trace.frames import us
 from .. import snapshot
-from ..choices import picked_host
 from ..protocol.encoding import as_text
 from ..protocol.opening import RunOpening
 from ..protocol.requests import GetReport
@@ -77,6 +79,7 @@ def _saved(session: Session, opening: RunOpening) -> Saved:
         events=events.columns(session, kept.events),
         links=events.links(profile, kept.events),
         steps=events.steps(session, kept.events),
+        on_path=np.isin(kept.events, session.on_path).astype(np.uint8),
         panels=panels,
         tables={key: tabs.table(each, kept.events) for key, each in session.tables.items()},
         area_table=PagedTable(Area(profile.trace, [], 0, 0).table(), "area").block(),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...trace.arrays import Array, Interner, joined
+from ...trace.arrays import Array, Interner, joined, position
 from ...units import shorten
 from ..protocol.saved import SavedCounter, SavedSlices
 from ..timeline import viewport
@@ -26,10 +26,7 @@ class Kept(NamedTuple):
 
 def kept(tracks: Tracks, max_events: int) -> Kept:
     rows = [
-        (track.slices, track.recorded is not None, row)
-        for track in tracks.shown
-        if track.slices
-        for row in track.rows
+        (track.slices, track, row) for track in tracks.shown if track.slices for row in track.rows
     ]
     if len(tracks.trace) <= max_events:
         level, found = 0, [(row.ids, np.ones(len(row.ids), np.int32)) for *_, row in rows]
@@ -37,17 +34,21 @@ def kept(tracks: Tracks, max_events: int) -> Kept:
         level, found = _longest([row for *_, row in rows], tracks.trace.span_ps, max_events)
     labels = Interner[str]()
     recoded: dict[Slices, Array] = {}
-    start_ps, duration_ps, label, events = [], [], [], []
-    for (slices, is_recorded, _), (ids, _) in zip(rows, found, strict=True):
+    start_ps, duration_ps, label, events, path_events = [], [], [], [], []
+    for (slices, track, _), (ids, _) in zip(rows, found, strict=True):
         if slices not in recoded:
             recoded[slices] = np.array([labels[each] for each in slices.labels], np.int32)
         start_ps.append(slices.start_ps[ids])
         duration_ps.append(slices.duration_ps[ids])
         label.append(recoded[slices][slices.name[ids]])
-        events += [ids] * is_recorded
+        events += [ids] * (track.recorded is not None)
+        stands_for = track.path_events
+        path_events.append(np.full(len(ids), -1) if stands_for is None else stands_for[ids])
+    held, path_event = np.sort(joined(events)).astype(np.int64), joined(path_events)
     saved = SavedSlices(
         sizes=np.array([len(ids) for ids, _ in found], np.int32),
         id=joined([ids for ids, _ in found]).astype(np.int32),
+        path_event=np.where(position(held, path_event) >= 0, path_event, -1).astype(np.int32),
         count=joined([counts for _, counts in found]).astype(np.int32),
         start_ps=joined(start_ps).astype(np.float64),
         duration_ps=joined(duration_ps).astype(np.float64),
@@ -55,7 +56,7 @@ def kept(tracks: Tracks, max_events: int) -> Kept:
         labels=[shorten(each, LABEL_CHARS) for each in labels],
         colours=np.array([viewport.colour(each) for each in labels], np.uint8),
     )
-    return Kept(saved, np.sort(joined(events)).astype(np.int64), level)
+    return Kept(saved, held, level)
 
 
 def _longest(rows: list[Row], span_ps: int, at_most: int) -> tuple[int, list[tuple[Array, Array]]]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from ... import units
-from ...execution.steps import PARTS
+from ...execution.steps import PARTS, HostSteps
 from ...execution.steps import frame as step_frame
 from ...profile import Profile
 from ...report import columns as col
+from ...report.critical_path import named, part_shares, path_table
+from ...report.errors import sentence
 from ...report.tables import Table
 from ...trace.frames import us
 from .. import blocks
@@ -52,4 +54,17 @@ def build(profile: Profile, choice: str) -> list[Block]:
     columns |= {
         f"{part}_us": col.time(part.capitalize()) for part in PARTS if frame[f"{part}_us"].any()
     }
-    return [blocks.figures(figures), chart, Table("Steps", frame, columns, page_rows=15)]
+    table = Table("Steps", frame, columns, page_rows=15)
+    return [blocks.figures(figures), chart, *_critical_path(profile, steps), table]
+
+
+def _critical_path(profile: Profile, steps: HostSteps) -> list[Block]:
+    execution = profile.execution
+    try:
+        path = execution.critical_paths[steps.host]
+        if not (shares := part_shares(path)):
+            return []
+        table = path_table(execution, named(execution, path), "On the critical path")
+    except Exception as error:
+        return [blocks.note(f"The critical path is left out. {sentence(error)}")]
+    return [blocks.shares("Critical path: what set the length of the steps", shares), table]

@@ -99,6 +99,18 @@ class BarsBlock(_Block, tag="bars"):
     muted: Uint8 | None = None
 
 
+class Share(Message):
+    label: str
+    share: float
+    series: int
+    """Picks its colour."""
+
+
+class SharesBlock(_Block, tag="shares"):
+    title: str
+    parts: list[Share]
+
+
 class AreaBlock(_Block, tag="area"):
     title: str
     unit: Unit
@@ -154,6 +166,7 @@ Block = (
     | FiguresBlock
     | ChoiceBlock
     | BarsBlock
+    | SharesBlock
     | AreaBlock
     | ScatterBlock
     | FlameBlock

@@ -9,7 +9,7 @@ import msgspec
 from .blocks import Block, Page
 from .graph import Facts, FilePiece, GraphView, Matches, Modules, Picture, ReportKind
 from .message import Index, Message, Text, Time, invalid
-from .timeline import AreaDetails, Details, Found, Link, Place, Tile, Track
+from .timeline import AreaDetails, Details, Forecast, Found, Link, Place, Tile, Track
 
 _Reply = TypeVar("_Reply")
 _Rows = Annotated[list[Index], msgspec.Meta(max_length=600)]
@@ -32,7 +32,11 @@ class PythonMark(_Mark, tag="python"):
     turn: Index
 
 
-Mark = SearchMark | RowMark | PythonMark
+class PathMark(_Mark, tag="path"):
+    pass
+
+
+Mark = SearchMark | RowMark | PythonMark | PathMark
 
 
 class Request(Message, Generic[_Reply], tag_field="op", kw_only=True):
@@ -88,6 +92,24 @@ class GetExpression(Request[str], tag="expression"):
     """Python that gives the rows of a selection."""
 
     selection: SelectEvent | SelectArea
+
+
+class GetPathEvent(Request[int], tag="pathEvent"):
+    """The event that a slice of a critical path stands for, or -1."""
+
+    track: Index
+    slice: Index
+
+
+class SelectRow(Message, tag_field="op", tag="selectRow"):
+    table: Text
+    row: Index
+
+
+class GetForecast(Request[Forecast], tag="whatIf"):
+    subject: SelectEvent | SelectArea | SelectRow
+    by_name: bool = False
+    """Takes in every event that shares a name with the subject."""
 
 
 class GetLinks(Request[list[Link]], tag="links"):

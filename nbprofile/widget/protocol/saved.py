@@ -20,6 +20,8 @@ class SavedSlices(Message):
     sizes: Int32
     """How many each row has."""
     id: Int32
+    path_event: Int32
+    """The event that a slice of a critical path stands for, if the page holds it; otherwise -1."""
     count: Int32
     start_ps: Float64
     duration_ps: Float64
@@ -97,6 +99,8 @@ class Saved(Message):
     events: SavedEvents
     links: list[SavedLinks]
     steps: list[Step]
+    on_path: Uint8
+    """For each of the events, whether it stays lit when all else is dimmed for the path."""
     panels: dict[str, list[Block]]
     tables: dict[str, SavedTable]
     area_table: TableBlock

@@ -18,6 +18,8 @@ class Track(Message):
     """The rows that it opens on, ascending."""
     idle: bool
     unit: Unit | None = None
+    is_path: bool = False
+    """It is a host's critical path, which belongs to no process."""
 
 
 class CounterReadings(Message):
@@ -94,6 +96,13 @@ class AreaDetails(Message):
     count: int
     table: TableBlock
     flame: FlameBlock
+
+
+class Forecast(Message):
+    count: int
+    outcomes: list[tuple[str, str]]
+    """How long the events would take, and what that would gain."""
+    note: str
 
 
 class Step(Message):

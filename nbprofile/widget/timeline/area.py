@@ -38,6 +38,12 @@ class Area:
         start_ps, end_ps = self._trace.start_ps[self.ids], self._trace.end_ps(self.ids)
         return np.minimum(end_ps, self._to_ps) - np.maximum(start_ps, self._from_ps)
 
+    @property
+    def whole_events(self) -> Array:
+        """Without those that reach out of it, such as the call around the whole loop."""
+        result: Array = self.ids[self._inside_ps == self._trace.duration_ps[self.ids]]
+        return result
+
     def table(self) -> Table:
         trace, ids, inside_ps = self._trace, self.ids, self._inside_ps
         is_cut = inside_ps < trace.duration_ps[ids]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from ...analysis.analyses import Analyses
 from ...execution.steps import HostSteps
+from ...profile import Profile
+from ...report.headline import leading
+from ...trace.arrays import ints
 from ...trace.frames import us
 from ..protocol.timeline import Tile, TimelineState
 from . import viewport
@@ -14,9 +16,9 @@ _TRACKS, _ROWS, _SLICES, _BACKDROP_SLICES = 100, 40, 2000, 500
 _WIDTH_PX = 1000
 
 
-def of_run(tracks: Tracks, analyses: Analyses) -> TimelineState:
+def of_run(tracks: Tracks, profile: Profile) -> TimelineState:
     span_ps = tracks.trace.span_ps
-    from_ps, to_ps = _around_steps(analyses.execution.steps, span_ps)
+    from_ps, to_ps = _around_answer(profile) or _around_steps(profile.execution.steps, span_ps)
     tiles = [top_rows(tracks, _ROWS, from_ps, to_ps, _SLICES)]
     if (from_ps, to_ps) != (0, span_ps):
         # Something to show on zooming out while the kernel is busy.
@@ -27,16 +29,40 @@ def of_run(tracks: Tracks, analyses: Analyses) -> TimelineState:
         track_count=len(tracks.shown),
         tracks=tracks.describe(0, _TRACKS),
         tiles=tiles,
-        activity=overview(analyses),
+        activity=overview(profile.analyses),
     )
 
 
+def _around_answer(profile: Profile) -> tuple[int, int] | None:
+    """The step that shows the headline's finding, and enough beside it to tell what is usual."""
+    try:
+        finding = leading(profile)
+    except Exception:
+        # The headline reports it.
+        return None
+    if finding is None or (finding.event < 0 and not finding.window_ps):
+        return None
+    trace, steps = profile.trace, profile.execution.host_steps[finding.host]
+    time_ps = finding.window_ps[0] if finding.window_ps else trace.start_ps[finding.event]
+    step = int(steps.step_at(ints([time_ps]))[0])
+    if step < 0 or steps.is_whole_run:
+        return None
+    count = min(5 if steps.is_outlier[step] else 3, len(steps.start_ps))
+    first = min(max(step - count // 2, 0), len(steps.start_ps) - count)
+    from_ps, to_ps = int(steps.start_ps[first]), int(steps.end_ps[first + count - 1])
+    return _with_margin(from_ps, to_ps, trace.span_ps)
+
+
 def _around_steps(hosts: list[HostSteps], span_ps: int) -> tuple[int, int]:
-    """The steps with a margin, or the whole run if that is hardly more."""
     if not hosts:
         return 0, span_ps
     first_ps = min(int(each.start_ps[0]) for each in hosts)
     last_ps = max(int(each.end_ps[-1]) for each in hosts)
+    return _with_margin(first_ps, last_ps, span_ps)
+
+
+def _with_margin(first_ps: int, last_ps: int, span_ps: int) -> tuple[int, int]:
+    """Or the whole run, if that is hardly more."""
     if not 0 < last_ps - first_ps < 0.9 * span_ps:
         return 0, span_ps
     margin_ps = (last_ps - first_ps) // 50

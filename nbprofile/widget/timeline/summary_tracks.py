@@ -34,6 +34,8 @@ class SummaryTrack:
     label: Array
     labels: list[str]
     is_folded: bool = False
+    event: Array | None = None
+    """On the critical path alone: the event that each slice stands for, or -1."""
 
 
 def summary_tracks(analyses: Analyses) -> list[SummaryTrack]:

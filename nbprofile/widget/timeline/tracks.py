@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +11,7 @@ import numpy as np
 from ...analysis import memory
 from ...analysis.analyses import Analyses
 from ...execution.model import Execution
+from ...report.critical_path import NamedPath
 from ...trace.arrays import Array, ints, joined
 from ...trace.frames import us
 from ...trace.model import Counter, Trace
@@ -19,6 +20,7 @@ from ..protocol.message import MAX_NAME_CHARS, Unit
 from ..protocol.timeline import Place, Track
 from . import detail, first_rows
 from .lanes import lanes
+from .path_track import path_track
 from .summary_tracks import SummaryTrack, summary_tracks
 
 # Below this share of the run, a track counts as idle and opens folded.
@@ -57,6 +59,10 @@ class TimelineTrack:
     members: Callable[[], tuple[Array, Array]] = field(default=lambda: (np.empty(0), np.empty(0)))
     """The ids of its slices, in time order, and the row of each."""
 
+    @property
+    def path_events(self) -> Array | None:
+        return self.summary.event if self.summary else None
+
     def split(self, ids: Array, lane: Array) -> list[detail.Row]:
         assert self.slices is not None
         return detail.rows(ids, lane, self.row_count, self.slices.start_ps, self.slices.duration_ps)
@@ -67,12 +73,13 @@ class TimelineTrack:
 
 
 class Tracks:
-    def __init__(self, analyses: Analyses) -> None:
+    def __init__(self, analyses: Analyses, paths: Sequence[NamedPath]) -> None:
         trace = self.trace = analyses.trace
         self._lanes = {track: lanes(trace, track) for track in trace.crossed_tracks}
         shown = self._recorded(analyses)
         _open_on_user_code(shown, analyses.execution)
         shown += [_summary(each) for each in summary_tracks(analyses)]
+        shown += [_summary(path_track(analyses.execution, each)) for each in paths]
         shown += [_counter(each, "number") for each in trace.counters]
         shown += [_counter(memory.counter(trace, each), "bytes") for each in analyses.allocators]
         hosts = {host: i for i, host in enumerate(trace.hosts)}
@@ -86,6 +93,7 @@ class Tracks:
             shown,
             key=lambda each: (
                 hosts[each.host],
+                each.path_events is None,
                 processes[each.host, each.process],
                 each.summary is None,
                 each.is_idle,
@@ -144,6 +152,7 @@ class Tracks:
                 first_rows=track.first_rows or list(range(min(track.row_count, first_rows.COUNT))),
                 idle=track.is_idle,
                 unit=track.unit if track.counter else None,
+                is_path=track.path_events is not None,
             )
             for track in self.shown[first:stop]
         ]

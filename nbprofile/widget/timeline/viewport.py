@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...report.critical_path import PART_LABELS
 from ...trace.arrays import Array, joined
 from ...trace.model import PS_PER_US, Counter
 from ...units import shorten
@@ -22,11 +23,14 @@ from .tracks import LABEL_CHARS, TimelineTrack
 MAX_SLICES = 32_000
 _NO_NAME = 0xFFFF
 COLOURS = 16
+"""For names. After them comes one for each part of a step, as in the chart of the steps."""
 
 
 @lru_cache(maxsize=2**16)
 def colour(label: str) -> int:
     """The same for a name in every run, and for names that differ only in a number."""
+    if label in PART_LABELS:
+        return COLOURS + PART_LABELS.index(label)
     return zlib.crc32(re.sub(r"\d+", "", label[:200]).encode()) % COLOURS
 
 

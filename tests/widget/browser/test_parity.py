@@ -1,6 +1,7 @@
 """A kernel and a saved page are asked the same things, and must give the same answers."""
 
 from functools import partial
+from itertools import accumulate
 from math import isclose
 
 import pytest
@@ -126,6 +127,15 @@ def both(request, browser, tmp_path_factory):
 def test_tiles(both):
     for first, last in ((0, 1), (0.3, 0.4), (0.5, 0.5001)):
         assert both.viewport(first, last)["id"]
+
+
+def test_the_critical_path(both):
+    tile = both.viewport(mark={"by": "path"})
+    assert bool(tile["id"]) == (not both.run.steps.empty)
+    rows = zip(tile["tracks"], tile["sizes"], accumulate(tile["sizes"]), strict=True)
+    for track, size, stop in rows:
+        if size and both.tracks[track].get("isPath"):
+            both.ask("pathEvent", track=track, slice=tile["id"][stop - 1])
 
 
 def test_events_and_their_links(both):

@@ -1,0 +1,40 @@
+"""What the steps would gain if some events were quicker, in words."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .. import units
+from ..analysis.what_if import WhatIf, forecast
+from ..execution.model import Execution
+from ..trace.arrays import Array, groups
+from .protocol.timeline import Forecast
+
+_LEAST_SPEEDUP, _MOST_SPEEDUP = 1.005, 100
+
+
+def in_words(execution: Execution, ids: Array) -> Forecast:
+    if not len(ids):
+        return Forecast(0, [], "There is no whole event in that.")
+    trace = execution.trace
+    hosts = [(execution.host_steps[host], ids[at]) for host, at in groups(trace.host_of(ids))]
+    has_steps = not all(steps.is_whole_run for steps, _ in hosts)
+    half, none = (forecast(execution, ids, scale) for scale in (0.5, 0.0))
+    outcomes = [("half as long", _outcome(half, has_steps)), ("no time", _outcome(none, has_steps))]
+    whole = "The mean step" if has_steps else "The run"
+    note = f"{whole} takes {units.duration(none.recorded_step_us)} now."
+    if has_steps and not any(
+        np.any(steps.steady.within(trace.start_ps[own], trace.end_ps(own) + 1))
+        for steps, own in hosts
+    ):
+        note += " Only steps after warm-up count, and this lies outside them."
+    return Forecast(len(ids), outcomes, note)
+
+
+def _outcome(result: WhatIf, has_steps: bool) -> str:
+    if result.speedup < _LEAST_SPEEDUP:
+        return "no faster"
+    if result.speedup > _MOST_SPEEDUP:
+        return "next to nothing is left"
+    times = f"{result.speedup:.2f}×" if result.speedup < 2 else units.times(result.speedup)
+    return f"{times} faster, {units.duration(result.step_us)} {'a step' if has_steps else 'in all'}"

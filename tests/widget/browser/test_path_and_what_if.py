@@ -1,0 +1,47 @@
+"""Dimming what is off the critical path, and asking what a selection costs."""
+
+from browser_support import View
+from gpu_support import stalling
+from playwright.sync_api import expect
+
+
+def select_log(view):
+    """Clicks the function on the path, in the middle one of the three steps on show."""
+    view.page.mouse.click(*view.settle().point("Critical path", 0.62, row=1))
+    expect(view(".details h3")).to_have_text("train.py(9): log")
+
+
+def check_dimming(view):
+    full = view.settle().colours()
+    view.root.get_by_role("button", name="Dim the rest").click()
+    assert 0.3 < view.settle().colours() / full < 0.8
+    view.root.get_by_role("button", name="Show all").click()
+    assert view.settle().colours() == full
+
+
+def test_a_live_widget_dims_and_forecasts(host):
+    widget, view = host.show(stalling())
+    check_dimming(view)
+    select_log(view)
+    assert widget.selection.name.tolist() == ["train.py(9): log"]
+    view.root.get_by_role("button", name="What if…").click()
+    answer = view(".what-if")
+    expect(answer).to_contain_text("no time: 1.04× faster, 3.84 ms a step")
+    answer.get_by_role("combobox").select_option(label="all of this name")
+    expect(answer).to_contain_text("no time: 1.33× faster, 3.01 ms a step")
+
+    view.tab("Steps")
+    view(".panel tr").filter(has_text="gemm3").click()
+    expect(answer.get_by_role("combobox")).to_have_value("the row's events")
+    expect(answer).to_contain_text("no time: 1.14× faster, 3.51 ms a step6 events.")
+    view.page.keyboard.press("Escape")
+    expect(answer).to_be_hidden()
+
+
+def test_a_saved_page_dims_but_offers_no_forecast(page, tmp_path):
+    stalling().to_html(tmp_path / "run.html")
+    page.goto((tmp_path / "run.html").as_uri())
+    view = View(page, page.locator("nbprofile-view"))
+    check_dimming(view)
+    select_log(view)
+    expect(view.root.get_by_role("button", name="What if…")).to_be_hidden()

@@ -1,0 +1,135 @@
+"""The critical path and what-if, as the kernel gives them to the page."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gpu_support import Job, stalling
+from json_support import loaded, x
+
+import nbprofile
+from nbprofile.execution import critical_path
+from nbprofile.widget.protocol import requests as asked
+from nbprofile.widget.protocol.blocks import SharesBlock
+from nbprofile.widget.session import Session
+
+PLANTED = Path(__file__).parents[1] / "data/planted"
+
+
+def opened(run):
+    session = Session(run._profile)
+    return session, session.opening()
+
+
+def lane(session, row):
+    """The label and the microseconds of each slice on a lane of the first track."""
+    track = session.tracks.shown[0].summary
+    at = np.flatnonzero(track.lane == row)
+    return [(track.labels[track.label[i]], track.duration_ps[i] / 1e6) for i in at]
+
+
+def test_the_first_track_has_merged_parts_then_functions_then_kernels():
+    session, opening = opened(stalling())
+    first = opening.timeline.tracks[0]
+    assert (first.name, first.is_path, first.row_count) == ("Critical path", True, 3)
+    parts = [each for each in lane(session, 0) if each[1] > 100]
+    assert [name for name, _ in parts] == ["Compute", "Host"] * 6
+    assert [time for _, time in parts] == pytest.approx([3000, 1000] * 6, abs=20)
+    assert lane(session, 1) == [("log", 1000)] * 6
+    kernels = [name for name, time in lane(session, 2) if time > 100]
+    assert kernels == [f"gemm{i}" for i in range(6)] * 6
+
+
+def test_gaps_between_kernels_do_not_cut_up_the_parts():
+    def step(job):
+        for _ in range(20):
+            job.launch("gemm", 500)
+            job._free[7] += 2
+        job.sync()
+
+    session, _ = opened(Job().steps(step))
+    assert [name for name, time in lane(session, 0) if time > 9000] == ["Compute"] * 6
+
+
+def test_each_host_has_its_own(samples):
+    session, _ = opened(nbprofile.load(samples / "planted/ranks/ranks_slow_logging"))
+    firsts = {track.host: track.name for track in reversed(session.tracks.shown)}
+    assert list(firsts.values()) == ["Critical path"] * 4
+
+
+def test_dimming_spares_the_kernels_and_the_function_but_not_the_wait():
+    run = stalling()
+    lit = set(run.events.name[opened(run)[0].on_path])
+    assert {"gemm0", "gemm5", "train.py(9): log"} <= lit
+    assert "cudaStreamSynchronize" not in lit
+
+
+def test_the_steps_tab_splits_the_path_by_part_and_by_name():
+    run = stalling()
+    session, _ = opened(run)
+    *_, shares, table, _ = session.panel("steps")
+    assert isinstance(shares, SharesBlock)
+    assert [part.label for part in shares.parts[:2]] == ["Compute 75%", "Host 25%"]
+    rows = session.tables[table.key]
+    top = rows.table.frame.iloc[0]
+    assert (top["name"], top["part"], top["per_step_us"]) == ("log", "host", 1000)
+    assert rows.table.frame.share.sum() == pytest.approx(1)
+    assert run.events.name[rows.events(0)].tolist() == ["train.py(9): log"] * 6
+
+
+def test_a_path_that_fails_costs_neither_the_timeline_nor_the_steps(monkeypatch):
+    monkeypatch.setattr(critical_path, "find", lambda *_: 1 / 0)
+    session, opening = opened(stalling())
+    assert opening.timeline.tracks and not any(each.is_path for each in opening.timeline.tracks)
+    assert opening.errors[0].startswith("The critical path is left out. nbprofile failed")
+    _, chart, note, _ = session.panel("steps")
+    assert (len(chart.labels), note.text) == (6, opening.errors[0])
+
+
+def test_a_healthy_job_opens_on_its_path():
+    _, opening = opened(Job().steps(lambda job: (job.layers(), job.sync())))
+    assert opening.dock[0].title == "Critical path"
+    assert opening.dock[0].page.rows[0].cells[0].startswith("gemm")
+
+
+def test_a_stall_opens_on_its_step_and_names_its_function():
+    run = nbprofile.load(PLANTED / "loops/torch_validation.json.gz")
+    _, opening = opened(run)
+    finding, (from_us, to_us) = run.findings.iloc[0], opening.timeline.window_us
+    assert from_us < run.events.start_us[finding.event] < to_us
+    assert run.steps.start_us.between(from_us, to_us).sum() in (5, 6)
+    place, function = finding.source.split(" in ")
+    assert opening.dock[0].page.rows[0].cells[0] == f"Host work in {function}\n{place}"
+
+
+def test_what_if_for_an_event_its_name_and_an_area():
+    run = stalling(count=4)
+    session, _ = opened(run)
+    log = run.events[run.events.name.str.endswith("log")].iloc[1]
+
+    def gains(subject, by_name=False):
+        reply = session.answer(asked.GetForecast(subject, by_name))
+        return reply.count, *(gain for _, gain in reply.outcomes)
+
+    one = (1, "1.03× faster, 3.88 ms a step", "1.07× faster, 3.76 ms a step")
+    assert gains(asked.SelectEvent(log.name)) == one
+    assert gains(asked.SelectEvent(log.name), by_name=True) == (
+        4,
+        "1.14× faster, 3.51 ms a step",
+        "1.33× faster, 3.01 ms a step",
+    )
+    # The step's marker reaches into the area, and must not take the whole step with it.
+    tracks = list(range(len(session.tracks.shown)))
+    assert gains(asked.SelectArea(tracks, log.start_us - 1, log.start_us + 1001)) == one
+    assert gains(asked.SelectArea(tracks, log.start_us + 1, log.start_us + 2)) == (0,)
+
+
+def test_what_if_without_steps_speaks_of_the_run():
+    session, _ = opened(loaded([x("aten::a", 0, 100), x("aten::b", 100, 300)]))
+    reply = session.answer(asked.GetForecast(asked.SelectEvent(1)))
+    assert reply.outcomes[1] == ("no time", "4.0× faster, 100 µs in all")
+    assert reply.note == "The run takes 400 µs now."
+
+
+def test_the_text_names_a_picked_host(too_large):
+    assert ", host 'rank 5': " in repr(nbprofile.load(too_large, hosts="rank 5"))
