@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..findings.finding import Finding
 from ..profile import Profile
 from ..report import critical_path
 from ..report.critical_path import NamedPath
 from ..report.dock import dock_tables
 from ..report.errors import sentence
-from ..report.headline import headline
+from ..report.headline import headline, leading
 from ..trace.arrays import Array, ints
 from ..trace.frames import us
 from ..trace.model import MAX_TIME_PS, PS_PER_US
@@ -23,7 +24,7 @@ from .protocol import requests as asked
 from .protocol.blocks import Block
 from .protocol.message import MAX_NAME_CHARS, Span, invalid, item
 from .protocol.opening import Headline, RunOpening
-from .protocol.timeline import AreaDetails, Details, Found, Tile, Track
+from .protocol.timeline import AreaDetails, Details, Forecast, Found, Tile, Track
 from .tables import PagedTable, Tables
 from .timeline import first_screen, selection, viewport
 from .timeline.area import Area
@@ -36,7 +37,9 @@ _DOCK_PAGE_ROWS = 15
 
 
 class Session:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, follows_finding: bool = True) -> None:
+        """A comparison follows no finding, so that both of its sides list their hosts alike."""
+        self._follows_finding = follows_finding
         self.profile, self.trace = profile, profile.trace
         self.selected: Array = ints()
         self.highlighted: Array = ints()
@@ -59,13 +62,23 @@ class Session:
             return [], [f"The critical path is left out. {sentence(error)}"]
 
     @cached_property
+    def _finding(self) -> Finding | None:
+        """The one that the timeline opens on."""
+        try:
+            return leading(self.profile) if self._follows_finding else None
+        except Exception:
+            # The headline reports it.
+            return None
+
+    @cached_property
     def on_path(self) -> Array:
         paths = [each.path for each in self._paths[0]]
         return critical_path.events_on(self.profile.execution, paths)
 
     @cached_property
     def tracks(self) -> Tracks:
-        return Tracks(self.profile.analyses, self._paths[0])
+        first_host = self._finding.host if self._finding else 0
+        return Tracks(self.profile.analyses, self._paths[0], first_host)
 
     @cached_property
     def graph(self) -> graph.Graph:
@@ -88,7 +101,7 @@ class Session:
             case asked.GetPathEvent():
                 return self._path_event(request)
             case asked.GetForecast():
-                return what_if.in_words(self.profile.execution, self._subject(request))
+                return self._forecast(request)
             case asked.GetLinks():
                 links = self.profile.execution.links
                 return selection.linked(self.tracks, links, self._event(request.event))
@@ -114,7 +127,7 @@ class Session:
         return opening
 
     def add_timeline(self, opening: RunOpening) -> None:
-        opening.timeline = first_screen.of_run(self.tracks, self.profile)
+        opening.timeline = first_screen.of_run(self.tracks, self.profile.analyses, self._finding)
         opening.errors += self._paths[1]
         self.window_us = opening.timeline.window_us
 
@@ -146,7 +159,7 @@ class Session:
             raise invalid("slice")
         return int(events[request.slice])
 
-    def _subject(self, request: asked.GetForecast) -> Array:
+    def _forecast(self, request: asked.GetForecast) -> Forecast:
         match subject := request.subject:
             case asked.SelectEvent():
                 ids = ints([self._event(subject.event)])
@@ -154,8 +167,12 @@ class Session:
                 ids = self._area(subject).whole_events
             case asked.SelectRow():
                 ids = self.tables[subject.table].events(subject.row)
-        name = self.trace.name
-        return np.flatnonzero(np.isin(name, name[ids])) if request.by_name else ids
+        if request.by_name:
+            ids = np.flatnonzero(np.isin(self.trace.name, self.trace.name[ids]))
+        reply = what_if.in_words(self.profile.execution, ids)
+        if isinstance(subject, asked.SelectRow) and subject.table in ("findings", "bottlenecks"):
+            reply.note += " A cure may change more than these."
+        return reply
 
     def _tracks(self, first: int) -> list[Track]:
         item(self.tracks.shown, first, "offset")

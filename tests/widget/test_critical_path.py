@@ -51,10 +51,11 @@ def test_gaps_between_kernels_do_not_cut_up_the_parts():
     assert [name for name, time in lane(session, 0) if time > 9000] == ["Compute"] * 6
 
 
-def test_each_host_has_its_own(samples):
+def test_each_host_has_its_own_and_the_one_to_blame_leads(samples):
     session, _ = opened(nbprofile.load(samples / "planted/ranks/ranks_slow_logging"))
     firsts = {track.host: track.name for track in reversed(session.tracks.shown)}
     assert list(firsts.values()) == ["Critical path"] * 4
+    assert session.tracks.shown[0].host == "rank 1"
 
 
 def test_dimming_spares_the_kernels_and_the_function_but_not_the_wait():

@@ -15,7 +15,9 @@ def painted_share(run):
     svg = base64.b64decode(re.search(r"svg\+xml;base64,([^\"]+)", run._repr_html_())[1]).decode()
     png = base64.b64decode(re.search(r"png;base64,([^\"]+)", svg)[1])
     (width,) = struct.unpack(">I", png[16:20])
-    palette = np.frombuffer(png[png.index(b"PLTE") + 4 :], np.uint8, 99).reshape(-1, 3)
+    at = png.index(b"PLTE")
+    palette = np.frombuffer(png, np.uint8, int.from_bytes(png[at - 4 : at], "big"), at + 4)
+    palette = palette.reshape(-1, 3)
     row = zlib.decompressobj().decompress(png[png.index(b"IDAT") + 4 :])[1 : width + 1]
     return (palette[list(row)] < 255).any(axis=1).mean()
 

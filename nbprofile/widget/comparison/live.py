@@ -28,7 +28,9 @@ _TRACKS, _ROWS, _SLICES, _DOTS, _PAGE_ROWS = 60, 24, 1500, 300, 10
 class ComparisonWidget(BaseWidget):
     def __init__(self, comparison: Compared) -> None:
         outcome = comparison.outcome
-        self._sessions = [Session(profile) for profile in comparison.profiles]
+        self._sessions = [
+            Session(profile, follows_finding=False) for profile in comparison.profiles
+        ]
         self._samples = [side[0] for side in outcome.sides]
         views = tables.views(outcome)
         for side, session in enumerate(self._sessions):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ...analysis.analyses import Analyses
+from ...execution.model import Execution
 from ...execution.steps import HostSteps
-from ...profile import Profile
-from ...report.headline import leading
+from ...findings.finding import Finding
 from ...trace.arrays import ints
 from ...trace.frames import us
 from ..protocol.timeline import Tile, TimelineState
@@ -16,9 +17,10 @@ _TRACKS, _ROWS, _SLICES, _BACKDROP_SLICES = 100, 40, 2000, 500
 _WIDTH_PX = 1000
 
 
-def of_run(tracks: Tracks, profile: Profile) -> TimelineState:
+def of_run(tracks: Tracks, analyses: Analyses, finding: Finding | None) -> TimelineState:
     span_ps = tracks.trace.span_ps
-    from_ps, to_ps = _around_answer(profile) or _around_steps(profile.execution.steps, span_ps)
+    answer = finding and _around_finding(analyses.execution, finding)
+    from_ps, to_ps = answer or _around_steps(analyses.execution.steps, span_ps)
     tiles = [top_rows(tracks, _ROWS, from_ps, to_ps, _SLICES)]
     if (from_ps, to_ps) != (0, span_ps):
         # Something to show on zooming out while the kernel is busy.
@@ -29,20 +31,15 @@ def of_run(tracks: Tracks, profile: Profile) -> TimelineState:
         track_count=len(tracks.shown),
         tracks=tracks.describe(0, _TRACKS),
         tiles=tiles,
-        activity=overview(profile.analyses),
+        activity=overview(analyses),
     )
 
 
-def _around_answer(profile: Profile) -> tuple[int, int] | None:
-    """The step that shows the headline's finding, and enough beside it to tell what is usual."""
-    try:
-        finding = leading(profile)
-    except Exception:
-        # The headline reports it.
+def _around_finding(execution: Execution, finding: Finding) -> tuple[int, int] | None:
+    """The step that shows it, and enough beside it to tell what is usual."""
+    if finding.event < 0 and not finding.window_ps:
         return None
-    if finding is None or (finding.event < 0 and not finding.window_ps):
-        return None
-    trace, steps = profile.trace, profile.execution.host_steps[finding.host]
+    trace, steps = execution.trace, execution.host_steps[finding.host]
     time_ps = finding.window_ps[0] if finding.window_ps else trace.start_ps[finding.event]
     step = int(steps.step_at(ints([time_ps]))[0])
     if step < 0 or steps.is_whole_run:

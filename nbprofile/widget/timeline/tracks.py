@@ -73,7 +73,7 @@ class TimelineTrack:
 
 
 class Tracks:
-    def __init__(self, analyses: Analyses, paths: Sequence[NamedPath]) -> None:
+    def __init__(self, analyses: Analyses, paths: Sequence[NamedPath], first_host: int) -> None:
         trace = self.trace = analyses.trace
         self._lanes = {track: lanes(trace, track) for track in trace.crossed_tracks}
         shown = self._recorded(analyses)
@@ -82,7 +82,7 @@ class Tracks:
         shown += [_summary(path_track(analyses.execution, each)) for each in paths]
         shown += [_counter(each, "number") for each in trace.counters]
         shown += [_counter(memory.counter(trace, each), "bytes") for each in analyses.allocators]
-        hosts = {host: i for i, host in enumerate(trace.hosts)}
+        hosts = {host: -1 if i == first_host else i for i, host in enumerate(trace.hosts)}
         best: dict[tuple[str, str], float] = {}
         for each in shown:
             best[each.host, each.process] = max(best.get((each.host, each.process), 0), each.rank)

@@ -23,6 +23,7 @@ def test_it_has_the_verdict_the_tabs_search_and_selection(page, tmp_path):
     run = nbprofile.example()
     view = opened(page, run, tmp_path)
     expect(view(".verdict")).to_contain_text(run.input.summary)
+    view.root.get_by_role("button", name="Show the whole run").click()
     view(".search input").fill("::Generator")
     page.keyboard.press("Enter")
     expect(view(".search .count")).to_have_text(

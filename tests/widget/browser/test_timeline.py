@@ -345,7 +345,7 @@ def test_a_busy_kernel_leaves_the_timeline_moving(host, page):
         assert view.colours() > 10_000
         # A view that opens now has never had a reply.
         second = host.mount(widget)
-        expect(second.canvas).to_have_attribute("aria-busy", "true")
+        expect(second("canvas.tracks[aria-busy]")).to_be_visible()
         assert second.colours() > 10_000
     expect(view(".status")).to_be_hidden()
 
