@@ -38,6 +38,15 @@ STORIES = {
         2,
         [r"Input-bound: .* for DataLoader", r"sample +normalise +320", r"Measured: [\d.]+× faster"],
     ),
+    "stall": (
+        "torch",
+        2,
+        [
+            r"Every 5th step stalls .* in upload \(In\[2\]:\d+\)",
+            r"def upload\(state\):",
+            "Measured: ",
+        ],
+    ),
     "data_frames": (None, 1, [r"Shard 4 takes \d+%", "120 events read back from JSON"]),
 }
 

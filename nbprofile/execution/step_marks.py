@@ -97,7 +97,8 @@ class StepFinder:
         ids = self._costliest_repeat(self._threads.named(NAMES.optimizer_step, host))
         if not len(ids):
             return None
-        end_ps, first = trace.end_ps(ids), trace.track_bounds[trace.track[ids[0]]]
+        end_ps = np.maximum.accumulate(trace.end_ps(ids))
+        first = trace.track_bounds[trace.track[ids[0]]]
         start_ps = np.append(trace.start_ps[first], end_ps[:-1])
         usual_start_ps = np.maximum(start_ps, end_ps - int(np.median(np.diff(end_ps))))
         window = trace.window_at(host, end_ps - 1)
