@@ -128,9 +128,9 @@ class StandIn:
             self._widgets.append(widget)
             self._sent.append({})
             name = len(self._widgets) - 1
-            self.frame.evaluate(
-                "(a) => makeModel(...a)", [name, self._changes(name), self._delay_ms]
-            )
+            # As text, which Playwright passes far more quickly than objects.
+            model = json.dumps([name, self._changes(name), self._delay_ms])
+            self.frame.evaluate("(a) => makeModel(...JSON.parse(a))", model)
         self.frame.evaluate("(a) => addView(...a)", [self._widgets.index(widget), widget._esm])
         views = self.frame.locator("nbprofile-view")
         return View(self.page, views.nth(views.count() - 1))

@@ -3,7 +3,6 @@
 import json
 
 import nbformat
-import pytest
 from nbclient import NotebookClient
 from nbconvert import HTMLExporter
 
@@ -21,9 +20,9 @@ CELLS = {
 }
 
 
-def executed(sources, **options):
+def executed(sources):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(each) for each in sources])
-    return NotebookClient(notebook, timeout=120, **options).execute()
+    return NotebookClient(notebook, timeout=120).execute()
 
 
 def test_show_displays_exactly_once():
@@ -33,29 +32,28 @@ def test_show_displays_exactly_once():
     assert not [o for cell in cells for o in cell.outputs if o.output_type != "display_data"]
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "nbprofile.compare(load(), load())",
-        "c = nbprofile.compare(load(), load())\nc",
-        "display(nbprofile.compare(load(), load()))",
-    ],
-)
-def test_running_a_compare_cell_again_frees_its_runs(cell):
+def test_running_a_compare_cell_again_frees_its_runs():
     setup = (
         "import nbprofile, weakref\nfrom nbprofile.run import profile_of\nheld = []\n"
         "def load():\n    run = nbprofile.example()\n"
         "    held.append(weakref.ref(profile_of(run).trace))\n    return run"
     )
-    report = "print(sum(each() is not None for each in held))"
-    assert executed([setup, cell, cell, cell, report]).cells[-1].outputs[0].text == "2\n"
+    report = "print(sum(each() is not None for each in held))\nheld.clear()"
+    ways = [
+        "nbprofile.compare(load(), load())",
+        "c = nbprofile.compare(load(), load())\nc",
+        "display(nbprofile.compare(load(), load()))",
+    ]
+    cells = executed([setup, *(each for way in ways for each in (way, way, way, report))]).cells
+    assert [cell.outputs[0].text for cell in cells if cell.source == report] == ["2\n"] * 3
 
 
-@pytest.mark.parametrize("with_state", [False, True])
-def test_a_converted_notebook_has_the_verdict_the_table_and_a_picture(with_state):
-    notebook = executed(list(CELLS)[:2], store_widget_state=with_state)
+def test_a_converted_notebook_has_the_verdict_the_table_and_a_picture():
+    notebook = executed(list(CELLS)[:2])
     assert len(json.dumps(notebook)) < 300_000
-    html, _ = HTMLExporter().from_notebook_node(notebook)
-    assert nbprofile.example().input.summary in html
-    assert "What to change" in html
-    assert "data:image/svg+xml;base64," in html
+    with_state, _ = HTMLExporter().from_notebook_node(notebook)
+    del notebook.metadata["widgets"]
+    for html in (with_state, HTMLExporter().from_notebook_node(notebook)[0]):
+        assert nbprofile.example().input.summary in html
+        assert "What to change" in html
+        assert "data:image/svg+xml;base64," in html

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pytest
@@ -23,8 +24,9 @@ def any_page(browser):
     context = browser.new_context(
         viewport={"width": 1200, "height": 1000}, permissions=["clipboard-read", "clipboard-write"]
     )
-    local = ("http://127.0.0.1:", "http://localhost/", "file:", "blob:", "data:")
-    context.route(lambda url: not url.startswith(local), lambda route: route.abort())
+    # A function in place of the pattern would bring each of JupyterLab's requests to Python.
+    elsewhere = re.compile(r"^(?!http://127\.0\.0\.1:|http://localhost/|file:|blob:|data:)")
+    context.route(elsewhere, lambda route: route.abort())
     yield context.new_page()
     context.close()
 

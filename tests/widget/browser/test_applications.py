@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from browser_support import KERNEL_IS_READY, Notebook, View, needs, serve
+from compare_support import OPS, trace
 from playwright.sync_api import expect
 from pods import LATE, pod
 
@@ -140,15 +141,30 @@ def test_copied_text_and_the_saved_notebook_follow_the_run_on_show(any_page, jup
         assert (verdict in text, first_verdict in text) == (True, False)
 
 
-@pytest.mark.parametrize("command", ["restart", "shutdown"])
-def test_a_kernel_that_is_gone_gives_a_sentence(any_page, jupyter, logs, command):
-    cells = ["%load_ext nbprofile\n%nbprofile logs"]
+def test_a_kernel_that_is_gone_gives_a_sentence(any_page, jupyter, logs):
+    cells = ["%load_ext nbprofile\n%nbprofile logs"] * 2
     notebook = Notebook(any_page, jupyter.address(jupyter.write(cells)))
+    kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+    for cell, command in enumerate(("restart", "shutdown")):
+        any_page.wait_for_function(KERNEL_IS_READY)
+        notebook.run(cell)
+        view = notebook.view(cell)
+        any_page.evaluate(f"{kernel}.{command}()")
+        view.tab("Input")
+        expect(view(".panel")).to_contain_text(re.compile("[Rr]un (the|this) cell again"))
+
+
+def test_in_jupyterlab_a_comparison_replaces_its_snapshot(jupyter, any_page):
+    (jupyter.folder / "base.json").write_bytes(trace())
+    (jupyter.folder / "new.json").write_bytes(trace(OPS | {"aten::add": 1250}))
+    cell = "import nbprofile\nnbprofile.compare('base.json', 'new.json')"
+    notebook = Notebook(any_page, jupyter.address(jupyter.write([cell])))
     notebook.run(0)
     view = notebook.view(0)
-    any_page.evaluate(f"jupyterapp.shell.currentWidget.sessionContext.session.kernel.{command}()")
-    view.tab("Input")
-    expect(view(".panel")).to_contain_text(re.compile("run (the|this) cell again", re.IGNORECASE))
+    expect(any_page.locator("nbprofile-view")).to_have_count(1)
+    expect(any_page.get_by_alt_text("The step times of both sides")).to_be_hidden()
+    view("tbody tr").first.click()
+    expect(view(".chosen")).to_have_text(["250 µs: aten::add", "1.25 ms: aten::add"])
 
 
 def test_jupyterlab_in_firefox(jupyter, logs):

@@ -1,8 +1,8 @@
 """A comparison's widget, used as a person would."""
 
 import pytest
-from browser_support import Notebook, View
-from compare_support import OPS, event, run, trace
+from browser_support import View
+from compare_support import OPS, event, run
 from playwright.sync_api import expect
 
 import nbprofile
@@ -95,16 +95,3 @@ def test_recordings_without_steps_in_a_narrow_page(host):
     expect(view(".half > p")).to_contain_text(["The whole recording, 5 µs", "50 µs"])
     assert 0 < halves[0].colours() < halves[1].colours() / 5
     assert view(".root").evaluate("(root) => root.scrollWidth <= root.clientWidth")
-
-
-def test_in_jupyterlab_the_widget_replaces_the_snapshot(jupyter, any_page):
-    (jupyter.folder / "base.json").write_bytes(trace())
-    (jupyter.folder / "new.json").write_bytes(trace(SLOWER))
-    cell = "import nbprofile\nnbprofile.compare('base.json', 'new.json')"
-    notebook = Notebook(any_page, jupyter.address(jupyter.write([cell])))
-    notebook.run(0)
-    view = notebook.view(0)
-    expect(any_page.locator("nbprofile-view")).to_have_count(1)
-    expect(any_page.get_by_alt_text("The step times of both sides")).to_be_hidden()
-    view("tbody tr").first.click()
-    expect(view(".chosen")).to_have_text(["250 µs: aten::add", "1.25 ms: aten::add"])

@@ -1,5 +1,6 @@
 """A kernel and a saved page are asked the same things, and must give the same answers."""
 
+import json
 from functools import partial
 from itertools import accumulate
 from math import isclose
@@ -11,10 +12,11 @@ from json_support import loaded, point, x
 
 import nbprofile
 
-ASK = """async (view, [op, fields]) => JSON.parse(JSON.stringify(
-  await view.transport.ask(op, fields),
+# As text, which Playwright passes far more quickly than objects.
+ASK = """async (view, request) => JSON.stringify(
+  await view.transport.ask(...JSON.parse(request)),
   (_, value) => (ArrayBuffer.isView(value) ? [...value] : value),
-))"""
+)"""
 QUERIES = [
     *("a", "ITERATOR::", "gemm", "absent from every run"),
     *("step", "Step 7", "step #99999"),
@@ -55,7 +57,9 @@ class Both:
 
     def ask(self, op, digest=lambda reply: reply, **fields):
         """The kernel's reply, once the page's has proved to be the same."""
-        live, saved = (view.evaluate(ASK, [op, fields]) for view in self.views)
+        live, saved = (
+            json.loads(view.evaluate(ASK, json.dumps([op, fields]))) for view in self.views
+        )
         assert not differences(digest(live), digest(saved)), (op, fields)
         return live
 
@@ -84,6 +88,8 @@ def flat(value, path=""):
 
 def differences(live, saved):
     """The first few, by path. Sums may differ in their rounding."""
+    if live == saved:
+        return []
     live, saved = flat(live), flat(saved)
     found = []
     for at in live | saved:

@@ -42,7 +42,7 @@ def test_it_has_the_verdict_the_tabs_search_and_selection(page, tmp_path):
     view.tab("Steps")
     view(".panel:visible").get_by_role("button", name="Duration").click()
     slowest = run.steps.step[run.steps.duration_us.idxmax()]
-    expect(view(".panel:visible tbody tr").first.locator("td.number")).to_have_text(str(slowest))
+    expect(view(".panel:visible td.number").first).to_have_text(str(slowest))
     view.tab("Input")
     expect(view(".node.guilty b")).to_have_text("Generator")
     expect(view(".banner p, .failure")).to_have_count(0)

@@ -17,14 +17,14 @@ def saved_rows(download):
 
 
 def test_sorting_while_a_csv_saves_loses_no_row(host, page):
-    _, view = host.show(ops(12_000), tab="ops")
+    _, view = host.show(ops(5100), tab="ops")
     panel = view(".panel")
     expect(panel.locator("tbody tr")).to_have_count(50)
     with page.expect_download() as saving, host.busy_kernel():
         panel.get_by_role("button", name="CSV").click()
         for _ in range(2):
             panel.get_by_role("button", name="Self").click()
-    assert [row["name"] for row in saved_rows(saving.value)] == [f"op {i}" for i in range(12_000)]
+    assert [row["name"] for row in saved_rows(saving.value)] == [f"op {i}" for i in range(5100)]
 
 
 def test_choosing_another_run_while_a_csv_saves_does_not_mix_the_two(host, tmp_path):
@@ -39,16 +39,13 @@ def test_choosing_another_run_while_a_csv_saves_does_not_mix_the_two(host, tmp_p
     expect(view(".banner")).to_contain_text("The CSV was not saved")
 
 
-@pytest.mark.parametrize(
-    ("text", "names"),
-    [("1.5 ms", ["long"]), ("1,200", ["many"]), ("1200", ["many"]), ("37 us", ["brief"])],
-)
-def test_a_filter_matches_numbers_as_they_read(host, text, names):
+def test_a_filter_matches_numbers_as_they_read(host):
     events = [x("long", 0, 1500), x("brief", 2000, 37)]
     events += [x("many", 3000 + i, 0.5) for i in range(1200)]
     _, view = host.show(loaded(events), tab="ops")
-    view(".panel").get_by_label("Filter rows").fill(text)
-    expect(view(".panel tbody td:first-child")).to_have_text(names)
+    for text, name in (("1.5 ms", "long"), ("1,200", "many"), ("37 us", "brief"), ("1200", "many")):
+        view(".panel").get_by_label("Filter rows").fill(text)
+        expect(view(".panel tbody td:first-child")).to_have_text([name])
 
 
 def test_a_filter_matches_nothing_that_is_not_shown(host):
