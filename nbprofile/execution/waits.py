@@ -19,13 +19,15 @@ from .work import Kind, Work
 SKEW_PS = 20 * PS_PER_US
 # A call that returns sooner than this had nothing to wait for.
 BLOCKED_PS = 20 * PS_PER_US
+# A runtime is never silent for this long inside a call unless it is waiting.
+_LONG_WAIT_PS = 20_000 * PS_PER_US
 # A launch is held up by a full queue if it is this slow, and its kernel then waits this long.
 _SLOW_LAUNCH_PS, _DEEP_QUEUE_PS = 50 * PS_PER_US, 1000 * PS_PER_US
 
 
 def wake_ps(waited_ps: Array) -> Array:
     """How long after its work has ended a thread may wake. One that slept long wakes slowly."""
-    return np.clip(waited_ps // 10, 300 * PS_PER_US, 5000 * PS_PER_US)
+    return np.clip(waited_ps // 10, 300 * PS_PER_US, 20_000 * PS_PER_US)
 
 
 @dataclass(eq=False)
@@ -113,9 +115,9 @@ class WaitFinder:
         kernels = trace.on_host(work.on_devices, host)
         launch = work.launch[kernels[work.kind[kernels] == Kind.compute]]
         start_ps = trace.start_ps[launch[(launch >= 0) & ~np.isin(launch, self._held_launches)]]
-        return Intervals.union(start_ps, start_ps, PAUSE_PS) - Intervals.of(
-            trace, self._threads.on_driving(self._held_launches, host)
-        )
+        bursts = Intervals.union(start_ps, start_ps, PAUSE_PS)
+        held = Intervals.of(trace, self._threads.on_driving(self._held_launches, host))
+        return bursts[bursts.length_ps >= PAUSE_PS] - held
 
     def quiet(self, host: int) -> Intervals:
         """The pauses in which no event begins or ends on the loop's threads."""
@@ -146,4 +148,11 @@ class WaitFinder:
             running = trace.innermost_at(track, middle_ps)
             is_busy |= (running >= 0) & (self._work.kind[running] == Kind.compute)
             is_busy |= (running >= 0) & trace.is_named(running, python.SLEEP)
-        return quiet[(wakes | dispatches) & ~is_busy]
+        # A runtime's threads stir now and then, which does not end the loop's long wait in a call.
+        long = quiet[dispatches & ~is_busy & (quiet.length_ps > _LONG_WAIT_PS)]
+        joined_up = Intervals.union(long.start_ps, long.end_ps, _LONG_WAIT_PS) & self.dispatches(
+            host
+        )
+        return quiet[(wakes | dispatches) & ~is_busy] | (
+            joined_up if self._work.has_device(host) else long
+        )
