@@ -10,7 +10,7 @@ import numpy as np
 from ..execution.model import Execution
 from ..execution.queues import PAUSE_PS
 from ..frameworks import gpu_runtime
-from ..trace.arrays import Array, union
+from ..trace.arrays import Array, excluding, union
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
 
@@ -91,7 +91,7 @@ def _after_syncs(execution: Execution, host: int) -> Intervals:
     start_ps, end_ps = trace.start_ps[syncs], trace.end_ps(syncs)
     blocked_ps = execution.graph.hosts[host].blocked.within(start_ps, end_ps)
     after = Intervals.union(np.maximum(start_ps, end_ps - PAUSE_PS), end_ps + blocked_ps)
-    return after | Intervals.of(trace, execution.waits.readers(syncs))
+    return after | Intervals.of(trace, excluding(execution.waits.readers(syncs), syncs))
 
 
 def allocations(execution: Execution, host: int) -> Array:

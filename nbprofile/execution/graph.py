@@ -95,7 +95,8 @@ class Graph:
         bursts = bursts[bursts.length_ps > 0]
         pool_ops = pool_ops if len(bursts) else pool_ops[:0]
         device, talking = queues.busy(streams), queues.busy(own[len(streams) :])
-        finishes_ps = np.sort(joined([device.end_ps, talking.end_ps, bursts.end_ps]))
+        emptied_ps = (each.emptied_ps for each in streams)
+        finishes_ps = union(device.end_ps, talking.end_ps, bursts.end_ps, *emptied_ps)
         waits = self.waits.find(host, finishes_ps, device | talking | bursts)
         if len(bursts):
             own.append(queues.pool(bursts, self.waits.dispatches(host), waits.end_ps))

@@ -38,6 +38,11 @@ class Queue:
         # What runs ahead of the first known launch was queued before the recording.
         return np.where(np.logical_or.accumulate(is_known) | ~is_known.any(), queued_ps, -1)
 
+    @property
+    def emptied_ps(self) -> Array:
+        """The moments at which an item ends and the next has not been launched."""
+        return self.end_ps[:-1][self.launched_ps[1:] > self.end_ps[:-1]]
+
 
 def streams(work: Work, threads: Threads, host: int) -> list[Queue]:
     trace, found = work.trace, []
@@ -45,6 +50,8 @@ def streams(work: Work, threads: Threads, host: int) -> list[Queue]:
     for _, at in groups(trace.track[ids]):
         own, launch = ids[at], work.launch[ids[at]]
         start_ps, end_ps = trace.start_ps[own], np.maximum.accumulate(trace.end_ps(own))
+        # A kernel may begin before the last has ended. That overlap is no time of the queue's.
+        start_ps[1:] = np.maximum(start_ps[1:], end_ps[:-1])
         launched_ps = np.where(launch >= 0, trace.start_ps[launch], NOT_LAUNCHED)
         if threads.loop[host] >= 0:
             # With no launch on record, work that ends a pause is taken to be launched just then.

@@ -33,8 +33,8 @@ _LOSSES = {
     "event_cap": "the profiler stopped at its limit",
     "no_device_events": "none of the GPU's work was recorded",
     "unread_device_events": "the device's events are of a kind that cannot be read",
-    "launches_without_kernels": "launches have no kernels",
     "other_clock": "some of the device's events were on another clock",
+    "launches_without_kernels": "launches have no kernels",
 }
 
 

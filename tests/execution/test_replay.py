@@ -169,3 +169,13 @@ def test_longest_paths_are_those_of_a_plain_walk(data):
     is_first = np.diff(np.sort(lane), prepend=-1) > 0
     paths = LongestPaths(is_first, node[source], node[target], np.zeros(len(lane)))
     assert paths.ends(np.array(cost)[np.argsort(node)], lag)[node].tolist() == ends
+
+
+def test_a_wait_that_no_call_records_is_inferred():
+    def step(job, scale):
+        job.launch("gemm", 6000 * scale)
+        job.now = job.free_at + 100
+
+    run, changed = (Job().steps(lambda job, s=s: step(job, s)) for s in (1, 0.5))
+    forecast = run.what_if(run.events.name == "gemm", 0.5)
+    assert forecast.step_us == pytest.approx(mean_step(changed), rel=0.01)

@@ -155,7 +155,7 @@ def _unnamed(analyses: Analyses, stall: Stall) -> tuple[str, Source, Array]:
     between = " and ".join(
         f"{side} {phrases.event_name(trace, each)}" for side, each in sides.items()
     )
-    return f"on host work that was not recorded, {between}".removesuffix(", "), source, events
+    return f"where nothing was recorded, {between}".removesuffix(", "), source, events
 
 
 def _advice(analyses: Analyses, stall: Stall, where: str) -> Advice:

@@ -47,6 +47,8 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
         "model.compile(..., jit_compile=True)",
     )
     if len(late) < _LEAST_GAPS:
+        waiting = phrases.of_time(analyses, host, share)
+        title = f"The host's ops keep {device.name} waiting for {waiting}."
         text = "Each call does too little to hide its own cost. Use larger batches."
         advice = phrases.advice(
             analyses,

@@ -78,6 +78,12 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
 
     many = are_many(analyses, host)
     leader = analyses.commonest_caller(syncs, np.ones(len(syncs)) if many else cost_ps + 1)
+    if many:
+        # A loop that reads one value after another is replaced whole, by one op on the device.
+        frames = union(execution.python.user_frame(syncs[leader]))
+        frames = frames[frames >= 0]
+        loop = Intervals.of(trace, frames[~analyses.loops[host].are_training(frames)])
+        cure |= Change({host: loop - analyses.loops[host].in_model})
     event = int(syncs[leader][cost_ps[leader].argmax()])
     source = analyses.source(event, _READS, source_code.masks, source_code.calls("to", "cuda"))
     call = int(calls[np.searchsorted(syncs, event)])
