@@ -75,13 +75,14 @@ def _name(execution: Execution, event: int) -> str:
 
 
 def events_on(execution: Execution, paths: list[CriticalPath]) -> Array:
-    """The events on some paths, with those around them that are mostly on a path too."""
+    """The events on some paths, with the calls around them that are mostly on a path too."""
     trace = execution.trace
     is_on = np.zeros(len(trace), bool)
     ids = joined([path.event for path in paths])
     while len(ids := ids[(ids >= 0) & ~is_on[ids]]):
         is_on[ids] = True
-        ids = trace.parent[ids]
+        # On a stream, what is around a kernel is only an annotation.
+        ids = trace.parent[trace.on_threads(ids)]
     for path in paths:
         # A call that waits for the device is on the path only for the moment in which it returns.
         ids = trace.events_of(execution.threads.driving(path.steps.host))
