@@ -43,7 +43,7 @@ STORIES = {
         2,
         [
             r"Every 5th step stalls .* in upload \(In\[2\]:\d+\)",
-            r"def upload\(state\):",
+            r"time.sleep\(0.15\)",
             "Measured: ",
         ],
     ),

@@ -84,7 +84,9 @@ def _on_host(graph: Graph, lane: HostLane, entry: Array, fetches: list[Fetches])
             part = _OF_KIND[kind if work.computes_on_cpu(host) else np.full(len(kind), -1)]
             part[waits.at(pieces.start_ps) >= 0] = PARTS.index("input")
         else:
-            part = np.where(event >= 0, _OF_KIND[kind], PARTS.index("idle"))
+            # Between a pool's ops it is the runtime that takes the CPU, as `steps` counts it too.
+            between = PARTS.index("idle" if queue.event[0] >= 0 else "host")
+            part = np.where(event >= 0, _OF_KIND[kind], between)
         columns.append((pieces.start_ps, pieces.end_ps, part, event))
     start_ps, end_ps, part, event = (joined([each[i] for each in columns]) for i in range(4))
     order = np.argsort(start_ps, kind="stable")

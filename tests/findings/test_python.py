@@ -172,7 +172,7 @@ def test_code_from_a_cell_is_shown_by_its_cell(monkeypatch):
     shell.compile.cache("import time\ndef report():\n    time.sleep(1)\n", 7)
     run = training(lambda job: sleeps(job, f"{name}(2): report"))
     assert run.findings[["source", "source_text"]].values.tolist() == [
-        ["In[7]:2 in report", "def report():"]
+        ["In[7]:3 in report", "time.sleep(1)"]
     ]
     monkeypatch.undo()
     assert "notebook cell" in set(

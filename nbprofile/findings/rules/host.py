@@ -121,12 +121,22 @@ def _named(analyses: Analyses, stall: Stall) -> tuple[str, Source, Array]:
     culprit = culprits.innermost(trace, calls, inside, stall.lost)
     culprit = culprit or Culprit(stall.calls, event, 1)
     inner = calls.function(culprit.longest)
-    source = source_code.locate(inner)
+    source = source_code.locate(inner, source_code.calls(*_main_callee(analyses, culprit.longest)))
     return (
         phrases.in_code(source).strip() + f", under {outer.name}" * (inner != outer),
         source,
         culprit.calls,
     )
+
+
+def _main_callee(analyses: Analyses, call: int) -> list[str]:
+    """The name of what takes most of a call's time, if anything does."""
+    trace, python_calls = analyses.trace, analyses.execution.python
+    callees = np.flatnonzero(trace.parent == call)
+    callees = callees[python_calls.function_of(callees) >= 0]
+    totals_ps = np.bincount(python_calls.function_of(callees), trace.duration_ps[callees])
+    most = np.flatnonzero(totals_ps > 0.6 * trace.duration_ps[call])
+    return [python_calls.functions[each].name for each in most]
 
 
 def _unnamed(analyses: Analyses, stall: Stall) -> tuple[str, Source, Array]:

@@ -93,7 +93,7 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
     if not steps.is_whole_run and len(waits) >= len(steps.steady):
         rate = _times(round(len(waits) / len(steps.steady))) + " a step"
     title = (
-        f"The host waits for {device.name} {rate}, mostly in {what}{phrases.in_code(source)}, "
+        f"The host waits {rate} for {device.name}, mostly in {what}{phrases.in_code(source)}, "
         f"which leaves it idle for {phrases.of_time(analyses, host, share)}."
     )
     advice = phrases.advice(
