@@ -147,6 +147,8 @@ class _ProfileMagics(Magics):
         `run_cell` would print an error and swallow it, so that "Run all" went on regardless.
         """
         source = self.shell.transform_cell(cell)
+        # A blank line stands for the magic's own, so that lines are numbered as in the cell.
+        source = "\n" + source
         file = self.shell.compile.cache(source)
         tree = self.shell.transform_ast(self.shell.compile.ast_parse(source, file))
         has_value = tree.body and isinstance(tree.body[-1], ast.Expr)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import linecache
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -48,36 +48,44 @@ def locate(function: Function | None, *tests: LineTest) -> Source:
     """Tracers record only the line of the `def`. The first test that one line passes refines it."""
     if function is None or not function.file:
         return Source()
-    found = Source(shown_file(function), function.line, function.name)
+    found = Source(shown_file(function), max(function.line, 1), function.name)
     lines = _lines(function)
     if (body := _definition(lines, function)) is None:
         return found
     passing = (
-        {getattr(node, "lineno", 0) for node in ast.walk(body) if test(node)} for test in tests
+        {getattr(node, "lineno", 0) for node in _own_nodes(body) if test(node)} for test in tests
     )
     line = next((min(each) for each in passing if len(each) == 1), getattr(body, "lineno", 0))
     return found._replace(line=line, text=lines[line - 1].strip()) if line else found
 
 
+def _own_nodes(body: ast.AST) -> Iterator[ast.AST]:
+    """Leaving out the functions that it defines, which have frames of their own."""
+    for node in ast.iter_child_nodes(body):
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield node
+            yield from _own_nodes(node)
+
+
 def shown_file(function: Function) -> str:
     if not function.is_in_cell:
         return function.file
-    cell = _cell(function)
-    return f"In[{cell[1]}]" if cell else "notebook cell"
-
-
-def _cell(function: Function) -> tuple[str, int] | None:
-    """The temporary file and the number of a cell that this kernel has run."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    numbers = getattr(getattr(shell, "compile", None), "_filename_map", {})
-    name = PurePosixPath(function.file).name
-    return next(((file, n) for file, n in numbers.items() if Path(file).name == name), None)
+    history = shell.history_manager if shell else None
+    inputs = zip(history.input_hist_raw, history.input_hist_parsed, strict=False) if history else ()
+    # A cell magic runs only what follows its own line.
+    codes = (raw.partition("\n")[2] if raw.startswith("%%") else parsed for raw, parsed in inputs)
+    text = "".join(_lines(function)).strip()
+    numbers = [number for number, code in enumerate(codes) if text and code.strip() == text]
+    return f"In[{numbers[-1]}]" if numbers else "notebook cell"
 
 
 def _lines(function: Function) -> list[str]:
     if function.is_in_cell:
-        cell = _cell(function)
-        return linecache.getlines(cell[0]) if cell else []
+        # A kernel keeps each cell that it has run under the name of a file that need not exist.
+        name = PurePosixPath(function.file).name
+        cells = (file for file in list(linecache.cache) if Path(file).name == name)
+        return linecache.getlines(next(cells, ""))
     # Tracers write paths from sys.path on.
     paths = (
         Path(folder, function.file) for folder in ("", *sys.path) if function.file.endswith(".py")

@@ -6,6 +6,7 @@ import pytest
 from gpu_support import Job
 from IPython.core.interactiveshell import InteractiveShell
 from json_support import loaded, x
+from traitlets.config import Config
 
 from nbprofile.frameworks import python
 
@@ -164,20 +165,19 @@ def test_graph_breaks_are_pointed_out():
     assert "3 separate graphs" in Job().steps(step).findings.advice[0]
 
 
-def test_code_from_a_cell_is_shown_by_its_cell(monkeypatch):
-    shell = InteractiveShell()
-    name = "/tmp/ipykernel_12/345.py"
+@pytest.mark.parametrize("name", ["/tmp/ipykernel_12/345.py", "/tmp/ipython-input-345.py"])
+def test_code_from_a_cell_is_shown_by_its_cell(monkeypatch, name):
+    shell = InteractiveShell(config=Config(HistoryManager={"enabled": False}))
     monkeypatch.setattr(shell.compile, "get_code_name", lambda *_: name)
     monkeypatch.setattr(sys.modules["IPython"], "get_ipython", lambda: shell)
-    shell.compile.cache("import time\ndef report():\n    time.sleep(1)\n", 7)
-    run = training(lambda job: sleeps(job, f"{name}(2): report"))
-    assert run.findings[["source", "source_text"]].values.tolist() == [
-        ["In[7]:3 in report", "time.sleep(1)"]
+    for cell in ("import time", "import time\ndef report():\n    time.sleep(1)\n"):
+        shell.run_cell(cell, store_history=True)
+    found = training(lambda job: sleeps(job, f"{name}(2): report")).findings
+    assert found[["source", "source_text"]].values.tolist() == [
+        ["In[2]:3 in report", "time.sleep(1)"]
     ]
-    monkeypatch.undo()
-    assert "notebook cell" in set(
-        training(lambda job: sleeps(job, f"{name}(2): report")).functions.file
-    )
+    elsewhere = training(lambda job: sleeps(job, f"{name.replace('345', '6')}(2): report"))
+    assert elsewhere.findings.source[0] == "notebook cell:2 in report"
 
 
 @pytest.mark.parametrize(

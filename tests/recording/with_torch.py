@@ -4,7 +4,9 @@ import threading
 
 import pytest
 import torch
+from IPython.core.interactiveshell import InteractiveShell
 from recording.checks import Framework
+from traitlets.config import Config
 
 import nbprofile
 
@@ -99,3 +101,22 @@ def test_a_profile_that_was_exported_points_to_its_file(tmp_path):
     with pytest.raises(nbprofile.ProfileError, match="load that file"):
         nbprofile.load(profile)
     assert len(products(nbprofile.load(tmp_path))) == 3 + 4
+
+
+def test_a_finding_in_a_magic_cell_has_that_cells_number_and_line():
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    cell = """%%nbprofile --stacks
+optimizer = torch.optim.SGD([weight := torch.ones(9, requires_grad=True)], 0.1)
+def rest():
+    time.sleep(1)
+for _ in range(6):
+    weight.sum().backward()
+    optimizer.step()
+    time.sleep(0.1)
+"""
+    shell.run_cell("%load_ext nbprofile\nimport time, torch", store_history=True)
+    shown = []
+    shell.display_pub.publish = lambda data, **_: shown.append(data["text/plain"])
+    shell.display_formatter.active_types = ["text/plain"]
+    result = shell.run_cell(cell, store_history=True)
+    assert "in sleep, called from <module> (In[2]:8)" in f"{shown} {result.result!r}"
