@@ -79,6 +79,7 @@ class StepFinder:
         is_empty = (held == 0) & (np.median(held[~is_last]) > 0)
         # A last marker of ordinary length only dispatched its work, or lost it.
         is_short = length_ps < np.where(is_empty, 0.5, 0.01) * np.median(length_ps[~is_last])
+        is_short &= held <= 0.1 * np.median(held[~is_last])
         is_profilers = trace.is_named(marks.event, NAMES.step_marker)
         return marks[~(is_last & (is_short | (is_empty & is_profilers)))]
 
