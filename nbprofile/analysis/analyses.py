@@ -72,6 +72,11 @@ class Analyses:
         stalls = (each for each in self.stalls[host] if len(each.calls) or not named_only)
         return reduce(or_, (each.stretches for each in stalls), Intervals())
 
+    def outside_model(self, host: int, named_only: bool = False) -> Intervals:
+        """When the loop is stalled, fetches or compiles. Each of those has a finding of its own."""
+        execution = self.execution
+        return self.stalled(host, named_only) | execution.fetching(host) | execution.compiling(host)
+
     @cached_property
     def idle_devices(self) -> list[idle.IdleDevice]:
         return [

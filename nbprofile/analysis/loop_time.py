@@ -113,8 +113,7 @@ class LoopTime:
         """Which events hold a step, its backward pass or its optimizer, or else its computing."""
         trace, marks = self._trace, self.execution.host_steps[self.host].marks
         start_ps, end_ps = trace.start_ps[ids], trace.end_ps(ids)
-        first = np.minimum(np.searchsorted(marks.start_ps, start_ps), len(marks.event) - 1)
-        found = (start_ps <= marks.start_ps[first]) & (end_ps >= marks.end_ps[first])
+        found = marks.fit_within(start_ps, end_ps)
         found |= np.isin(ids, self.execution.threads.markers)
         if len(self._training):
             begun_ps = np.sort(trace.start_ps[self._training])

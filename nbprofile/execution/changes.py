@@ -7,7 +7,7 @@ import numpy as np
 from ..frameworks import NAMES
 from ..trace.arrays import Array, excluding, groups, joined, union
 from ..trace.intervals import Intervals
-from .fetches import Fetches
+from .fetches import Fetches, waiting
 from .graph import Graph
 from .replay import Change
 
@@ -21,7 +21,7 @@ def of_events(graph: Graph, fetches: list[Fetches], ids: Array, scale: float = 0
         change |= of_loop(graph, host, Intervals.of(trace, own[is_driving]), scale)
         others = own[~is_driving]
         queued = joined([lane.pool_ops, *(each.event[each.event >= 0] for each in lane.queues)])
-        inside = queued[np.isin(queued, others) | (trace.ancestor(queued, others) >= 0)]
+        inside = queued[trace.at_or_above(queued, others) >= 0]
         # A module's run, or a step, is on a line of its own beside the ops that it holds.
         spans = others[
             trace.is_in(others, NAMES.module_runs + NAMES.device_steps + NAMES.bookkeeping)
@@ -32,7 +32,7 @@ def of_events(graph: Graph, fetches: list[Fetches], ids: Array, scale: float = 0
                 inside, there[Intervals.of(trace, spans[rows]).at(trace.start_ps[there]) >= 0]
             )
         # Other threads matter to the loop while it waits for their batches.
-        waits = Intervals.of(trace, joined([each.event for each in fetches if each.host == host]))
+        waits = waiting(trace, fetches, host)
         background = Intervals.of(trace, excluding(trace.on_threads(others), queued))
         change |= Change({host: background & waits}, np.unique(inside))
     return change
@@ -49,6 +49,5 @@ def of_loop(graph: Graph, host: int, stretches: Intervals, scale: float = 0.0) -
         else:
             pool = Intervals(queue.start_ps, queue.end_ps)[is_inside]
             inside.append(lane.pool_ops[pool.at(trace.start_ps[lane.pool_ops]) >= 0])
-    waits = lane.waits
-    skipped = waits[(stretches.at(trace.start_ps[waits]) >= 0) & (scale == 0)]
+    skipped = lane.waits[(stretches.at(trace.start_ps[lane.waits]) >= 0) & (scale == 0)]
     return Change({host: stretches}, union(joined(inside)), scale, skipped)

@@ -12,7 +12,7 @@ from ..trace.arrays import Array, groups, ints, joined, run_starts
 from ..trace.frames import categorical, us
 from ..trace.intervals import Intervals
 from ..trace.model import Trace
-from .fetches import Fetches
+from .fetches import Fetches, waiting
 from .graph import Graph, HostLane
 from .steps import PARTS, HostSteps
 from .work import Kind
@@ -67,7 +67,7 @@ def _walk(graph: Graph, lane: HostLane, entry: Array) -> tuple[Array, Array, Arr
 def _on_host(graph: Graph, lane: HostLane, entry: Array, fetches: list[Fetches]) -> CriticalPath:
     trace, work, host = graph.trace, graph.work, lane.steps.host
     from_ps, to_ps, on_lane = _walk(graph, lane, entry)
-    waits = Intervals.of(trace, joined([each.event for each in fetches if each.host == host]))
+    waits = waiting(trace, fetches, host)
     queue_of = {int(graph.lane[graph.nodes_of(each)[0]]): each for each in lane.queues}
     columns, on_loop = [], Intervals()
     for number, at in groups(on_lane):

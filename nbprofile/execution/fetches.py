@@ -9,6 +9,7 @@ import numpy as np
 
 from ..frameworks import NAMES, grain, python, pytorch
 from ..trace.arrays import Array, codes, excluding, joined, union
+from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US, Trace
 from . import batch_timing
 from .batch_timing import BatchTiming
@@ -61,6 +62,11 @@ def find(work: Work, threads: Threads, iterators: Iterators) -> list[Fetches]:
             own += [_of_calls(trace, host, "Python", calls, kernels)] if len(calls) else []
         found += own
     return found
+
+
+def waiting(trace: Trace, fetches: list[Fetches], host: int) -> Intervals:
+    """When a host's loop waits for a batch."""
+    return Intervals.of(trace, joined([each.event for each in fetches if each.host == host]))
 
 
 def _of_tf_data(iterators: Iterators, host: int, kernels: Array) -> list[Fetches]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 
 from ..hlo.profile import Modules
-from ..trace.arrays import joined
 from ..trace.intervals import Intervals
 from ..trace.model import Links, Trace
 from . import clocks, critical_path, fetches, links, steps
@@ -51,8 +50,7 @@ class Execution:
         return fetches.find(self.work, self.threads, self.iterators)
 
     def fetching(self, host: int) -> Intervals:
-        """When a host's loop waits for a batch."""
-        return Intervals.of(self.trace, joined([e.event for e in self.fetches if e.host == host]))
+        return fetches.waiting(self.trace, self.fetches, host)
 
     def compiling(self, host: int) -> Intervals:
         return Intervals.of(self.trace, self.trace.on_host(self.work.compilations, host))

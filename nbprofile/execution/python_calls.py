@@ -62,17 +62,14 @@ class PythonCalls:
         if not len(self.users):
             return np.full(len(ids), -1)
         ids = np.where(launch >= 0, launch, ids)
-        found = self._at_or_above(ids)
+        found = trace.at_or_above(ids, self.users)
         # Autograd's thread and XLA's have no stacks, but run for whatever the loop is calling.
         for host in np.unique(trace.host_of(ids[found < 0])).tolist():
             rows = np.flatnonzero((found < 0) & (trace.host_of(ids) == host))
             if (loop := self._threads.loop[host]) >= 0:
                 running = trace.innermost_at(loop, trace.start_ps[ids[rows]])
-                found[rows[running >= 0]] = self._at_or_above(running[running >= 0])
+                found[rows[running >= 0]] = trace.at_or_above(running[running >= 0], self.users)
         return found
-
-    def _at_or_above(self, ids: Array) -> Array:
-        return np.where(np.isin(ids, self.users), ids, self._trace.ancestor(ids, self.users))
 
     def is_recursive(self, calls: Array) -> Array:
         """Which of the ascending `calls` are inside another of them that runs the same function."""

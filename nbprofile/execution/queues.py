@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Queue:
     launched_ps: Array
     """When the host handed each over, or `NOT_LAUNCHED` if it only follows the item before."""
 
-    @property
+    @cached_property
     def queued_ps(self) -> Array:
         """The moment by which each was in the queue. It never falls."""
         is_known = self.launched_ps != NOT_LAUNCHED

@@ -27,6 +27,11 @@ class Marks:
     end_ps: Array
     inferred: bool = False
 
+    def fit_within(self, start_ps: Array, end_ps: Array) -> Array:
+        """Which of these ranges hold a whole step."""
+        first = np.minimum(np.searchsorted(self.start_ps, start_ps), len(self.event) - 1)
+        return (start_ps <= self.start_ps[first]) & (end_ps >= self.end_ps[first])
+
     def __getitem__(self, which: Array) -> Marks:
         columns = (self.event, self.number, self.start_ps, self.end_ps)
         event, number, start_ps, end_ps = (column[which] for column in columns)

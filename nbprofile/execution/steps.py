@@ -13,7 +13,7 @@ from ..trace.arrays import Array, ints, joined, max_by, union
 from ..trace.frames import us
 from ..trace.intervals import Intervals
 from ..trace.model import Trace
-from .fetches import Fetches
+from .fetches import Fetches, waiting
 from .step_marks import Marks, StepFinder
 from .threads import Threads
 from .work import Kind, Work
@@ -105,7 +105,7 @@ def analyse(work: Work, threads: Threads, fetches: list[Fetches]) -> list[HostSt
     trace, found = work.trace, []
     finder = StepFinder(work, threads, fetches)
     for host in range(len(trace.hosts)):
-        waits = Intervals.of(trace, joined([each.event for each in fetches if each.host == host]))
+        waits = waiting(trace, fetches, host)
         marks = finder.find(host) or _whole_run(work, host)
         is_on_thread = marks.event[0] >= 0 and trace.is_thread[trace.track[marks.event[0]]]
         busy = _host_activity(work, threads, host, marks)
@@ -141,9 +141,7 @@ def _host_activity(work: Work, threads: Threads, host: int, marks: Marks) -> Int
         threads.driving(host), trace.track[trace.on_threads(marks.event[marks.event >= 0])]
     )
     ids = trace.events_of(tracks)
-    start_ps, end_ps = trace.start_ps[ids], trace.end_ps(ids)
-    first = np.minimum(np.searchsorted(marks.start_ps, start_ps), len(marks.event) - 1)
-    holds_step = (start_ps <= marks.start_ps[first]) & (end_ps >= marks.end_ps[first])
+    holds_step = marks.fit_within(trace.start_ps[ids], trace.end_ps(ids))
     ids = ids[~holds_step & ~trace.is_in(ids, NAMES.bookkeeping)]
     others = [work.compilations, *([] if work.computes_on_cpu(host) else [work.on_cpu])]
     return Intervals.of(trace, joined([ids, *(trace.on_host(each, host) for each in others)]))
@@ -179,22 +177,11 @@ def _parts(
     work: Work, host: int, steps: Intervals, waits: Intervals, busy: Intervals
 ) -> dict[str, Array]:
     """Each device is judged by itself, and the step's parts are the mean of theirs."""
-    trace, kinds = work.trace, {kind.name: work.of_kind(kind, host) for kind in Kind}
-    devices = [trace.process_of(own[:1])[0] for own in work.devices(host)]
+    kinds, devices = {kind.name: work.of_kind(kind, host) for kind in Kind}, work.devices(host)
     order = _ON_DEVICE if devices else _ON_CPU
     parts_ps = {part: np.zeros(len(steps), np.int64) for part in order}
-    for device in devices or [-1]:
-        active = {
-            part: Intervals.of(
-                trace,
-                ids[
-                    (trace.process_of(ids) == device)
-                    | trace.is_thread[trace.track[ids]]
-                    | (device < 0)
-                ],
-            )
-            for part, ids in kinds.items()
-        }
+    for device in devices or (None,):
+        active = {part: work.seen_from(device, ids) for part, ids in kinds.items()}
         active |= {"input": active["input"] | waits, "host": busy}
         covered, before_ps = Intervals(), np.zeros(len(steps), np.int64)
         for part in order:

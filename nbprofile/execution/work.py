@@ -237,3 +237,11 @@ class Work:
         each = [work[at] for _, at in groups(trace.process_of(work))]
         busy_ps = [trace.duration_ps[own].sum() for own in each]
         return [own for own, ps in zip(each, busy_ps, strict=True) if ps >= 0.01 * max(busy_ps)]
+
+    def seen_from(self, device: Array | None, ids: Array) -> Intervals:
+        """When those of `ids` run that count for one of `devices`: its own, and the threads'."""
+        trace = self.trace
+        if device is not None:
+            is_own = trace.process_of(ids) == trace.process_of(device[:1])[0]
+            ids = ids[is_own | trace.is_thread[trace.track[ids]]]
+        return Intervals.of(trace, ids)

@@ -38,20 +38,16 @@ def named(execution: Execution, path: CriticalPath) -> NamedPath:
     ids, place = np.unique(path.event[known], return_inverse=True)
     caller = execution.python.user_frame(ids)
     fetches = np.unique(joined([each.event for each in execution.fetches]))
-    fetch = _at_or_above(execution, ids, fetches)
+    fetch = trace.at_or_above(ids, fetches)
     # On one thread, the inner of two nested events has the higher id.
     caller = np.where(fetch > caller, fetch, caller)
-    op = _at_or_above(execution, ids, trace.outermost(work.host_ops))
+    op = trace.at_or_above(ids, trace.outermost(work.host_ops))
     is_marker = np.isin(ids, path.steps.marks.event) | trace.is_in(ids, NAMES.bookkeeping)
     stands_alone = (work.kind[ids] >= 0) | ((caller < 0) & ~is_marker)
     op = np.where((op < 0) & stands_alone, ids, op)
     found = np.full((2, len(known)), -1)
     found[:, known] = caller[place], np.where(op == caller, -1, op)[place]
     return NamedPath(path, *found)
-
-
-def _at_or_above(execution: Execution, ids: Array, among: Array) -> Array:
-    return np.where(np.isin(ids, among), ids, execution.trace.ancestor(ids, among))
 
 
 def labelled(execution: Execution, events: Array, labels: Interner[str]) -> Array:

@@ -233,6 +233,10 @@ class Trace:
         first = self.track_bounds[tracks]
         return ranges(first, self.track_bounds[tracks + 1] - first)
 
+    def at_or_above(self, ids: Array, among: Array) -> Array:
+        """For each of `ids`, itself if it is one of `among`, or else its `ancestor`."""
+        return np.where(np.isin(ids, among), ids, self.ancestor(ids, among))
+
     def ancestor(self, ids: Array, among: Array) -> Array:
         """For each of `ids`, its nearest strict ancestor that is one of `among`, or -1."""
         marked = np.zeros(len(self) + 1, bool)

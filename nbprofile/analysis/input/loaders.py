@@ -75,7 +75,7 @@ def guilty_function(execution: Execution, host: int, calls: Array) -> Culprit | 
     """The user's function that runs within these calls or, meanwhile, on another thread."""
     trace, python = execution.trace, execution.python
     users = trace.on_host(python.users, host)
-    is_inside = np.isin(users, calls) | (trace.ancestor(users, np.sort(calls)) >= 0)
+    is_inside = trace.at_or_above(users, calls) >= 0
     elsewhere = trace.track[users] != execution.threads.loop[host]
     # A thread's main function runs all along, whatever the thread is doing.
     elsewhere &= trace.duration_ps[users] < 0.5 * trace.span_ps

@@ -191,7 +191,7 @@ def _function_runs(stages: Stages) -> tuple[Array, Array, Array]:
     tops = np.flatnonzero(stages.caller < 0)
     top_event = stages.iterators.event[stages.calls[tops]]
     # A function is started on the thread that has just read its input.
-    starts = trace.named("InstantiatedCapturedFunction::RunAsync".__eq__)
+    starts = trace.named(names.FUNCTION_START.__eq__)
     read = np.searchsorted(top_event, starts) - 1
     owner = served[stages.stage[tops[read]]]
     known = (read >= 0) & (trace.track[top_event[read]] == trace.track[starts]) & (owner >= 0)

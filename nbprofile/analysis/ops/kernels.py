@@ -2,37 +2,29 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...frameworks import NAMES, pytorch, xla
+from ...frameworks import NAMES
+from ...frameworks.devices import launch_shape
 from ...trace.arrays import Array, best_by, codes, first_rows, position, sum_by
 from ...trace.frames import us
 from .table import Ops
-
-_SHAPE_KEYS = xla.NAMES.launch_shape_keys + pytorch.NAMES.launch_shape_keys
-
-
-def _shape(details: str, grid: str, block: str, registers: str) -> tuple[str, str, Any]:
-    said = dict(re.findall(r"(\w+):(\S+)", details))
-    grid, block = (
-        ",".join(re.findall(r"\d+", said.get(k, v))) for k, v in (("grid", grid), ("block", block))
-    )
-    count = re.fullmatch(r"\d{1,9}", said.get("regs", registers))
-    return grid, block, int(count[0]) if count else None
 
 
 class Kernels:
     def __init__(self, ops: Ops) -> None:
         trace = self._trace = ops.trace
         self._event = event = trace.in_category(NAMES.kernels)
-        said = [column.texts() for column in trace.args.get(event, _SHAPE_KEYS).values()]
-        recorded = codes(*said)
-        shapes = [_shape(*(each[row] for each in said)) for row in first_rows(recorded).tolist()]
+        columns = trace.args.get(event, NAMES.launch_shape_keys)
+        said = {key: column.texts() for key, column in columns.items()}
+        recorded = codes(*said.values())
+        shapes = [
+            launch_shape({key: texts[row] for key, texts in said.items()})
+            for row in first_rows(recorded).tolist()
+        ]
         shape = codes(np.array([repr(each) for each in shapes], object))[recorded]
         self._kernel = kernel = codes(trace.name[event], shape)
         first, duration_ps = first_rows(kernel), trace.duration_ps[event]

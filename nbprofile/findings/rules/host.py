@@ -53,6 +53,9 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
         where, source, events = (
             _named(analyses, stall) if len(stall.calls) else _unnamed(analyses, stall)
         )
+        name = (
+            phrases.event_name(analyses.trace, events[0]) if len(stall.calls) else source.function
+        )
         took = duration(us(stall.by_step_ps[stall.struck].mean()))
         if steps.is_whole_run:
             title = f"The host spends {took} {where}"
@@ -64,7 +67,7 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
             "host",
             host,
             f"{title}{cost} {phrases.of_time(analyses, host, share)}.",
-            _advice(analyses, stall, where),
+            _advice(analyses, stall, name),
             share,
             phrases.longest(analyses, host, events) if len(stall.calls) else int(events[0]),
             events,
@@ -117,7 +120,7 @@ def _named(analyses: Analyses, stall: Stall) -> tuple[str, Source, Array]:
             stall.calls,
         )
     users = trace.on_host(calls.users, stall.host)
-    inside = users[np.isin(users, stall.calls) | (trace.ancestor(users, stall.calls) >= 0)]
+    inside = users[trace.at_or_above(users, stall.calls) >= 0]
     culprit = culprits.innermost(trace, calls, inside, stall.lost)
     culprit = culprit or Culprit(stall.calls, event, 1)
     inner = calls.function(culprit.longest)
@@ -168,7 +171,7 @@ def _unnamed(analyses: Analyses, stall: Stall) -> tuple[str, Source, Array]:
     return f"where nothing was recorded, {between}".removesuffix(", "), source, events
 
 
-def _advice(analyses: Analyses, stall: Stall, where: str) -> Advice:
+def _advice(analyses: Analyses, stall: Stall, own_name: str) -> Advice:
     trace = analyses.trace
     ids = trace.events_of(analyses.execution.threads.driving(stall.host))
     # What it calls tells its kind more surely than its own name does.
@@ -177,9 +180,7 @@ def _advice(analyses: Analyses, stall: Stall, where: str) -> Advice:
     )
     inside &= stall.stretches.at(trace.start_ps[ids]) >= 0
     names = [trace.names[name] for name in np.unique(trace.name[ids[inside]]).tolist()]
-    called = " ".join(
-        [where.partition("(")[0].partition(",")[0], *(python.parse(name).name for name in names)]
-    )
+    called = " ".join([own_name, *(python.parse(name).name for name in names)])
     option = phrases.naming_option(analyses)
     if any(map(python.GARBAGE_COLLECTION, names)):
         return phrases.advice(

@@ -56,12 +56,7 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
             jax="jax.lax.scan(step, state, several_batches)",
             tensorflow="model.compile(..., steps_per_execution=32)",
         )
-    others = (
-        analyses.stalled(host)
-        | execution.fetching(host)
-        | execution.compiling(host)
-        | device.by_cause[Cause.ALLOCATING]
-    )
+    others = analyses.outside_model(host) | device.by_cause[Cause.ALLOCATING]
     cure = Change({host: analyses.loops[host].in_framework - others})
     gain = "if launching took no time"
     calls = len(execution.threads.calls(jax.NAMES.compiled_call, host))

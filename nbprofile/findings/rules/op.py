@@ -27,7 +27,7 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
         ids = np.intersect1d(ids, compiled) if len(compiled) else ids
         ids = ids[~trace.is_named(ids, NAMES.input_op)]
     # What runs for something that has a finding of its own goes when that does.
-    elsewhere = analyses.stalled(host) | execution.fetching(host) | execution.compiling(host)
+    elsewhere = analyses.outside_model(host)
     launch = execution.work.launch[ids]
     ids = ids[elsewhere.at(trace.start_ps[np.where(launch >= 0, launch, ids)]) < 0]
     totals = np.bincount(trace.name[ids], trace.self_ps[ids], len(trace.names))

@@ -38,17 +38,8 @@ def _syncs(analyses: Analyses, host: int) -> Array:
     """Those that are not part of something with a finding of its own."""
     execution = analyses.execution
     ids = execution.threads.on_driving(execution.waits.syncs, host)
-    free = execution.host_steps[host].steady_loop - _others(analyses, host)
+    free = execution.host_steps[host].steady_loop - analyses.outside_model(host, named_only=True)
     return ids[free.at(analyses.trace.start_ps[ids]) >= 0]
-
-
-def _others(analyses: Analyses, host: int) -> Intervals:
-    execution = analyses.execution
-    return (
-        analyses.stalled(host, named_only=True)
-        | execution.fetching(host)
-        | execution.compiling(host)
-    )
 
 
 def are_many(analyses: Analyses, host: int) -> bool:
@@ -114,7 +105,7 @@ def find(analyses: Analyses, host: int) -> Iterator[Finding]:
             "batch.to(device, non_blocking=True)  # with DataLoader(..., pin_memory=True)",
         )
     # Reading the loss once a step is usual. If it exposes a stall, the stall is the finding.
-    after = changes.of_loop(execution.graph, host, _others(analyses, host))
+    after = changes.of_loop(execution.graph, host, analyses.outside_model(host, named_only=True))
     yield Finding(
         "synchronisation",
         host,
