@@ -19,3 +19,12 @@ WORKER_FETCH, BATCH_KEY = "worker_fetch", "batch"
 RECORDING = "nbprofile recording"
 # The argument of a step or a span that was still open when the recording stopped.
 UNFINISHED_KEY = "unfinished"
+
+# What the watch notes, on tracks of its own. A line of the user's code is known from samples, or
+# exactly, where each change of line was seen. A callee is the function by which a line, or another
+# callee, enters a library.
+SAMPLED_LINE, EXACT_LINE, CALLEE = "line", "exact_line", "callee"
+LINES = (SAMPLED_LINE, EXACT_LINE)
+# The loop's pauses: for Python's collector, for a core to run on, and for another thread's GIL.
+GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT = "garbage_collection", "core_wait", "gil_wait"
+OF_WATCH = (*LINES, CALLEE, GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT)
