@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from ..analysis.spans import asynchronous
+from ..frameworks.recorders import RECORDING
 from ..sources.stores import Address
 from ..trace.arrays import Array, Interner, first_rows, ints
 from ..trace.frames import us
@@ -86,7 +87,7 @@ class _Writer:
 
     def _metadata(self) -> Iterator[Event]:
         several = len(self._trace.hosts) > 1
-        windows = dict(self._trace.windows)
+        windows, properties = dict(self._trace.windows), dict(self._trace.properties)
         for pid, (host, process) in enumerate(self._processes, 1):
             # Viewers show only the name, and pass over the other arguments.
             args: dict[str, Any] = {"name": process}
@@ -94,6 +95,8 @@ class _Writer:
                 args = {"name": f"{host}: {process}", "host": host}
             if host in windows:
                 args["windows"] = us(windows.pop(host) - self._zero_ps).tolist()
+            if (host, RECORDING) in properties:
+                args["recording"] = properties.pop((host, RECORDING))
             yield Event("M", "process_name", "", pid, 0, 0, args=args)
         threads = zip(self._trace.tracks, self._pid.tolist(), self._tid.tolist(), strict=True)
         for track, pid, tid in threads:

@@ -18,6 +18,13 @@ PACKAGES = frozenset(
     transformer_engine transformers triton trl typing_extensions urllib3 vllm wandb webdataset
     xformers zmq""".split()  # noqa: SIM905
 )
+# Run with `python -m`, these only run other people's code.
+RUNNERS = frozenset(
+    "coverage debugpy execnet ipykernel_launcher colab_kernel_launcher nbprofile pytest".split()  # noqa: SIM905
+)
+# Compiled types, by package, whose methods a job's lines often call.
+COMMON_TYPES = [("torch", "Tensor"), ("numpy", "ndarray")]
+COMMON_TYPES += [("builtins", name) for name in ("list", "dict", "str", "set")]
 PROFILER_PACKAGES = ("nbprofile/", "torch/profiler/", "torch/autograd/profiler")
 
 # XLA's tracer keeps no folders. These take a frame as "file function", and tell a framework by the

@@ -30,6 +30,8 @@ from .output.own_events import Clock
 from .output.scratch import host_name
 from .output.span_log import span_events
 from .tracer import ALWAYS, FOLDER, Tracer
+from .watch import line_events
+from .watch.sampler import Sampler, Stretches
 
 
 class Capture:
@@ -38,6 +40,7 @@ class Capture:
     def __init__(self, job: Job) -> None:
         self._job, self._guard, self._notices = job, job.boundary.guard, job.boundary.notices
         self.batches = BatchLog(job.window, job.boundary)
+        self.sampler = Sampler(job.boundary)
         self._marks: list[Any] = []
         self._clock, self._thread = Clock(), threading.get_native_id()
         self._stopped_ns = self._clock.began_ns
@@ -76,7 +79,15 @@ class Capture:
         facts[span_files.FACTS_KEY] = dataclasses.asdict(self._job.options) | {
             "thread": self._thread
         }
-        events = self._events(traced, adapters)
+        lines = Stretches.joined([])
+        with self._guard("name the job's lines"):
+            start_ns = max(self._clock.began_ns, traced.start)
+            lines = self.sampler.take().within(start_ns, min(self._stopped_ns, traced.stop))
+            facts[span_files.FACTS_KEY] |= {  # type: ignore[operator]
+                "source": self.sampler.stacks.source(lines.stack.tolist()),
+                "user_files": self.sampler.stacks.files.as_traced(),
+            }
+        events = self._events(traced, adapters, lines)
         content = own_events.document(self._clock, events, self._notices, **facts)
         path = (folder / f"{stem}{span_files.ENDING}").as_posix()
         self._spans, self._marks = File(path, len(content), content=content), []
@@ -104,13 +115,16 @@ class Capture:
                 file.rename(file.with_name(f"{stem}.{file.name.removeprefix(f'{old}.')}"))
         return folder, stem
 
-    def _events(self, traced: range, adapters: Iterable[Adapter]) -> Iterator[Event]:
+    def _events(
+        self, traced: range, adapters: Iterable[Adapter], lines: Stretches
+    ) -> Iterator[Event]:
         clock, pid = self._clock, os.getpid()
         sources: list[Callable[[], Iterable[Event]]] = [
             lambda: own_events.loop_events(
                 clock, self._job.window.steps, self.batches.times_ns, traced
             ),
             lambda: span_events(self._marks, pid, 0, clock, self._stopped_ns, self._notices),
+            lambda: line_events.of_threads(clock, pid, lines, self.sampler),
             *(partial(each.events, clock, traced) for each in adapters),
         ]
         for source in sources:

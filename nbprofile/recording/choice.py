@@ -58,7 +58,7 @@ class Choice:
 
 def _has_work(trace: Trace) -> bool:
     """Whether a framework's profiler saw more than Python's calls, and itself."""
-    ids = trace.on_tracks(lambda track: track.kind != "async")
+    ids = trace.on_tracks(lambda track: track.kind not in ("async", "watch"))
     idle = (*NAMES.python_calls, *NAMES.bookkeeping, *recorders.OF_LOOP, recorders.WORKER_FETCH)
     return bool(trace.duration_ps[ids[~trace.is_in(ids, idle)]].any())
 

@@ -116,6 +116,9 @@ class Recording:
                     self._hook()
                 with boundary.guard("open the window"):
                     self._window.start()
+                with boundary.guard("sample the job's lines"):
+                    self._hooks.callback(self._capture.sampler.stop)
+                    self._capture.sampler.start()
             if self._tracer and self._tracer.refusal:
                 raise self._tracer.refusal
             undo.pop_all()
@@ -236,6 +239,7 @@ def _leave_in_child() -> None:
     """A forked process inherits the hooks and the profiler, and nobody would ever stop them."""
     if (recording := _running) is not None:
         _release()
+        recording._capture.sampler.leave_in_child()
         with recording._boundary.guard("leave a forked process alone"), recording._hooks:
             if recording._tracer:
                 recording._tracer.leave_in_child()

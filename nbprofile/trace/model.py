@@ -28,9 +28,9 @@ PS_PER_US = 1_000_000
 MAX_TIME_PS = 2**61
 
 # A thread runs on a CPU, a stream holds a GPU's kernels and copies, a device track is any other
-# line of an accelerator, an async track gathers spans that belong to no one thread, and a memory
-# track holds what a memory snapshot recorded.
-TrackKind = Literal["thread", "stream", "device", "async", "memory"]
+# line of an accelerator, an async track gathers spans that belong to no one thread, a memory
+# track holds what a memory snapshot recorded, and a watch track a thread's lines or pauses.
+TrackKind = Literal["thread", "stream", "device", "async", "memory", "watch"]
 
 
 @dataclass(frozen=True)

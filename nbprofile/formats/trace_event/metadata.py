@@ -12,7 +12,7 @@ from .records import Records
 
 
 class Metadata:
-    """Pids and tids are given as text. `to_trace_json` adds kinds, hosts and recording windows."""
+    """Pids and tids are given as text. `to_trace_json` adds kinds, hosts and what was recorded."""
 
     def __init__(self, records: Records) -> None:
         self.process_names: dict[str, str] = {}
@@ -20,6 +20,7 @@ class Metadata:
         self.track_kinds: dict[tuple[str, str], TrackKind] = {}
         self.hosts: dict[str, str] = {}
         self.windows_us: dict[str, Any] = {}
+        self.recordings: dict[str, dict[str, Any]] = {}
         self._thread_names: dict[tuple[str, str], str] = {}
         known = records.name.among(["process_name", "process_labels", "thread_name"])
         rows = np.flatnonzero(records.phase.among(["M"]) & known)
@@ -44,6 +45,8 @@ class Metadata:
             self.process_names[pid] = text
             if isinstance(host := args.get("host"), str) and text.startswith(f"{host}: "):
                 self.hosts[pid] = host
+            if isinstance(args.get("recording"), dict):
+                self.recordings[pid] = args["recording"]
             if "windows" in args:
                 self.windows_us[pid] = args["windows"]
 

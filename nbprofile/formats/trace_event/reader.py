@@ -9,6 +9,7 @@ import numpy as np
 
 from ...frameworks import GPU_WORK
 from ...frameworks.hardware import collectives
+from ...frameworks.recorders import RECORDING
 from ...trace.arrays import Array, blocks, codes
 from ...trace.build import Recorded, build
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace
@@ -106,6 +107,9 @@ def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
     trace.properties = properties.devices(header.device_properties, trace, records, processes)
     if isinstance(info, dict) and len(trace.hosts) == 1:
         trace.properties[trace.hosts[0], collectives.JOB] = info
+    for code, (own, _) in processes.items():
+        if (said := metadata.recordings.get(records.pid.texts[code])) is not None:
+            trace.properties[own, RECORDING] = said
     trace.windows = properties.windows(
         trace, records, metadata, processes, trace.origin_ps - base_ps
     )

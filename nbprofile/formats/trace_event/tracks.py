@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...frameworks.recorders import OF_WATCH
 from ...frameworks.xla_categories import track_kind
 from ...trace import limits
 from ...trace.arrays import Array, codes, first_rows
@@ -46,6 +47,7 @@ def assign(
         by_host = np.argsort(hosts.of_records(records, owner[first]), kind="stable")
         first, track = first[by_host], np.argsort(by_host)[track]
     has_gpu_work = np.bincount(track[is_gpu_work], minlength=len(first)) > 0
+    is_watch = _all_of_watch(records, owner, track, first)
     places, names, ids = [], [], []
     kinds: list[TrackKind] = []
     for event, on_gpu in zip(first.tolist(), has_gpu_work.tolist(), strict=True):
@@ -59,10 +61,18 @@ def assign(
             thread = records.pid.at(row), records.tid.at(row)
             names.append(metadata.thread(*thread))
             kind: TrackKind = "stream" if on_gpu else track_kind(place[1], names[-1])
+            kind = "watch" if is_watch[track[event]] else kind
             kinds.append(metadata.track_kinds.get(thread, kind))
             ids.append(thread[1])
     rows = zip(places, tell_apart(names, places, ids), kinds, strict=True)
     return [Track(*place, name, kind) for place, name, kind in rows], track.astype(np.int32)
+
+
+def _all_of_watch(records: Records, owner: Array, track: Array, first: Array) -> Array:
+    """For each track, whether all its events have the categories of nbprofile's watch."""
+    if set(OF_WATCH).isdisjoint(records.category.texts):
+        return np.zeros(len(first), bool)
+    return np.bincount(track[~records.category.among(OF_WATCH)[owner]], minlength=len(first)) == 0
 
 
 def _has_stated_kind(records: Records, rows: Array, metadata: Metadata) -> Array:

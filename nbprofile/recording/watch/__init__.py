@@ -1,0 +1,1 @@
+"""What a recording sees for itself, for the whole block, with or without a framework."""
