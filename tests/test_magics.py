@@ -10,6 +10,7 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from traitlets.config import Config
+from watch_support import unwatched
 
 import nbprofile
 
@@ -115,15 +116,15 @@ sum(squares)
     assert shell.user_ns["squares"] == [0, 3, 6]
     ((run, _),) = shown
     assert shell.user_ns["kept"] is run
-    assert run.events["name"].tolist() == ["work"]
-    assert nbprofile.load("my logs").events["name"].tolist() == ["work"]
+    assert unwatched(run)["name"].tolist() == ["work"]
+    assert unwatched(nbprofile.load("my logs"))["name"].tolist() == ["work"]
 
 
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
 def test_an_error_comes_through_and_the_run_is_kept(shell, shown, error):
     cell = f"%%nbprofile kept --framework none\nwith nbprofile.span('a'): raise {error.__name__}"
     assert isinstance(shell.run_cell(cell).error_in_exec, error)
-    assert shell.user_ns["kept"].events["name"].tolist() == ["a"]
+    assert unwatched(shell.user_ns["kept"])["name"].tolist() == ["a"]
     assert len(shown) == 1
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from ..errors import ProfileError
 from ..export.trace_event import Event
+from ..frameworks.recorders import LINES, OF_WATCH
 from ..sources import span_files
 from ..sources.discovery import find_runs
 from ..sources.files import File
@@ -47,7 +48,7 @@ class Capture:
         self._member: job_ranks.Member | None = None
         self._spans: File | None = None
         self.share: Share | None = None
-        self._has_own_events = False
+        self._has_own_events = self.has_lines = False
         self.note_rank()
 
     def note_rank(self) -> None:
@@ -130,7 +131,8 @@ class Capture:
         for source in sources:
             with self._guard("write some of its own events"):
                 for event in source():
-                    self._has_own_events |= event.ph != "M"
+                    self.has_lines |= event.cat in LINES
+                    self._has_own_events |= event.ph != "M" and event.cat not in OF_WATCH
                     yield event
 
     def _written(self) -> list[Path]:

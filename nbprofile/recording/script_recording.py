@@ -135,7 +135,7 @@ class ScriptRecording(Recording):
 
     def _keep(self) -> None:
         # A script that fails at once must not hide the last run behind an empty one.
-        if not self._capture.is_empty:
+        if not self._capture.is_empty or (self._capture.has_lines and not self._has_failed):
             super()._keep()
 
     def _finish(self) -> None:

@@ -7,6 +7,7 @@ import time
 
 import pandas as pd
 import pytest
+from watch_support import unwatched
 
 import nbprofile
 
@@ -82,7 +83,7 @@ class Framework:
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
         (kept,) = (path for path in tmp_path.rglob("*") if path.is_file())
-        assert kept.name.endswith(".spans.json") and recording.run.events.empty
+        assert kept.name.endswith(".spans.json") and unwatched(recording.run).empty
         with self.record() as again:
             self.work()
         assert len(self.ops(again.run))
@@ -94,6 +95,6 @@ class Framework:
 
         with self.record(stacks=stacks) as recording:
             my_own_function()
-        assert recording.run.events["name"].str.contains("my_own_function").any() == (
+        assert unwatched(recording.run)["name"].str.contains("my_own_function").any() == (
             stacks or self.always_has_stacks
         )

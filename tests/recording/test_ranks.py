@@ -8,6 +8,7 @@ import time
 
 import pytest
 from json_support import notices
+from watch_support import unwatched
 
 import nbprofile
 from nbprofile.recording.output import logdir
@@ -25,7 +26,7 @@ for name in sys.stdin:
 def contents(folder):
     """For each run, oldest first, the span of each host."""
     runs = map(nbprofile.load, nbprofile.runs(folder)["path"][::-1])
-    return [dict(zip(run.events["host"], run.events["name"], strict=True)) for run in runs]
+    return [dict(zip(unwatched(run)["host"], unwatched(run)["name"], strict=True)) for run in runs]
 
 
 @pytest.fixture

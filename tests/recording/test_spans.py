@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from watch_support import unwatched
 
 import nbprofile
 from nbprofile import ProfileError, span
@@ -37,7 +38,7 @@ def test_steps_follow_each_other_under_their_span():
             loading.step("decode")
         outside_us = (time.perf_counter_ns() - before_ns) / 1000
     run = recording.run
-    whole, read, decode = run.events.itertuples()
+    whole, read, decode = unwatched(run).itertuples()
     assert (whole.name, read.name, decode.name) == ("load batch", "read", "decode")
     assert (whole.parent, read.parent, decode.parent) == (-1, 0, 0)
     assert 2000 <= read.duration_us <= whole.duration_us <= outside_us
@@ -57,7 +58,7 @@ def test_requests_are_followed_across_threads():
         for request in requests:
             request.step("acquire")
         list(pool.map(serve, requests))
-    events = recording.run.events.join(recording.run.args())
+    events = unwatched(recording.run).join(recording.run.args())
     wholes = events[events["name"] == "request"]
     assert sorted(wholes["number"]) == list(range(20))
     assert set(wholes["thread"]) == {threading.current_thread().name}
@@ -76,7 +77,7 @@ def test_a_span_that_threads_race_to_end_ends_once():
 
     with record() as recording, ThreadPoolExecutor(4) as pool:
         list(pool.map(end_all, [[span("request").start() for _ in range(50)]] * 4))
-    assert len(recording.run.events) == 50
+    assert len(unwatched(recording.run)) == 50
     assert set(notices(recording.run)) <= {"ignored_span_calls"}
 
 
@@ -91,7 +92,7 @@ def test_misplaced_calls_are_ignored_and_counted():
         once.step("late")
         with once:
             pass
-    assert recording.run.events["name"].tolist() == ["once", "once"]
+    assert unwatched(recording.run)["name"].tolist() == ["once", "once"]
     assert notices(recording.run) == {"ignored_span_calls": 4}
 
 
@@ -103,10 +104,10 @@ def test_an_unfinished_span_runs_to_the_end_and_stays_out_of_the_next_recording(
     with record() as second, span("other"):
         slow.end()
     run = nbprofile.load(tmp_path)
-    assert (run.events["duration_us"] >= 2000).all()
-    assert run.args()["unfinished"].tolist() == [True, True]
+    assert (unwatched(run)["duration_us"] >= 2000).all()
+    assert run.args()["unfinished"].dropna().tolist() == [True, True]
     assert notices(run) == {"unfinished_spans": 1}
-    assert second.run.events["name"].tolist() == ["other"]
+    assert unwatched(second.run)["name"].tolist() == ["other"]
 
 
 def test_decorated_functions_get_a_span_for_each_call():
@@ -147,9 +148,9 @@ def test_decorated_functions_get_a_span_for_each_call():
         assert values.send("sent") == "sent"
         values.close()
     assert (factorial.__name__, factorial.__doc__) == ("factorial", "Its own words.")
-    events = recording.run.events
+    events = unwatched(recording.run)
     counts = {"function": 4, "coroutine": 2, "generator": 1, "async generator": 1}
-    assert events["name"].value_counts().to_dict() == counts
+    assert events["name"].astype(str).value_counts().to_dict() == counts
     assert (events["duration_us"][events["name"] != "function"] > 2000).all()
     assert recording.run.notices.empty
     with pytest.raises(ProfileError, match="needs a name"):
@@ -182,7 +183,7 @@ def test_an_error_comes_through_and_leaves_the_run_but_no_files(error, tmp_path,
     with pytest.raises(error), record() as recording, span("doomed"):
         assert os.listdir(tmp_path)
         raise error
-    assert recording.run.events["name"].tolist() == ["doomed"]
+    assert unwatched(recording.run)["name"].tolist() == ["doomed"]
     assert not os.listdir(tmp_path)
 
 
@@ -197,7 +198,7 @@ def test_refusals(tmp_path):
             pass
         with pytest.raises(ProfileError, match="has not finished"):
             _ = recording.run
-    assert recording.run.events["name"].tolist() == ["outer"]
+    assert unwatched(recording.run)["name"].tolist() == ["outer"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
@@ -212,7 +213,7 @@ try:
             nbprofile.span("mine").start().end()
 except nbprofile.ProfileError as error:
     print(error.path, error.cause.partition(".")[0])
-print(len(recording.run.events), *recording.run.notices["kind"])
+print((recording.run.events.category == 'span').sum(), *recording.run.notices["kind"])
 """
     command = [sys.executable, "-B", "-c", script, *[tmp_path] * is_kept]
     said = subprocess.check_output(command, text=True).splitlines()
@@ -234,7 +235,7 @@ def test_each_recording_is_a_run_of_its_own(tmp_path, remote):
         with record(logdir), span(name):
             pass
     paths = nbprofile.runs(logdir)["path"]
-    assert [nbprofile.load(p).events["name"][0] for p in paths] == ["third", "second", "first"]
+    assert [unwatched(nbprofile.load(p))["name"][0] for p in paths] == ["third", "second", "first"]
 
 
 def test_a_span_file_joins_the_host_of_the_profile_beside_it(tmp_path):
@@ -252,7 +253,7 @@ def test_a_span_file_joins_the_host_of_the_profile_beside_it(tmp_path):
         kept.with_name(f"{stem}.pt.trace.json").write_text(json.dumps(profile))
 
     def rows(**hosts):
-        events = nbprofile.load(tmp_path, **hosts).events
+        events = unwatched(nbprofile.load(tmp_path, **hosts))
         return set(zip(events["host"], events["name"], events["start_us"].round(3), strict=True))
 
     assert rows() == {("rank 0", "mine", 0), ("rank 0", "op", 5), ("rank 1", "op", 5)}
@@ -266,7 +267,7 @@ def test_progress_shows_only_when_the_work_is_long(capsys, monkeypatch):
     script = (
         "import sys, nbprofile\n"
         "with nbprofile.record() as recording, nbprofile.span('a'): pass\n"
-        "print(len(recording.run.events), 'tqdm' in sys.modules)"
+        "print((recording.run.events.category == 'span').sum(), 'tqdm' in sys.modules)"
     )
     short = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (short.stdout, short.stderr) == ("1 False\n", "")

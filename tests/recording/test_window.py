@@ -8,6 +8,7 @@ import time
 import invariants
 import pytest
 from json_support import notices
+from watch_support import unwatched
 
 import nbprofile
 from nbprofile import ProfileError, batches, span
@@ -203,7 +204,7 @@ def test_a_thread_that_reads_ahead_is_not_the_loop():
         reader = threading.Thread(target=list, args=(batches(range(5)),))
         reader.start()
         reader.join()
-    assert recording.run.events["name"].tolist() == ["loop"]
+    assert unwatched(recording.run)["name"].tolist() == ["loop"]
 
 
 def interrupting(monkeypatch, owner, name, times):
@@ -235,7 +236,7 @@ def test_an_interrupt_during_collection_loses_nothing(stage, times, window, monk
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     with record() as again, span("next"):
         pass
-    assert len(again.run.events) == 1
+    assert len(unwatched(again.run)) == 1
 
 
 def test_a_log_directory_that_fails_does_not_end_the_job(tmp_path):

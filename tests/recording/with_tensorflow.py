@@ -6,6 +6,7 @@ import time
 
 import pytest
 from recording.checks import Framework
+from watch_support import unwatched
 
 import nbprofile
 import nbprofile.run
@@ -56,7 +57,7 @@ def test_predict_in_a_loop_compiles_nothing_again_but_new_python_arguments_do():
 def test_spans_outlive_a_profiler_that_the_block_stops():
     with pytest.warns(match="No profiler"), nbprofile.record() as recording, nbprofile.span("mine"):
         tf.profiler.experimental.stop(save=False)
-    assert recording.run.events["name"].tolist() == ["mine"]
+    assert unwatched(recording.run)["name"].tolist() == ["mine"]
     assert recording.run.notices["kind"].tolist() == ["profiler_error"]
 
 

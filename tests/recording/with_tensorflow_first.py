@@ -4,6 +4,8 @@ import tensorflow as tf
 from tensorflow.tsl.profiler.protobuf import xplane_pb2
 
 # isort: split
+from watch_support import unwatched
+
 import nbprofile
 
 
@@ -13,4 +15,4 @@ def test_both_read_the_same_recording(tmp_path):
     (file,) = tmp_path.rglob("*.xplane.pb")
     space = xplane_pb2.XSpace.FromString(file.read_bytes())
     count = sum(len(line.events) for plane in space.planes for line in plane.lines)
-    assert len(recording.run.events) == count > 0
+    assert len(unwatched(recording.run)) == count > 0

@@ -24,6 +24,7 @@ _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 # Our functions whose only work is to call the job's, or to stand in for one that it calls.
 _PASSING_ON = {"wrapper", "__next__", "__iter__", "plain", "coroutine", "generator"}
 _PASSING_ON |= {"async_generator", "run", "execute", "record_cell"}
+_BOUNDS = (f"{OURS}: __enter__", f"{OURS}: __exit__")
 
 
 class Entry(NamedTuple):
@@ -143,6 +144,9 @@ class Stacks:
             entries += [Entry(SAMPLED_LINE, f"{file.shown}:{line} in {function}", file.shown, line)]
             below = self._entries(frames[at + 1 : stop], frames[at], stop == len(frames))
             entries += below
+            # The recording's own beginning and end are no part of the block.
+            if below and below[0].name in _BOUNDS and len(entries) == 2:
+                return ()
             if below and below[-1].name.startswith(f"{OURS}: "):
                 break
         return tuple(entries)
