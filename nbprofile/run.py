@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .analysis import collectives, functions, memory, spans, what_if
+from .analysis import collectives, functions, memory, settings, spans, what_if
 from .analysis.costs import devices
 from .analysis.what_if import WhatIf
 from .attribution import entries
@@ -175,6 +175,11 @@ class Run:
     def spans(self) -> pd.DataFrame:
         """One row for each span and each of its steps, with the count, median and p95."""
         return spans.table(self._profile.trace)
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        """One row for each setting of each host: versions, threads, switches and arguments."""
+        return settings.frame(self._profile.trace)
 
     @cached_property
     def tf_data(self) -> TfData:

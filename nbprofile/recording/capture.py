@@ -23,6 +23,7 @@ from ..trace.model import Trace
 from ..trace.notices import Notices
 from . import spans
 from .adapters.base import Adapter, Job
+from .adapters.evidence.inspection import Inspection
 from .batch_marks import BatchLog
 from .choice import Choice
 from .output import job_ranks, own_events
@@ -69,7 +70,9 @@ class Capture:
         if self._member:
             self.share = Share(self._member, self._clock.epoch_ns / 1e9, time.time())
 
-    def write(self, tracer: Tracer | None, adapters: Iterable[Adapter]) -> None:
+    def write(
+        self, tracer: Tracer | None, adapters: Iterable[Adapter], inspection: Inspection
+    ) -> None:
         """The file of spans is named as if it lay beside the profile, but no disk can lose it."""
         traced, stem, folder = ALWAYS, host_name(), Path(FOLDER)
         with self._guard("collect the profile's files"):
@@ -88,6 +91,7 @@ class Capture:
                 "source": self.sampler.stacks.source(lines.stack.tolist()),
                 "user_files": self.sampler.stacks.files.as_traced(),
             }
+        facts[span_files.FACTS_KEY] |= inspection.facts()  # type: ignore[operator]
         events = self._events(traced, adapters, lines)
         content = own_events.document(self._clock, events, self._notices, **facts)
         path = (folder / f"{stem}{span_files.ENDING}").as_posix()

@@ -15,6 +15,7 @@ from ..run import Run
 from ..trace.progress import progress
 from . import batch_marks, choice, signals, spans
 from .adapters.base import Adapter, Job, Options, ProfilingAdapter
+from .adapters.evidence.inspection import Inspection
 from .adapters.registry import ADAPTERS
 from .boundary import Boundary
 from .capture import Capture
@@ -108,6 +109,7 @@ class Recording:
                 self._job = Job(self._options, self._window, boundary, Scratch())
             undo.callback(self._job.scratch.remove)
             self._capture = Capture(self._job)
+            self._inspection = Inspection(self._job, self._bounds)
             undo.callback(self._abandon)
             with signals.held():
                 with boundary.guard("follow the job"):
@@ -131,6 +133,7 @@ class Recording:
                 with self._boundary.guard(f"follow {kind.title}"):
                     self._adapters[name] = kind(self._job)
                     self._adapters[name].hook(self._hooks)
+        self._inspection.hook(self._hooks)
 
     def _chosen_adapter(self) -> ProfilingAdapter | None:
         adapter = self._adapters.get(self._choice.framework)
@@ -151,7 +154,9 @@ class Recording:
     def _proceed(self) -> bool:
         """Bring the profiler in line with the window. Returns whether that has had to wait."""
         if self._window.is_open:
-            return bool(self._tracer and not self._tracer.start())
+            is_waiting = bool(self._tracer and not self._tracer.start())
+            self._inspection.begin()
+            return is_waiting
         if self._window.was_reached and not self._is_collected:
             with signals.held() as hold:
                 if self._tracer and not self._tracer.stop(is_last_chance=self._is_ending):
@@ -168,7 +173,7 @@ class Recording:
                 self._window.note_shortfall(self._boundary.notices, self._has_failed)
                 self._choice.note_doubts(self._boundary.notices)
             with guard("write the steps and spans"):
-                self._capture.write(self._tracer, self._adapters.values())
+                self._capture.write(self._tracer, self._adapters.values(), self._inspection)
             # A store may hang, and the run no longer depends on it.
             hold.may_insist = True
             try:

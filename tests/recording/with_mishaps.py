@@ -434,7 +434,7 @@ def test_a_run_knows_that_it_was_recorded_even_with_no_step_or_span(tmp_path):
     said = {"stacks": False, "memory": False, "shapes": True, "thread": threading.get_native_id()}
     for run in (recording.run, nbprofile.load(tmp_path)):
         trace = profile_of(run).trace
-        assert trace.properties[trace.hosts[0], RECORDING] == said
+        assert trace.properties[trace.hosts[0], RECORDING].items() >= said.items()
         assert run.notices.empty
 
 

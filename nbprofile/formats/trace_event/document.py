@@ -37,6 +37,11 @@ class Document(msgspec.Struct, rename="camel"):
     base_time_nanoseconds: Any = None
     distributed_info: Any = None
     device_properties: Any = None
+    cuda_driver_version: Any = msgspec.field(default=None, name="cuda_driver_version")
+    cuda_runtime_version: Any = msgspec.field(default=None, name="cuda_runtime_version")
+    with_stack: Any = msgspec.field(default=None, name="with_stack")
+    profile_memory: Any = msgspec.field(default=None, name="profile_memory")
+    record_shapes: Any = msgspec.field(default=None, name="record_shapes")
     profiler_errors: Any = msgspec.field(default=None, name="ERROR")
     profiler_warnings: Any = msgspec.field(default=None, name="WARNING")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...frameworks import GPU_WORK
+from ...frameworks import GPU_WORK, settings
 from ...frameworks.hardware import collectives
 from ...frameworks.recorders import RECORDING
 from ...trace.arrays import Array, blocks, codes
@@ -110,6 +110,9 @@ def read_chunks(chunks: Iterator[bytes], host: str) -> Trace:
     for code, (own, _) in processes.items():
         if (said := metadata.recordings.get(records.pid.texts[code])) is not None:
             trace.properties[own, RECORDING] = said
+    stated = {key: value for key in settings.STATED if (value := getattr(header, key, None))}
+    if stated and len(trace.hosts) == 1:
+        trace.properties[trace.hosts[0], settings.HEADER] = stated
     trace.windows = properties.windows(
         trace, records, metadata, processes, trace.origin_ps - base_ps
     )
