@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .analysis import collectives, functions, memory, settings, spans, what_if
+from .analysis import collectives, functions, lines, memory, settings, spans, what_if
 from .analysis.costs import devices
 from .analysis.what_if import WhatIf
 from .attribution import entries
@@ -136,6 +136,11 @@ class Run:
         return entries.frame(
             self._profile.execution, [*map(self._profile.attribution.entries, hosts)]
         )
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        """One row for each line of the user's code that took time, the costliest first."""
+        return lines.frame(self._profile.analyses.lines)
 
     @cached_property
     def functions(self) -> pd.DataFrame:

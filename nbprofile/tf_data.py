@@ -49,8 +49,7 @@ class TfData:
     def bottlenecks(self) -> pd.DataFrame:
         """One row for each stage that made the training loop wait, the one to cure first."""
         return verdict.table(
-            [each for each in self._analyses.inputs if each.fetches.stages],
-            self._analyses.trace.hosts,
+            self._analyses.trace, [each for each in self._analyses.inputs if each.fetches.stages]
         )
 
     def __repr__(self) -> str:

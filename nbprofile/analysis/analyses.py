@@ -16,6 +16,7 @@ from .costs.kernels import KernelCosts
 from .costs.origins import Origins
 from .costs.sequence import KernelSequence
 from .input import causes, loaders, pipelines
+from .lines import HostLines
 from .ops.kernels import Kernels
 from .ops.scopes import Scopes
 from .ops.table import Ops
@@ -63,6 +64,11 @@ class Analyses:
     @cached_property
     def origins(self) -> Origins:
         return Origins(self.attribution.owners, self.costs)
+
+    @cached_property
+    def lines(self) -> list[HostLines]:
+        hosts = range(len(self.trace.hosts))
+        return [HostLines(self.attribution, self.origins, host) for host in hosts]
 
     @cached_property
     def efficiency(self) -> Efficiency:

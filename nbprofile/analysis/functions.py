@@ -15,7 +15,8 @@ def table(attribution: Attribution) -> pd.DataFrame:
     """Indexed as `execution.python.functions`. Self time leaves out callees, but not ops."""
     execution = attribution.execution
     trace, python = execution.trace, execution.python
-    calls, size = python.event, len(python.functions)
+    calls, size = python.event, python.traced_count
+    functions = python.functions[:size]
     function, duration_ps = python.function_of(calls), trace.duration_ps[calls]
     caller = position(calls, trace.ancestor(calls, calls))
     self_ps = np.maximum(duration_ps - sum_by(caller, duration_ps, len(calls) + 1)[:-1], 0)
@@ -29,9 +30,9 @@ def table(attribution: Attribution) -> pd.DataFrame:
     longest = calls[best_by(function, duration_ps, size)]
     frame = pd.DataFrame(
         {
-            "function": pd.Series([each.name for each in python.functions], dtype=str),
-            "file": pd.Series(map(source_code.shown_file, python.functions), dtype=str),
-            "line": np.array([each.line for each in python.functions], np.int64),
+            "function": pd.Series([each.name for each in functions], dtype=str),
+            "file": pd.Series(map(source_code.shown_file, functions), dtype=str),
+            "line": np.array([each.line for each in functions], np.int64),
             "is_user_code": attribution.owners.is_user_code(longest),
             "calls": np.bincount(function, minlength=size),
             "total_us": us(sum_by(function, duration_ps * counts, size)),

@@ -90,6 +90,7 @@ class Activities:
         host, threads = loop.host, execution.threads
         calls = threads.on_loop(trace.in_category(NAMES.python_calls + NAMES.annotations), host)
         calls = calls[~is_among(calls, threads.markers)]
+        calls = union(calls, execution.lines.on_loop(execution.lines.event, host))
         backward = loop.training[~trace.is_named(loop.training, NAMES.optimizer_step)]
         unseen = loop.syncs[:0] if execution.work.has_device(host) else loop.syncs
         unseen = unseen[:0] if execution.work.computes_on_cpu(host) else unseen

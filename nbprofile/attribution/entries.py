@@ -36,6 +36,8 @@ class Entries:
     end_ps: Array
     event: Array
     """The innermost that runs then, or -1."""
+    line: Array
+    """The event of the line that runs then or, on a queue, that launched the work; or -1."""
 
     @cached_property
     def own_ps(self) -> Array:
@@ -83,14 +85,20 @@ class Entries:
 
     @cached_property
     def caller(self) -> Array:
-        """The user's function, or the call that fetches a batch if none runs inside that."""
+        """The `frame`, or the call that fetches a batch if no function of the user's runs in it."""
         ids, place = self._distinct
-        frame = self.owners.user_frame(ids)
         fetches = np.unique(joined([each.event for each in self.execution.fetches]))
+        fetch = np.append(self.execution.trace.at_or_above(ids, fetches), -1)[place]
         # On one thread, the inner of two nested events has the higher id.
-        return np.append(np.maximum(self.execution.trace.at_or_above(ids, fetches), frame), -1)[
-            place
-        ]
+        return np.where(self.line >= 0, self.line, np.maximum(fetch, self.frame))
+
+    @cached_property
+    def frame(self) -> Array:
+        """The owner: the user's line or, where only a tracer's calls are known, function; or -1."""
+        if self.execution.lines.are_recorded(self.ledger.host):
+            return self.line
+        ids, place = self._distinct
+        return np.append(self.owners.user_frame(ids), -1)[place]
 
     @cached_property
     def op(self) -> Array:
@@ -106,16 +114,18 @@ class Entries:
         return np.where(op == self.caller, -1, op)
 
     @property
-    def function(self) -> Array:
-        """The user's function that launched it or, for a backward op, ran its forward op; or -1."""
+    def forward_frame(self) -> Array:
+        """For a backward op, the frame that ran its forward op. For anything else -1."""
         ids, place = self._distinct
-        frame = self.owners.user_frame(self.owners.written_at(ids))
-        function = np.where(frame >= 0, self.execution.python.function_of(frame), -1)
-        return np.append(function, -1)[place]
+        written, launch = self.owners.written_at(ids), self.execution.work.launch[ids]
+        frame = np.full(len(ids) + 1, -1)
+        is_backward = np.append(written != np.where(launch >= 0, launch, ids), False)
+        frame[is_backward] = self.owners.user_frame(written[is_backward[:-1]])
+        return frame[place]
 
 
 def of_ledger(execution: Execution, owners: Ownership, ledger: Ledger) -> Entries:
-    trace, graph = execution.trace, execution.graph
+    trace, graph, lines = execution.trace, execution.graph, execution.lines
     is_item = ledger.is_running & (ledger.node >= 0)
     event = np.where(is_item, graph.event[ledger.node], -1)
     in_pool = is_item & (event < 0)
@@ -126,33 +136,41 @@ def of_ledger(execution: Execution, owners: Ownership, ledger: Ledger) -> Entrie
     parts = [(whole, ledger.start_ps[whole], ledger.end_ps[whole], event[whole])]
     for host in np.unique(ledger.on_host).tolist():
         on_loop = trace.events_of(execution.threads.driving(host))
-        for rows, ids in (
-            (by_loop & (ledger.on_host == host), on_loop[~trace.is_in(on_loop, NAMES.bookkeeping)]),
-            (in_pool & (ledger.on_host == host), graph.hosts[host].pool_ops),
+        on_loop = on_loop[~trace.is_in(on_loop, NAMES.bookkeeping)]
+        for rows, ids, cuts in (
+            (by_loop & (ledger.on_host == host), on_loop, lines.on_loop(lines.event, host)),
+            (in_pool & (ledger.on_host == host), graph.hosts[host].pool_ops, ints()),
         ):
             if len(rows := np.flatnonzero(rows)):
-                parts.append(_by_event(trace, ledger, rows, ids))
+                parts.append(_by_event(trace, ledger, rows, ids, cuts))
     columns = [joined(list(column)) for column in zip(*parts, strict=True)]
     order = np.argsort(columns[1], kind="stable")
-    return Entries(execution, owners, ledger, *(column[order] for column in columns))
+    row, start_ps, end_ps, event = (column[order] for column in columns)
+    line = np.full(len(row), -1)
+    for host, at in groups(ledger.on_host[row]) if len(lines.event) else ():
+        time_ps, node = start_ps[at], ledger.node[row[at]]
+        is_queued = ~by_loop[row[at]]
+        time_ps[is_queued] = graph.handed_ps(host, node[is_queued])
+        line[at] = lines.launching_at(host, time_ps)
+    return Entries(execution, owners, ledger, row, start_ps, end_ps, event, line)
 
 
 def _by_event(
-    trace: Trace, ledger: Ledger, rows: Array, ids: Array
+    trace: Trace, ledger: Ledger, rows: Array, ids: Array, lines: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Cut into pieces, each with the one of `ids` that began last of those then running, or -1."""
-    edges_ps = union(trace.start_ps[ids], trace.end_ps(ids))
+    line_edges_ps = union(trace.start_ps[lines], trace.end_ps(lines))
+    edges_ps = union(trace.start_ps[ids], trace.end_ps(ids), line_edges_ps)
     whole, start_ps, end_ps = cut(ledger.start_ps[rows], ledger.end_ps[rows], edges_ps)
     ids = trace.in_time_order(ids)
     event = np.append(ids, -1)[latest_running(trace.start_ps[ids], trace.end_ps(ids), start_ps)]
-    begins = run_starts(whole, event)
+    begins = run_starts(whole, event, line_edges_ps.searchsorted(start_ps, "right"))
     return rows[whole[begins]], start_ps[begins], end_ps[np.roll(begins, -1)], event[begins]
 
 
 def frame(execution: Execution, every: list[Entries]) -> pd.DataFrame:
     """The profiler's part of a piece is a row of its own, so that plain sums give the shares."""
-    trace, functions = execution.trace, execution.python.functions
-    columns = []
+    trace, columns = execution.trace, []
     for each in every:
         ledger, activity = each.ledger, each.activity
         is_whole = np.isin(activity, (Activity.first_use, Activity.compilation, Activity.profiler))
@@ -172,15 +190,15 @@ def frame(execution: Execution, every: list[Entries]) -> pd.DataFrame:
                 each.event[piece],
                 ledger.on_host[row],
                 np.where(is_profilers, Activity.profiler, activity[piece]),
-                each.function[piece],
+                each.frame[piece],
+                each.forward_frame[piece],
                 ledger.device_idle[row],
             )
         )
-    host, step, start_ps, length_ps, part, event, on_host, activity, function, is_idle = (
-        joined([each[i] for each in columns]) for i in range(10)
+    host, step, start_ps, length_ps, part, event, on_host, activity, *frames, is_idle = (
+        joined([each[i] for each in columns]) for i in range(11)
     )
-    used = np.unique(function)
-    sources = [str(source_code.locate(functions[each] if each >= 0 else None)) for each in used]
+    source, forward_source = (_sources(execution, each) for each in frames)
     return pd.DataFrame(
         {
             "host": pd.Series(trace.hosts, dtype=str).array.take(host),
@@ -191,8 +209,17 @@ def frame(execution: Execution, every: list[Entries]) -> pd.DataFrame:
             "event": event,
             "on_host": categorical(trace.hosts, on_host),
             "activity": categorical([each.name for each in Activity], activity),
-            "source": categorical(sources, np.searchsorted(used, function)),
+            "source": source,
+            "forward_source": forward_source,
             "device_idle": is_idle.astype(bool),
         },
         copy=False,
     )
+
+
+def _sources(execution: Execution, frames: Array) -> pd.Categorical:
+    python = execution.python
+    function = np.where(frames >= 0, python.function_of(frames), -1)
+    used = np.unique(function)
+    found = (source_code.locate(python.functions[each] if each >= 0 else None) for each in used)
+    return categorical(list(map(str, found)), np.searchsorted(used, function))

@@ -190,10 +190,7 @@ def _of_queues(replay: Replay, activities: Activities, path: Path) -> tuple[Arra
     """Work, and the gap before it, is part of whatever the loop launched it for."""
     graph, host = replay.graph, activities.loop.host
     path, is_hidden = _beside_compute(graph, host, path)
-    work, queues, event = graph.work, graph.hosts[host].queues, graph.event[path.node]
-    first = graph.nodes_of(queues[0])[0] if queues else 0
-    # A pool's work counts as launched when its call ends, which is just outside that call.
-    launched_ps = joined([each.queued_ps - (each.event < 0) for each in queues])[path.node - first]
+    work, event, launched_ps = graph.work, graph.event[path.node], graph.handed_ps(host, path.node)
     is_linked = (event < 0) | (work.launch[event] >= 0)
     activity = np.where(is_linked, activities.at(launched_ps), Activity.forward).astype(np.int8)
     activity[np.isin(activity, _NO_PURPOSE) | ((event < 0) & (activity == Activity.input))] = (

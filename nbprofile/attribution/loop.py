@@ -8,10 +8,21 @@ import numpy as np
 
 from ..execution.model import Execution
 from ..execution.work import Kind
-from ..frameworks import NAMES, pytorch
+from ..frameworks import NAMES, libraries, pytorch
 from ..frameworks.hardware import nvtx
 from ..frameworks.inference import decoding
-from ..trace.arrays import Array, codes, first_rows, ints, is_among, joined, max_by, union
+from ..frameworks.names import Patterns
+from ..trace.arrays import (
+    Array,
+    codes,
+    excluding,
+    first_rows,
+    ints,
+    is_among,
+    joined,
+    max_by,
+    union,
+)
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
 from .ownership import Ownership
@@ -92,7 +103,37 @@ class Loop:
         is_models |= is_among(ops, trace.at_or_above(inner, ops))
         if not len(self.training) and execution.work.computes_on_cpu(self.host):
             is_models |= trace.duration_ps[ops] > GLUE_PS // 5
-        return self.bridged(ops[is_models])
+        if not execution.lines.are_recorded(self.host):
+            return self.bridged(ops[is_models])
+        is_models |= trace.is_named(ops, pytorch.MODEL_OP)
+        is_models |= self._in_callees(libraries.RUNS_MODEL).at(trace.start_ps[ops]) >= 0
+        if len(self.training) and not len(execution.op_calls.updates(self.host)[0]):
+            # With no optimizer, the loop updates the weights itself.
+            is_models |= trace.is_named(ops, pytorch.IN_PLACE_OP)
+        # Other frameworks run the model's ops elsewhere, and are only handed them here.
+        dispatches = execution.threads.calls(NAMES.dispatch, self.host)
+        found = self.bridged(union(ops[is_models], dispatches))
+        return found if self.computes else found | self._model_without_ops()
+
+    def _in_callees(self, names: Patterns) -> Intervals:
+        lines = self.execution.lines
+        callees = lines.on_loop(lines.callees, self.host)
+        callees = callees[self.trace.is_named(callees, names)]
+        # Under a trainer, the optimizer's step calls all of the user's code.
+        return Intervals.of(self.trace, excluding(callees, self._around_training(callees)))
+
+    def _around_training(self, callees: Array) -> Array:
+        lines = self.execution.lines
+        leading_back = self.trace.ancestor(lines.on_loop(lines.event, self.host), callees)
+        return leading_back[self.trace.is_named(leading_back, libraries.UPDATES)]
+
+    def _model_without_ops(self) -> Intervals:
+        """An estimator's learning, and linear algebra."""
+        lines, python = self.execution.lines, self.execution.python
+        ids = lines.on_loop(lines.event, self.host)
+        multiplies = [libraries.MULTIPLIES_MATRICES(each.text or "") for each in python.functions]
+        ids = ids[np.array(multiplies)[python.function_of(ids)]]
+        return Intervals.of(self.trace, ids) | self._in_callees(libraries.IS_MODEL)
 
     @cached_property
     def evaluating(self) -> Intervals:

@@ -1,4 +1,4 @@
-"""Which of the user's functions led to an event, or explains some time."""
+"""Which of the user's lines, or else functions, led to an event or explains some time."""
 
 from __future__ import annotations
 
@@ -8,14 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..execution.model import Execution
-from ..trace.arrays import Array, codes, first_rows, ints
+from ..frameworks import libraries, recorders
+from ..trace.arrays import Array, codes, excluding, first_rows, groups, ints, is_among, union
 from ..trace.intervals import Intervals
 from . import source_code, whose_code
+from .library_calls import LibraryCalls
 from .source_code import LineTest, Source
 from .whose_code import Whose
 
 # A callee that explains this share of what its caller does is the better answer.
 CALLEE_SHARE = 0.6
+# A line that itself takes this share is the one to change, whatever calls it.
+_OWN_SHARE = 0.25
 
 
 class Culprit(NamedTuple):
@@ -28,13 +32,14 @@ class Culprit(NamedTuple):
 class Ownership:
     def __init__(self, execution: Execution) -> None:
         self._execution, self._trace, self.python = execution, execution.trace, execution.python
+        self._lines = execution.lines
 
     @cached_property
     def _whose(self) -> Array:
         """By function. The extra last entry is for events that are no call."""
         python = self.python
-        calls = python.event[:0]
-        if not all(each.has_folder for each in python.functions):
+        calls, traced = python.event[:0], python.functions[: python.traced_count]
+        if not all(each.has_folder for each in traced):
             # A built-in, such as `next`, only passes a call on.
             has_file = np.array([bool(each.file) for each in python.functions], bool)
             calls = python.event[has_file[python.function_of(python.event)]]
@@ -42,7 +47,8 @@ class Ownership:
         caller = np.where(caller >= 0, python.function_of(caller), -1)
         first = first_rows(codes(caller, callee))
         pairs = zip(caller[first].tolist(), callee[first].tolist(), strict=True)
-        found = whose_code.of_functions(python.functions, pairs)
+        found = whose_code.of_functions(traced, pairs)
+        found += [Whose.user] * (len(python.functions) - len(traced))
         return np.array([each.value for each in (*found, Whose.library)])
 
     def is_user_code(self, ids: Array) -> Array:
@@ -53,34 +59,64 @@ class Ownership:
 
     @cached_property
     def users(self) -> Array:
-        """The calls of the user's functions, but for lambdas and comprehensions."""
+        """A tracer's calls of the user's functions, but for lambdas and comprehensions."""
         python = self.python
         is_named = [not each.is_anonymous or each.name == "<module>" for each in python.functions]
         own = python.event[self.is_user_code(python.event)]
         return own[np.array(is_named, bool)[python.function_of(own)]]
 
+    def frames(self, host: int) -> Array:
+        """The user's code as finely as it was recorded: a host's lines, or else its calls."""
+        ids = self._lines.event if self._lines.are_recorded(host) else self.users
+        return self._trace.on_host(ids, host)
+
     def user_frame(self, ids: Array) -> Array:
-        """For each event, the innermost call of the user's code that led to it, or -1."""
-        trace, threads = self._trace, self._execution.threads
-        if not len(self.users):
-            return np.full(len(ids), -1)
+        """For each event, the innermost of the `frames` that led to it, or -1."""
+        trace, found = self._trace, np.full(len(ids), -1)
+        if not len(self.users) and not len(self._lines.event):
+            return found
         launch = self._execution.work.launch[ids]
         ids = np.where(launch >= 0, launch, ids)
-        found = trace.at_or_above(ids, self.users)
-        # Autograd's thread and XLA's have no stacks, but run for whatever the loop is calling.
-        is_open = (found < 0) & ~threads.in_workers[trace.track[ids]]
-        for host in np.unique(trace.host_of(ids[is_open])).tolist():
-            rows = np.flatnonzero(is_open & (trace.host_of(ids) == host))
-            found[rows] = self.running_at(host, trace.start_ps[ids[rows]])
+        for host, at in groups(trace.host_of(ids)):
+            own = ids[at]
+            if self._lines.are_recorded(host):
+                found[at] = self._line_behind(host, own)
+                continue
+            frame = trace.at_or_above(own, self.users)
+            # Autograd's thread and XLA's have no stacks, but run for whatever the loop is calling.
+            is_open = (frame < 0) & ~self._execution.threads.in_workers[trace.track[own]]
+            frame[is_open] = self.running_at(host, trace.start_ps[own[is_open]])
+            found[at] = frame
         return found
 
+    def _line_behind(self, host: int, ids: Array) -> Array:
+        trace, graph = self._trace, self._execution.graph
+        time_ps, lane = trace.start_ps[ids] + trace.duration_ps[ids] // 2, graph.hosts[host]
+        # A pool's ops may run long after the loop has gone on.
+        if (in_pool := is_among(ids, lane.pool_ops)).any():
+            pool = lane.queues[-1]
+            item = np.maximum(np.searchsorted(pool.start_ps, time_ps[in_pool], "right") - 1, 0)
+            time_ps[in_pool] = graph.handed_ps(host, graph.nodes_of(pool)[item])
+        found, own = self._lines.behind(ids, time_ps), trace.at_or_above(ids, self._lines.event)
+        # Where the launch of a device's work is lost, so is its line.
+        found[is_among(ids, graph.work.on_devices)] = -1
+        return np.where(own >= 0, own, found)
+
     def running_at(self, host: int, time_ps: Array) -> Array:
-        """The innermost call of the user's code that the loop is in at each moment, or -1."""
+        """The innermost of the `frames` that the loop is in at each moment, or -1."""
+        if self._lines.are_recorded(host):
+            return self._lines.running_at(host, time_ps)
         trace, loop = self._trace, self._execution.threads.loop[host]
         if loop < 0 or not len(self.users):
             return np.full(len(time_ps), -1)
         running = trace.innermost_at(loop, time_ps)
         return np.where(running >= 0, trace.at_or_above(running, self.users), -1)
+
+    def running_during(self, host: int, stretches: Intervals) -> Array:
+        """Samples are surest of a stretch's middle. A tracer has no call open at its start."""
+        if self._lines.are_recorded(host):
+            return self.running_at(host, stretches.start_ps + stretches.length_ps // 2)
+        return self.running_at(host, stretches.end_ps - 1)
 
     def written_at(self, ids: Array) -> Array:
         """For work its launch, and for anything within a backward op the forward op."""
@@ -101,8 +137,35 @@ class Ownership:
     def common_source(self, ids: Array) -> Source:
         return self.source(int(ids[self.commonest_caller(ids, np.ones(len(ids)))][0]))
 
+    def holding(self, host: int, during: Intervals) -> Source:
+        """The innermost line that the loop is on for nearly all of some time."""
+        found = self._deepest(self._lines.on_loop(self._lines.event, host), during, 0.9)
+        return source_code.locate(found and self.python.function(found.longest))
+
+    def outside_models(self, host: int) -> Array:
+        """The loop's lines, but for those that a call of a model runs."""
+        trace, lines = self._trace, self._lines
+        models = lines.callees[trace.is_named(lines.callees, libraries.CALLS_MODULE)]
+        ids = lines.on_loop(lines.event, host)
+        return ids[trace.ancestor(ids, models) < 0]
+
     def culprit(self, calls: Array, during: Intervals) -> Culprit | None:
-        """Among `calls`, the deepest function that explains most of what any of them does."""
+        """Among `calls`, the deepest function that explains most of what any of them does.
+
+        Among lines, it is the one that takes most time itself, unless that time is spread widely.
+        """
+        trace, found = self._trace, self._deepest(calls, during, CALLEE_SHARE)
+        if found is None or not is_among(calls[:1], self._lines.event)[0]:
+            return found
+        function, self_ps = self.python.function_of(calls), self._lines.self_ps(calls, during)
+        totals_ps = np.bincount(function, self_ps)
+        if totals_ps.max() < _OWN_SHARE * totals_ps.sum():
+            return found
+        own = (function == totals_ps.argmax()) & (self_ps > 0)
+        share = (Intervals.of(trace, calls[own]) & during).total_ps / max(during.total_ps, 1)
+        return Culprit(calls[own], int(calls[own][self_ps[own].argmax()]), share)
+
+    def _deepest(self, calls: Array, during: Intervals, share: float) -> Culprit | None:
         trace, python = self._trace, self.python
         spent_ps = during.within(trace.start_ps[calls], trace.end_ps(calls))
         calls, spent_ps = calls[spent_ps > 0], spent_ps[spent_ps > 0]
@@ -112,9 +175,7 @@ class Ownership:
         totals_ps = np.bincount(function, spent_ps * ~python.is_recursive(calls))
         weight = spent_ps / np.bincount(function, spent_ps)[function]
         depths = np.bincount(function, trace.depth[calls] * weight)
-        own = function == np.argmax(
-            np.where(totals_ps >= CALLEE_SHARE * totals_ps.max(), depths, -1)
-        )
+        own = function == np.argmax(np.where(totals_ps >= share * totals_ps.max(), depths, -1))
         share = (Intervals.of(trace, calls[own]) & during).total_ps / max(during.total_ps, 1)
         return Culprit(calls[own], int(calls[own][spent_ps[own].argmax()]), share)
 
@@ -127,3 +188,17 @@ class Ownership:
             return ""
         function = python.functions[totals_ps.argmax()]
         return "" if function.is_anonymous else function.name
+
+    def library_calls(self, frames: Array, during: Intervals) -> LibraryCalls:
+        """Those within some frames, but for the ones that only lead back to the user's code."""
+        trace, lines = self._trace, self._lines
+        if trace.is_in(frames[:1], recorders.OF_WATCH).any():
+            ids = excluding(lines.callees, trace.ancestor(lines.event, lines.callees))
+        else:
+            ids = self.python.event[~self.is_user_code(self.python.event)]
+            ids = union(ids, frames[~self.is_user_code(frames)])
+        outer = trace.outermost(frames)
+        whole_ps = int(during.within(trace.start_ps[outer], trace.end_ps(outer)).sum())
+        return LibraryCalls.during(
+            trace, ids[trace.at_or_above(ids, frames) >= 0], during, whole_ps
+        )

@@ -12,6 +12,7 @@ from ..execution.graph.queues import busy
 from ..frameworks import NAMES
 from ..trace.arrays import Array, excluding, groups, ints, union
 from ..trace.intervals import Intervals
+from . import side_lines
 from .loop import GLUE_PS, Loop
 from .slow_calls import SlowCalls
 
@@ -41,7 +42,7 @@ class _Finder:
     def add(self, made_of: MadeOf, calls: Array, stretches: Intervals, caller: int = -1) -> None:
         if stretches.total_ps <= self._least_ps:
             return
-        named = int(calls[0]) if len(calls) else caller
+        named = self._loop.longest(calls) if len(calls) else caller
         name = self._trace.labels[self._trace.name[named]] if named >= 0 else ""
         function = self._loop.execution.python.function(named)
         self.found.append(SideTask(made_of, calls, stretches, f"{made_of} {function or name}"))
@@ -71,6 +72,12 @@ class _Finder:
             if own.total_ps > self._least_ps and loop.recurrence(own).each_ps >= least_ps:
                 self.add("python", calls, stretches)
 
+    def by_line(self) -> None:
+        loop, trace = self._loop, self._trace
+        side = self._free - loop.in_model - self._fetching - loop.evaluating - loop.waiting
+        for calls in side_lines.find(loop, side, self._free):
+            self.add("python", calls, Intervals.of(trace, calls) & side)
+
     def _evaluates(self, calls: Array, stretches: Intervals) -> bool:
         """Where no backward pass tells, it is computing that only some steps do."""
         trace, loop = self._trace, self._loop
@@ -93,9 +100,9 @@ class _Finder:
         self.add(made_of, calls[is_in], stretches)
 
     def by_caller(self, made_of: MadeOf, stretches: Intervals) -> None:
-        """Stretches in no call of their own, by the user's function that they end in."""
+        """Stretches in no call of their own, by the user's line or function that they are in."""
         loop, stretches = self._loop, stretches & self._free
-        frame = loop.owners.running_at(loop.host, stretches.end_ps - 1)
+        frame = loop.owners.running_during(loop.host, stretches)
         function = np.where(frame >= 0, loop.execution.python.function_of(frame), -1)
         for _, at in groups(function):
             own = stretches[at]
@@ -122,19 +129,20 @@ class _Finder:
         # A loop that records nothing while its work runs may just as well be waiting for it.
         running = busy(execution.graph.hosts[loop.host].queues) if len(left) else left
         left = left[running.within(left.start_ps, left.end_ps) < 0.9 * left.length_ps]
-        if execution.host_steps[loop.host].is_whole_run:
+        has_lines = execution.lines.are_recorded(loop.host)
+        if execution.host_steps[loop.host].is_whole_run and not has_lines:
             last = trace.track_bounds[execution.threads.loop[loop.host] + 1] - 1
             left = left[left.end_ps <= trace.start_ps[last]]
         return left
 
 
 def find(loop: Loop, slow: SlowCalls, free: Intervals) -> list[SideTask]:
-    """Within `free`, the user's functions have the first claim, then spans, then other calls."""
+    """Within `free`, the user's code has the first claim, then spans, then other calls."""
     execution, trace = loop.execution, loop.trace
     track = execution.threads.loop[loop.host]
-    if track < 0 or not free.total_ps:
+    if not free.total_ps or (track < 0 and not execution.lines.are_recorded(loop.host)):
         return []
-    ids = trace.events_of(ints([track]))
+    ids = trace.events_of(ints([track] if track >= 0 else []))
     ids = ids[~trace.is_in(ids, NAMES.bookkeeping + NAMES.host_ops + NAMES.runtime_calls)]
     spans = ids[trace.is_in(ids, NAMES.annotations)]
     apart = trace.on_host(trace.on_tracks(lambda each: each.kind == "async"), loop.host)
@@ -143,7 +151,10 @@ def find(loop: Loop, slow: SlowCalls, free: Intervals) -> list[SideTask]:
         apart[~execution.threads.in_workers[trace.track[apart]]],
     )
     finder = _Finder(loop, free)
-    finder.by_name(execution.threads.on_loop(loop.owners.users, loop.host), Intervals())
+    if execution.lines.are_recorded(loop.host):
+        finder.by_line()
+    else:
+        finder.by_name(execution.threads.on_loop(loop.owners.users, loop.host), Intervals())
     # Without stacks, the ops in a span cannot be told from the model's.
     finder.by_name(spans, loop.in_framework)
     # What a runtime does inside a call of the model is that call's.

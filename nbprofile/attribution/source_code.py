@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
+from ..frameworks import notebook
 from ..frameworks.python import Function
 from ..hlo.model import Frame
 from ..privacy import source_text
@@ -48,18 +48,19 @@ def masks(node: ast.AST) -> bool:
 
 
 def locate(function: Function | None, *tests: LineTest) -> Source:
-    """Tracers record only the line of the `def`. The first test that one line passes refines it."""
+    """A tracer records the line of the `def`. The first test that one line passes refines it."""
     if function is None or not function.file:
         return Source()
-    found = Source(shown_file(function), max(function.line, 1), function.name)
-    lines = _lines(function)
+    if function.text is not None:
+        return Source(function.file, function.line, function.name, function.text.strip())
+    found, lines = _shown(function, max(function.line, 1), ""), _lines(function)
     if (body := _definition(lines, function)) is None:
         return found
     passing = (
         {getattr(node, "lineno", 0) for node in _own_nodes(body) if test(node)} for test in tests
     )
     line = next((min(each) for each in passing if len(each) == 1), getattr(body, "lineno", 0))
-    return found._replace(line=line, text=source_text.line(lines, line)) if line else found
+    return _shown(function, line, source_text.line(lines, line)) if line else found
 
 
 def traced_call(frame: Frame | None) -> Function | None:
@@ -73,7 +74,13 @@ def at_line(call: Function) -> Source:
     """For a line that is known to be the one that ran, as against that of the `def`."""
     lines = _lines(call)
     text = source_text.line(lines, call.line) if _definition(lines, call) else ""
-    return Source(shown_file(call), call.line, call.name, text)
+    return _shown(call, call.line, text)
+
+
+def _shown(function: Function, line: int, text: str) -> Source:
+    """A kernel drops a cell's leading blank lines, which the user still sees."""
+    skipped = notebook.cell(function.file).skipped if function.is_in_cell else 0
+    return Source(shown_file(function), line + skipped, function.name, text)
 
 
 def _own_nodes(body: ast.AST) -> Iterator[ast.AST]:
@@ -85,24 +92,12 @@ def _own_nodes(body: ast.AST) -> Iterator[ast.AST]:
 
 
 def shown_file(function: Function) -> str:
-    if not function.is_in_cell:
-        return function.file
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    history = shell.history_manager if shell else None
-    inputs = zip(history.input_hist_raw, history.input_hist_parsed, strict=False) if history else ()
-    # A cell magic runs only what follows its own line.
-    codes = (raw.partition("\n")[2] if raw.startswith("%%") else parsed for raw, parsed in inputs)
-    text = "".join(_lines(function)).strip()
-    numbers = [number for number, code in enumerate(codes) if text and code.strip() == text]
-    return f"In[{numbers[-1]}]" if numbers else "notebook cell"
+    return notebook.cell(function.file).name if function.is_in_cell else function.file
 
 
 def _lines(function: Function) -> list[str]:
     if function.is_in_cell:
-        # A kernel keeps each cell that it has run under the name of a file that need not exist.
-        name = PurePosixPath(function.file).name
-        cells = (file for file in list(linecache.cache) if Path(file).name == name)
-        return linecache.getlines(next(cells, ""))
+        return notebook.cell(function.file).lines
     # Tracers write paths from sys.path on.
     paths = (
         Path(folder, function.file) for folder in ("", *sys.path) if function.file.endswith(".py")

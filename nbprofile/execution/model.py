@@ -17,6 +17,7 @@ from .graph.waits import WaitFinder
 from .input import fetches
 from .input.fetches import Fetches, FetchFinder
 from .input.iterators import Iterators
+from .lines import Lines
 from .op_calls import OpCalls
 from .python_calls import PythonCalls
 from .steps import bounds
@@ -68,6 +69,10 @@ class Execution:
     @cached_property
     def python(self) -> PythonCalls:
         return PythonCalls(self.trace)
+
+    @cached_property
+    def lines(self) -> Lines:
+        return Lines(self.threads, self.host_steps, self.work.host_ops)
 
     @cached_property
     def iterators(self) -> Iterators:

@@ -15,26 +15,26 @@ from .work import Kind, Work
 
 class Threads:
     def __init__(self, work: Work) -> None:
-        self._work, self._trace = work, work.trace
+        self._work, self.trace = work, work.trace
         self._named: dict[Patterns, Array] = {}
 
     @cached_property
     def markers(self) -> Array:
         """The events that mark steps. Where a recording counted them, no others do."""
-        trace, counted = self._trace, self._trace.in_category([recorders.STEP])
+        trace, counted = self.trace, self.trace.in_category([recorders.STEP])
         stated = self._stated_markers
         return union(counted, stated[~np.isin(trace.host_of(stated), trace.host_of(counted))])
 
     @cached_property
     def in_workers(self) -> Array:
         """By track: whether it belongs to a DataLoader's worker."""
-        trace = self._trace
+        trace = self.trace
         fetches = trace.in_category([recorders.WORKER_FETCH])
         return np.isin(trace.track_process, trace.process_of(fetches))
 
     @cached_property
     def _stated_markers(self) -> Array:
-        trace = self._trace
+        trace = self.trace
         is_marker = trace.name_mask(NAMES.step_marker)
         sample = ints(trace.name_sample[trace.name_sample >= 0])
         for key in filter(trace.args.may_have, NAMES.step_number_keys):
@@ -46,7 +46,7 @@ class Threads:
     @cached_property
     def loop(self) -> Array:
         """By host: the track of the thread that runs the loop, or -1."""
-        trace, loop = self._trace, np.full(len(self._trace.hosts), -1)
+        trace, loop = self.trace, np.full(len(self.trace.hosts), -1)
         ops = self._work.host_ops
         signs: tuple[Callable[[], Array], ...] = (
             lambda: self._stated_markers,
@@ -71,38 +71,38 @@ class Threads:
 
     @cached_property
     def _backward_tracks(self) -> Array:
-        return np.unique(self._trace.track[self._trace.named(NAMES.backward_op)])
+        return np.unique(self.trace.track[self.trace.named(NAMES.backward_op)])
 
     @cached_property
     def _helpers(self) -> Array:
         work = self._work
         kernels = work.on_devices[work.kind[work.on_devices] == Kind.compute]
         launch = work.launch[kernels]
-        return union(self._backward_tracks, np.unique(self._trace.track[launch[launch >= 0]]))
+        return union(self._backward_tracks, np.unique(self.trace.track[launch[launch >= 0]]))
 
     def driving(self, host: int) -> Array:
         """The loop's track, and those of the threads that it hands over to and waits for.
 
         They take turns, as the loop and autograd's thread do, so together they are one timeline.
         """
-        trace = self._trace
+        trace = self.trace
         tracks = union(self.loop[host : host + 1], self._helpers)
         tracks = tracks[tracks >= 0]
         return tracks[(trace.track_host[tracks] == host) & trace.is_thread[tracks]]
 
     def on_driving(self, ids: Array, host: int) -> Array:
-        ids = self._trace.on_host(ids, host)
-        return ids[np.isin(self._trace.track[ids], self.driving(host))]
+        ids = self.trace.on_host(ids, host)
+        return ids[np.isin(self.trace.track[ids], self.driving(host))]
 
     def on_loop(self, ids: Array, host: int) -> Array:
-        ids = self._trace.on_host(ids, host)
-        return ids[self._trace.track[ids] == self.loop[host]]
+        ids = self.trace.on_host(ids, host)
+        return ids[self.trace.track[ids] == self.loop[host]]
 
     def named(self, patterns: Patterns, host: int) -> Array:
         """The events of a host's threads that have such a name."""
         if patterns not in self._named:
-            self._named[patterns] = self._trace.on_threads(self._trace.named(patterns))
-        return self._trace.on_host(self._named[patterns], host)
+            self._named[patterns] = self.trace.on_threads(self.trace.named(patterns))
+        return self.trace.on_host(self._named[patterns], host)
 
     def calls(self, patterns: Patterns, host: int) -> Array:
         """Of those, the ones that the loop makes."""

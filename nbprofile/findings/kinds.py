@@ -65,7 +65,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     (Rule("straggler", "ranks", lambda a, at, _: straggler.find(a.ranks, a.inputs, at)),),
     (Rule("compilation", "host", _of_loop(compilation.find)),),
     (Rule("host", "host", _of_loop(host.first_use)),),
-    (Rule("input", "host", lambda a, at, _: input.find(a.inputs, a.execution.python, at)),),
+    (Rule("input", "host", lambda a, at, _: input.find(a.inputs, a.attribution.owners, at)),),
     (Rule("allocator", "host", _of_loop(allocator.find)),),
     (Rule("synchronisation", "host", _of_loop(synchronisation.reading_loops), True),),
     (Rule("host", "host", _of_loop(host.named)),),
@@ -89,7 +89,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
             "launch",
             "host",
             lambda a, at, taken: launch.find(
-                a.attribution.activities[at], lambda: a.kernel_sequences[at], taken
+                a.attribution.activities[at], lambda: a.kernel_sequences[at], (), taken
             ),
             True,
         ),

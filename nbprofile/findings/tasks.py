@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..attribution import source_code
+from ..attribution.library_calls import LibraryCalls
 from ..attribution.loop import Loop
 from ..attribution.ownership import Culprit
 from ..attribution.recurrence import Recurrence
 from ..attribution.side_tasks import SideTask
 from ..attribution.source_code import Source
-from ..frameworks import NAMES, libraries, python
-from ..frameworks.names import Patterns
+from ..frameworks import NAMES, recorders
 from ..frameworks.python import Function
 from ..trace.arrays import excluding, ints, union
 from ..trace.intervals import Intervals
 from .claim import Sight
-
-Purpose = libraries.Purpose | Literal["garbage_collection", "update", ""]
 
 
 class Task(NamedTuple):
@@ -27,11 +25,14 @@ class Task(NamedTuple):
     recurrence: Recurrence
     sight: Sight
     source: Source
-    purpose: Purpose = ""
-    """By the library function that it spends its time in."""
+    library_calls: LibraryCalls = LibraryCalls()
     outer: Function | None = None
     """The user's function that it is under, or the library's function that it is."""
     is_users: bool = False
+    is_line: bool = False
+    """Whether `source` is a line that the watch saw."""
+    is_update: bool = False
+    """Whether it is the optimizer's."""
     neighbours: tuple[int, int] = (-1, -1)
     """For one with no call of its own: the events before and after it, or -1."""
     span: int = -1
@@ -40,6 +41,9 @@ class Task(NamedTuple):
 
 def describe(loop: Loop, task: SideTask) -> Task:
     recurrence = loop.recurrence(task.stretches)
+    is_watched = loop.trace.is_in(task.calls, recorders.OF_WATCH).all()
+    if is_watched and loop.execution.lines.are_recorded(loop.host):
+        return _of_lines(loop, task, recurrence)
     if not len(task.calls):
         return _of_gaps(loop, task, recurrence)
     trace, owners, calls = loop.trace, loop.owners, task.calls
@@ -50,12 +54,12 @@ def describe(loop: Loop, task: SideTask) -> Task:
             loop.execution.op_calls.updates(loop.host)[1].at(trace.start_ps[[event]])[0] >= 0
         )
         source = owners.source(event)
-        return Task(task, recurrence, Sight(event, calls), source, "update" if is_update else "")
-    event, purpose = loop.longest(calls), _purpose(loop, task)
+        return Task(task, recurrence, Sight(event, calls), source, is_update=bool(is_update))
+    event, called = loop.longest(calls), owners.library_calls(calls, task.stretches)
     outer = owners.python.function(event)
     if not owners.is_user_code(ints([event]))[0]:
         source = owners.source(event, source_code.calls(outer.name if outer else ""))
-        return Task(task, recurrence, Sight(event, calls), source, purpose, outer)
+        return Task(task, recurrence, Sight(event, calls), source, called, outer)
     users = trace.on_host(owners.users, loop.host)
     inside = users[trace.at_or_above(users, calls) >= 0]
     if task.made_of != "python":
@@ -67,7 +71,7 @@ def describe(loop: Loop, task: SideTask) -> Task:
     callee = source_code.calls(owners.main_callee(ints([culprit.longest])))
     source = source_code.locate(owners.python.function(culprit.longest), callee)
     sight = Sight(loop.longest(culprit.calls), culprit.calls)
-    return Task(task, recurrence, sight, source, purpose, outer, is_users=True)
+    return Task(task, recurrence, sight, source, called, outer, is_users=True)
 
 
 def _of_gaps(loop: Loop, task: SideTask, recurrence: Recurrence) -> Task:
@@ -96,16 +100,23 @@ def _of_gaps(loop: Loop, task: SideTask, recurrence: Recurrence) -> Task:
     return Task(task, recurrence, sight, source, neighbours=neighbours, span=span)
 
 
-def _purpose(loop: Loop, task: SideTask) -> Purpose:
-    trace = loop.trace
-    ids = union(loop.driving(loop.execution.python.event), task.calls)
-    ids = ids[(task.stretches.at(trace.start_ps[ids]) >= 0) | np.isin(ids, task.calls)]
-    ids = ids[~loop.owners.is_user_code(ids)]
-    patterns: dict[Purpose, Patterns] = {"garbage_collection": python.GARBAGE_COLLECTION}
-    patterns |= libraries.PURPOSES.items()
-    spent_ps = {
-        purpose: trace.duration_ps[trace.outermost(ids[trace.is_named(ids, names)])].sum()
-        for purpose, names in patterns.items()
-    }
-    purpose = max(spent_ps, key=spent_ps.__getitem__)
-    return purpose if 3 * spent_ps[purpose] > task.stretches.total_ps else ""
+def _of_lines(loop: Loop, task: SideTask, recurrence: Recurrence) -> Task:
+    owners, lines = loop.owners, loop.execution.lines
+    every = lines.on_loop(lines.event, loop.host)
+    if task.made_of == "evaluation":
+        # The model that evaluation runs is not at fault, so only its callers may be named.
+        every = owners.outside_models(loop.host)
+    culprit = owners.culprit(every, task.stretches)
+    if culprit is None:
+        return _of_gaps(loop, task, recurrence)
+    outer = owners.python.function(loop.longest(task.calls)) if len(task.calls) else None
+    return Task(
+        task,
+        recurrence,
+        Sight(culprit.longest, union(culprit.calls, task.calls)),
+        source_code.locate(owners.python.function(culprit.longest)),
+        owners.library_calls(task.calls if len(task.calls) else culprit.calls, task.stretches),
+        outer,
+        is_users=True,
+        is_line=True,
+    )

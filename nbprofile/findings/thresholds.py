@@ -29,6 +29,8 @@ KERNEL_SHARE = 0.05
 READS_IN_A_LOOP = 30
 # With this many launches, it is their number that costs and not some slow call among them.
 MANY_LAUNCHES = 20
+# Ops are tiny if more than this share of their time would be the same on no data at all.
+FIXED_SHARE = 0.6
 # One op stands out from this share of all ops' time on, unless there are fewer than this many.
 LEADING_OP_SHARE, FEW_OPS = 0.4, 5
 

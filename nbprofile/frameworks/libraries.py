@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
-from . import tensorflow
 from .names import Patterns
 
 PACKAGES = frozenset(
@@ -43,23 +40,19 @@ FRAMEWORK_ENTRY = Patterns(
     r"stats\.py wrapper$",
 )
 
-Purpose = Literal["saving", "metrics", "logging", "tokenizing", "images", "pipeline"]
-# These take a library's frame as the tracer names it.
-PURPOSES: dict[Purpose, Patterns] = {
-    "saving": Patterns(
-        r".*(serialization|npyio\w*|saving_\w+)\.py\S* _?(save|to_bytes)",
-        r".*checkpoint(er|_manager|s)\.py\S* save",
-        r".*(safetensors/|distributed/checkpoint/).* save|.* save_(pretrained|checkpoint)$",
-        r"<built-in function dump>|\$_pickle dump$",
-    ),
-    "pipeline": tensorflow.TRACING,
-    "metrics": Patterns(r"(.*/)?(sklearn/metrics|torchmetrics)/"),
-    "logging": Patterns(
-        r"(.*/)?(logging|wandb|mlflow|neptune|comet_ml|clearml|tensorboardX?|requests|tqdm)/",
-        r"(.*/)?torch/utils/tensorboard/|<built-in function print>|\$builtins print$",
-    ),
-    "tokenizing": Patterns(r"(.*/)?(tokenizers/|transformers/tokenization_)"),
-    "images": Patterns(
-        r"(.*/)?(PIL|skimage|albumentations|torchvision/transforms)/|.*/image_(processing|transforms)"
-    ),
-}
+# These take a callee as the watch names it. The first has the calls in which a framework runs or
+# trains a model, and the second those that are the model of a job without a framework.
+CALLS_MODULE = Patterns(r"torch: \w+\.(__call__|_wrapped_call_impl|forward)$")
+RUNS_MODEL = CALLS_MODULE + Patterns(
+    r"torch: (\w+\.)?(backward|grad|step|zero_grad)$",
+    r"torch: (clip_grad_\w+|GradScaler\.\w+)$",
+)
+UPDATES = Patterns(r"torch: \w+\.step$")
+IS_MODEL = Patterns(
+    r"sklearn: (?!\w*(Scaler|Encoder|Vectorizer|Imputer|Normalizer|Transformer|Features|PCA)\.)"
+    r"\w+\.((partial_)?fit|predict)\w*$",
+    r"(xgboost|lightgbm|catboost|onnxruntime): |sklearn: cross_val",
+    r"numpy: (\w+\.)?(dot|matmul|einsum|tensordot|solve|lstsq|svd|eigh?)$",
+)
+# In a line's text.
+MULTIPLIES_MATRICES = Patterns(r".*[\w)\]] *@")

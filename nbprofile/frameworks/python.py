@@ -1,8 +1,9 @@
-"""Python calls as PyTorch's and XLA's tracers name them."""
+"""Python calls as PyTorch's and XLA's tracers name them, and lines as the watch does."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from .names import Patterns
@@ -11,6 +12,7 @@ from .names import Patterns
 # "$file.py:12 name", with no folder. The line is that of the `def`.
 _TORCH = re.compile(r"(.+)\((\d{1,9})\): (.*)", re.DOTALL)
 _XLA = re.compile(r"\$(.+?):(\d{1,9}) (.*)", re.DOTALL)
+_LINE = re.compile(r"(.+):(\d{1,9}) in (.*)", re.DOTALL)
 _BUILT_IN = re.compile(r"<built-in (?:function|method) (\S+?)(?:>| of )|\$(?:\S+ )?(\S+)$")
 _CELL = re.compile(r"(.*/)?ipykernel_\d+/\d+\.py$|\d+\.py$|.*ipython-input-|.*__marimo__cell_")
 _GENERATED = re.compile(r"<(?!stdin|ipython)|.*torchinductor_|__autograph_generated")
@@ -38,6 +40,8 @@ class Function(NamedTuple):
     line: int = 0
     has_folder: bool = True
     """Whether the tracer keeps the folders of `file`."""
+    text: str | None = None
+    """For a line that the watch saw: what was stored of it. `line` is then not the `def`'s."""
 
     @property
     def is_anonymous(self) -> bool:
@@ -59,6 +63,14 @@ def parse(name: str) -> Function:
         return Function(found[3], found[1].replace("\\", "/"), int(found[2]))
     found = _BUILT_IN.match(name)
     return Function(found[1] or found[2] if found else name)
+
+
+def parse_line(name: str, source: Mapping[str, Mapping[str, str]]) -> Function:
+    """`source` has the stored lines of each file, by their numbers."""
+    if not (found := _LINE.fullmatch(name)):
+        return Function(name, text="")
+    text = source.get(found[1], {}).get(found[2], "")
+    return Function(found[3], found[1], int(found[2]), text=text)
 
 
 def is_transform(function: Function) -> bool:

@@ -25,7 +25,7 @@ NAMES = Names(
     compiled_call=Patterns(r"EagerLocalExecute: __inference_|SessionRun$"),
     input_op=Patterns(
         r".*(Dataset(V\d)?$|IteratorGetNext|MakeIterator|MultiDeviceIterator|DeleteIterator)",
-        r".*AnonymousIterator",
+        r".*(AnonymousIterator|Optional(Has|Get)Value)",
     ),
     input_thread=Patterns("tf_data_"),
     collective_op=Patterns(r".*:(Collective[A-Z]\w*|Nccl\w+|Horovod\w+)$"),

@@ -121,7 +121,8 @@ def test_waiting_for_input_is_no_fault_while_the_gpu_has_work_queued():
 def test_a_loop_of_no_length_has_shares_of_zero():
     run = loaded([x(LOADER, 5, 0, "user_annotation")])
     assert run.input.wait_share == 0
-    assert verdict.table(profile_of(run).analyses.inputs, ["host"]).wait_share.tolist() == [0]
+    profile = profile_of(run)
+    assert verdict.table(profile.trace, profile.analyses.inputs).wait_share.tolist() == [0]
 
 
 def test_a_last_step_that_does_its_work_counts_however_quick_it_is():

@@ -9,17 +9,17 @@ from nbprofile.run import profile_of
 
 
 @pytest.mark.parametrize(
-    ("job", "ops", "purpose"),
+    ("job", "ops", "is_update"),
     [
-        (host.preprocessing, ["aten::upsample_bilinear2d"], ""),
-        (host.offloading, ["aten::addcdiv_", "aten::sqrt"], "update"),
-        (host.between_layers, ["aten::sort"], ""),
+        (host.preprocessing, ["aten::upsample_bilinear2d"], False),
+        (host.offloading, ["aten::addcdiv_", "aten::sqrt"], True),
+        (host.between_layers, ["aten::sort"], False),
     ],
 )
-def test_ops_on_the_cpu_are_named_with_their_gain(job, ops, purpose):
+def test_ops_on_the_cpu_are_named_with_their_gain(job, ops, is_update):
     slow, cured = job(3000), job(1)
     (found,), task = slow.findings.itertuples(), evidence(slow)
-    assert (found.kind, task.task.made_of, task.purpose) == ("host", "cpu_ops", purpose)
+    assert (found.kind, task.task.made_of, task.is_update) == ("host", "cpu_ops", is_update)
     assert slow.events.name[found.event] == ops[0]
     assert set(slow.events.name[task.task.calls]) == set(ops)
     gain = slow.steps.duration_us.mean() / cured.steps.duration_us.mean()

@@ -62,36 +62,10 @@ def test_a_library_call_is_named_with_the_line_that_makes_it(script):
     run = host.saving(every=4)
     (found,) = run.findings.itertuples()
     task = evidence(run)
-    assert (task.outer.name, task.purpose, task.recurrence.period) == ("save", "saving", 4)
+    assert (task.outer.name, task.recurrence.period) == ("save", 4)
     assert task.recurrence.each_ps == pytest.approx(12e9, rel=0.005)
     assert found.source == "fit.py:3 in train_step"
     assert found.source_text == "torch.save(model.state_dict(), path)"
-
-
-@pytest.mark.parametrize(
-    "function", ["geometric_augment", "sync_latest_weights", "save_checkpoint", "log_metrics"]
-)
-def test_the_name_of_a_users_function_tells_nothing_of_its_purpose(function):
-    run = host.calling("<built-in function sleep>", function)
-    assert run.findings.source.tolist() == [f"track.py:5 in {function}"]
-    assert (evidence(run).task.made_of, evidence(run).purpose) == ("python", "")
-
-
-@pytest.mark.parametrize(
-    ("function", "callee", "purpose"),
-    [
-        ("geometric_augment", "PIL/Image.py(9): rotate", "images"),
-        ("sync_latest_weights", host.SAVE, "saving"),
-        ("save_checkpoint", "wandb/sdk/wandb_run.py(9): log", "logging"),
-        ("tokenize", "sklearn/metrics/_ranking.py(9): roc_auc_score", "metrics"),
-        ("log_metrics", "transformers/tokenization_utils.py(9): encode", "tokenizing"),
-        ("validate", "<built-in function collect>", "garbage_collection"),
-    ],
-)
-def test_the_library_function_that_it_calls_does(function, callee, purpose):
-    run = host.calling(callee, function)
-    assert run.findings.source.tolist() == [f"track.py:5 in {function}"]
-    assert evidence(run).purpose == purpose
 
 
 def test_a_file_that_has_been_edited_gives_no_text(script):

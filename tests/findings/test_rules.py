@@ -143,7 +143,7 @@ def test_a_gap_with_nothing_in_it_is_given_no_cause(count):
     run = host.pausing(count)
     (found,), task = run.findings.itertuples(), evidence(run)
     assert (found.kind, found.source) == ("host", "")
-    assert (task.task.made_of, task.purpose) == ("unrecorded", "")
+    assert (task.task.made_of, len(task.library_calls.event)) == ("unrecorded", 0)
     assert task.recurrence.by_step_ps.tolist() == pytest.approx([30e9] * count, rel=0.02)
 
 
@@ -168,6 +168,6 @@ def test_tracing_before_a_function_that_ran_before_is_not():
     path = run.critical_path
     assert path.duration_us[path.activity == "compilation"].sum() == 6000
     again, once = run.findings.itertuples()
-    assert (again.kind, evidence(run).purpose) == ("host", "pipeline")
+    assert again.kind == "host" and "predict_on_batch" in again.advice
     assert again.speedup == pytest.approx((9 * 6 + 10 * 4) / (10 * 4), rel=0.02)
     assert (once.kind, once.speedup, evidence(run, 1).steps_with) == ("compilation", 1, 1)

@@ -247,6 +247,18 @@ def on_the_cpu(**header):
     return Job().steps(step, **header)
 
 
+def tiny_ops(duration_us=4):
+    """On a CPU, a loss goes through 100 samples with three ops for each."""
+
+    def step(job):
+        job.host("aten::linear", 400)
+        for name in ["aten::select", "aten::sub", "aten::norm"] * 100:
+            job.host(name, duration_us)
+            job.now += 4
+
+    return Job().steps(step)
+
+
 def without_device_activity():
     """The ops of a job on a GPU, which return as soon as they have launched their kernels."""
 

@@ -18,6 +18,7 @@ from ranks_support import (
 )
 
 from nbprofile import load
+from nbprofile.report import cures
 from nbprofile.report.findings import phrases, telling
 from nbprofile.run import profile_of
 
@@ -72,17 +73,17 @@ TOLD = {
         (host.saving, "Every 4th step stalls for 12 ms in save, called from train_step (fit.py:1)",
          "Saving blocks", "async_save", "!with_stack"),
         (lambda: host.calling("<built-in function sleep>", "geometric_augment"),
-         "Each step spends 3 ms in geometric_augment (track.py:5)", "Do this less often",
+         "Each step spends 3 ms in geometric_augment (track.py:5)", "No cure is known",
          "!metrics"),
         (lambda: host.calling("<built-in function sleep>", "sync_latest_weights"),
-         "in sync_latest_weights", "Do this less often", "!validation"),
+         "in sync_latest_weights", "No cure is known", "!validation"),
         (lambda: host.calling("<built-in function collect>"), "", "garbage collector",
          "gc.freeze()"),
-        (lambda: host.calling("torchmetrics/metric.py(9): compute"), "", "Compute metrics"),
+        (lambda: host.calling("torchmetrics/metric.py(9): compute"), "", "once an epoch"),
         (lambda: host.calling("wandb/sdk/wandb_run.py(9): log"), "", "Logging blocks"),
-        (lambda: host.calling("tokenizers/base.py(9): encode"), "", "Tokenize ahead"),
-        (lambda: host.calling("PIL/Image.py(9): rotate"), "", "Prepare images"),
-        (lambda: host.tracing(is_new=False), "!compiled", "pipeline is built anew",
+        (lambda: host.calling("tokenizers/base.py(9): encode"), "", "Tokenize once"),
+        (lambda: host.calling("PIL/Image.py(9): rotate"), "", "cache the result"),
+        (lambda: host.tracing(is_new=False), "!compiled", "builds a tf.data pipeline",
          "predict_on_batch"),
         (host.preprocessing, "on the CPU in aten::upsample_bilinear2d, which costs",
          "host's memory"),
@@ -131,6 +132,10 @@ TOLD = {
         (lambda: planted("gpu/mlp_small_kernels.json.gz"), "Launch-bound", "profiler may be"),
         (serving.launch_bound, "Launch-bound", "--cuda-graph-max-bs-decode "),
         (lambda: serving.launch_bound(serving.vllm(0, 1)), "Launch-bound", "enforce_eager=False"),
+    ],
+    "TinyOps": [
+        (host.tiny_ops, "Starting 300 ops a step of about 4 µs costs more than their computing",
+         "Vectorise it"),
     ],
     "Owner": [
         (host.in_an_unknown_call, "is idle for…while the host is in PjitFunction(f)",
@@ -331,7 +336,8 @@ def test_the_code_fits_the_framework(job, jax, tensorflow, monkeypatch):
     run = job()
     name = type(evidence(run)).__name__
     for framework, code in (("jax", jax), ("tensorflow", tensorflow)):
-        monkeypatch.setattr(phrases, "framework_of", lambda _, framework=framework: framework)
+        for module in phrases, cures:
+            monkeypatch.setattr(module, "framework_of", lambda _, framework=framework: framework)
         check(told(run, name)[1], [code, "!torch"])
 
 

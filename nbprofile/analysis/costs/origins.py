@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
 
 from ...attribution import source_code
 from ...attribution.ownership import Ownership
 from ...attribution.source_code import LineTest, Source
-from ...trace.arrays import Array
+from ...trace.arrays import Array, groups
 from .kernels import KernelCosts
 
 
@@ -17,16 +18,21 @@ class Origins:
 
     def sources(self, ids: Array, *tests: LineTest) -> list[Source]:
         """For a backward op that of its forward one, and also under jit."""
-        owners, calls = self._owners, self._costs.calls
-        locate = cache(lambda function: source_code.locate(function, *tests))
-        at_line = cache(source_code.at_line)
-        found = []
+        owners, locate = self._owners, cache(lambda function: source_code.locate(function, *tests))
         frames = owners.user_frame(owners.written_at(ids))
-        for frame, at in zip(frames.tolist(), calls.instruction_of(ids).tolist(), strict=True):
-            instruction = calls.instructions[at].instruction if at >= 0 else None
-            traced = source_code.traced_call(instruction.frame if instruction else None)
-            found.append(at_line(traced) if traced else locate(owners.python.function(frame)))
+        found = [locate(owners.python.function(frame)) for frame in frames.tolist()]
+        for source, at in self.traced(ids):
+            for row in at.tolist():
+                found[row] = source
         return found
+
+    def traced(self, ids: Array) -> Iterator[tuple[Source, Array]]:
+        """For each compiled op that knows the user's line: the line, and positions in `ids`."""
+        calls, at_line = self._costs.calls, cache(source_code.at_line)
+        for op, at in groups(calls.instruction_of(ids)):
+            instruction = calls.instructions[op].instruction if op >= 0 else None
+            if call := source_code.traced_call(instruction.frame if instruction else None):
+                yield at_line(call), at
 
     def main_source(self, ids: Array, time_ps: Array, *tests: LineTest) -> Source:
         """The one behind most of these kernels' time."""

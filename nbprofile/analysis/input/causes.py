@@ -8,14 +8,18 @@ from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...attribution.ledger import Ledger
+from ...attribution.library_calls import LibraryCalls
 from ...attribution.ownership import Culprit, Ownership
 from ...execution.graph.replay import Change
 from ...execution.input.batch_timing import BatchTiming
 from ...execution.input.fetches import Fetches
 from ...execution.model import Execution
 from ...frameworks import recorders
-from ...trace.arrays import Array, ints
+from ...trace.arrays import Array, excluding, ints, union
+from ...trace.intervals import Intervals
 from .workers import Workers
 
 # Steps of which waiting for input takes more than this share are input-bound.
@@ -35,6 +39,7 @@ class Blame(NamedTuple):
     """A call of the user's code in which to change it, or -1."""
     callee: str = ""
     is_span: bool = False
+    library_calls: LibraryCalls = LibraryCalls()
 
 
 @dataclass(eq=False)
@@ -129,17 +134,38 @@ def across_hosts(hosts: list[HostInput]) -> list[tuple[HostInput, Cause]]:
     return sorted(pairs, key=lambda pair: (pair[1] not in first, -pair[1].by_step_ps.sum()))
 
 
-def blamed(owners: Ownership, culprit: Culprit, callee: str = "") -> Blame:
+def blamed(owners: Ownership, culprit: Culprit, during: Intervals, callee: str = "") -> Blame:
     """A library's transform is changed where the user's code calls it."""
     function = owners.python.function(culprit.longest)
     assert function is not None
     frame = int(owners.user_frame(ints([culprit.longest]))[0])
-    return Blame(function.name, culprit.share, frame, callee)
+    calls = owners.library_calls(culprit.calls, during)
+    return Blame(function.name, culprit.share, frame, callee, library_calls=calls)
+
+
+def guilty_line(owners: Ownership, lines: Array, during: Intervals, whole_ps: int) -> Blame | None:
+    """Of some lines, the one that takes most of `during`. Their threads have `whole_ps` in it."""
+    culprit = owners.culprit(lines, during)
+    if culprit is None:
+        return None
+    trace, python = owners.python.trace, owners.python
+    line = python.functions[python.function_of(culprit.calls[:1])[0]]
+    # A function's lines are cured together.
+    is_beside = np.array([(e.file, e.name) == (line.file, line.name) for e in python.functions])
+    own = trace.outermost(lines[is_beside[python.function_of(lines)]])
+    share = during.within(trace.start_ps[own], trace.end_ps(own)).sum() / max(whole_ps, 1)
+    if share <= LEAST_BLAME:
+        return None
+    calls = owners.library_calls(own, during)
+    return Blame(line.name, min(float(share), 1), culprit.longest, library_calls=calls)
 
 
 def guilty_function(execution: Execution, owners: Ownership, fetches: Fetches) -> Blame | None:
     """The user's function that runs within the calls or, meanwhile, on another thread."""
     trace, threads, calls = execution.trace, execution.threads, fetches.event
+    if execution.lines.are_recorded(fetches.host):
+        lines = _within_fetches(execution, fetches)
+        return guilty_line(owners, lines, fetches.waiting, fetches.waiting.total_ps)
     users = trace.on_host(owners.users, fetches.host)
     users = users[~threads.in_workers[trace.track[users]]]
     is_inside = trace.at_or_above(users, calls) >= 0
@@ -151,4 +177,19 @@ def guilty_function(execution: Execution, owners: Ownership, fetches: Fetches) -
     # A thread's main function runs all along, whatever the thread is doing.
     elsewhere &= 2 * trace.duration_ps[users] < trace.span_ps
     found = owners.culprit(users[is_inside | elsewhere], fetches.waiting)
-    return blamed(owners, found) if found and found.share > LEAST_BLAME else None
+    return blamed(owners, found, fetches.waiting) if found and found.share > LEAST_BLAME else None
+
+
+def _within_fetches(execution: Execution, fetches: Fetches) -> Array:
+    """The lines that the loop's asking leads to, and those of other threads that come and go."""
+    trace, lines, python = execution.trace, execution.lines, execution.python
+    ids = trace.on_host(lines.event, fetches.host)
+    on_loop = lines.on_loop(ids, fetches.host)
+    line = python.function_of(on_loop)
+    during_ps = fetches.waiting.within(trace.start_ps[on_loop], trace.end_ps(on_loop))
+    is_input = 2 * np.bincount(line, during_ps) > np.bincount(line, trace.duration_ps[on_loop])
+    inside = on_loop[is_input[line]]
+    elsewhere = excluding(ids[~execution.threads.in_workers[trace.track[ids]]], on_loop)
+    # A thread that stays on one line for the whole run is waiting for something else.
+    elsewhere = elsewhere[2 * trace.duration_ps[elsewhere] < trace.span_ps]
+    return union(excluding(inside, trace.outermost(inside)), elsewhere)

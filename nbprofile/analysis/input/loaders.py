@@ -10,8 +10,18 @@ from ...execution.graph.changes import of_loop
 from ...execution.input.fetches import Fetches
 from ...execution.model import Execution
 from ...frameworks import python
+from ...trace.intervals import Intervals
 from . import transforms, workers
-from .causes import BOUND_SHARE, LEAST_BLAME, Blame, Cause, HostInput, blamed, guilty_function
+from .causes import (
+    BOUND_SHARE,
+    LEAST_BLAME,
+    Blame,
+    Cause,
+    HostInput,
+    blamed,
+    guilty_function,
+    guilty_line,
+)
 from .workers import Workers
 
 
@@ -51,10 +61,14 @@ def _in_workers(execution: Execution, owners: Ownership, found: HostInput, loade
     elif loader.is_slowed_by_tracer:
         waiting = found.fetches.waiting.trimmed(untraced_share / found.share)
         cause.cure = of_loop(execution.graph, found.host, waiting)
-    if culprit := transforms.guilty_function(execution.trace, owners, loader.fetches):
-        cause.blame = blamed(owners, culprit, owners.main_callee(culprit.calls))
-    else:
-        cause.blame = transforms.longest_span(execution.trace, loader.fetches)
+    trace, fetches = execution.trace, loader.fetches
+    lines, during = execution.lines.event, Intervals.of(trace, fetches)
+    lines = lines[np.isin(trace.process_of(lines), trace.process_of(fetches))]
+    cause.blame = guilty_line(owners, lines, during, int(trace.duration_ps[fetches].sum()))
+    if culprit := transforms.guilty_function(trace, owners, fetches):
+        traced = blamed(owners, culprit, during, owners.main_callee(culprit.calls))
+        cause.blame = traced._replace(call=cause.blame.call) if cause.blame else traced
+    cause.blame = cause.blame or transforms.longest_span(trace, fetches)
 
 
 def _in_library(execution: Execution, owners: Ownership, fetches: Fetches) -> Blame | None:
@@ -63,4 +77,8 @@ def _in_library(execution: Execution, owners: Ownership, fetches: Fetches) -> Bl
     ids = trace.on_host(execution.python.event, fetches.host)
     ids = ids[trace.is_named(ids, python.LOADING)]
     found = owners.culprit(ids[trace.ancestor(ids, fetches.event) >= 0], fetches.waiting)
-    return blamed(owners, found)._replace(call=-1) if found and found.share > LEAST_BLAME else None
+    return (
+        blamed(owners, found, fetches.waiting)._replace(call=-1)
+        if found and found.share > LEAST_BLAME
+        else None
+    )

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...frameworks import recorders
 from ...trace.arrays import Array, ints, joined, max_by, run_starts, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
@@ -95,6 +96,14 @@ class Graph:
 
     def nodes_of(self, queue: Queue) -> Array:
         return self._first[queue] + np.arange(len(queue.event))
+
+    def handed_ps(self, host: int, nodes: Array) -> Array:
+        """For items of a host's queues, a moment within the call that handed each over."""
+        own = self.hosts[host].queues
+        # A pool's work counts as launched when its call ends, which is just outside that call.
+        time_ps = joined([each.queued_ps - (each.event < 0) for each in own])
+        result: Array = time_ps[nodes - (self._first[own[0]] if own else 0)]
+        return result
 
     def _add_lane(self, start_ps: Array, end_ps: Array, event: Array) -> int:
         self._lanes.append((start_ps, end_ps, event))
@@ -184,9 +193,10 @@ class Graph:
     def _loop_bounds(self, steps: HostSteps) -> Array:
         trace, work, end_ps = self.trace, self.work, steps.marks.end_ps
         if steps.is_whole_run:
-            # After its last op the host has nothing to do with how long the run takes.
+            # After its last op or line the host has nothing to do with how long the run takes.
             calls = (work.on_cpu, work.compilations, work.launch_sources(steps.host))
-            last = joined([self.threads.on_driving(each, steps.host) for each in calls])
+            lines = trace.on_host(trace.in_category(recorders.LINES), steps.host)
+            last = joined([lines, *(self.threads.on_driving(each, steps.host) for each in calls)])
             end_ps = np.minimum(end_ps, trace.end_ps(last).max(initial=steps.marks.start_ps[0]))
         return np.append(steps.marks.start_ps, end_ps)
 

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...frameworks import NAMES
+from ...frameworks import NAMES, recorders
 from ...frameworks.inference.serving import Phase
 from ...trace.arrays import Array, ints, joined, max_by, union
 from ...trace.frames import us
@@ -158,9 +158,8 @@ def _holding(marks: Marks, moments: Intervals) -> Array:
 
 def _whole_run(work: Work, host: int) -> Marks:
     trace = work.trace
-    ids = union(
-        *(trace.on_host(each, host) for each in (work.on_devices, work.on_cpu, work.compilations))
-    )
+    doing = work.on_devices, work.on_cpu, work.compilations, trace.in_category(recorders.LINES)
+    ids = union(*(trace.on_host(each, host) for each in doing))
     ids = ids if len(ids) else trace.events_of(np.flatnonzero(trace.track_host == host))
     end_ps = trace.end_ps(ids).max(initial=0)
     start_ps = trace.start_ps[ids].min(initial=end_ps)

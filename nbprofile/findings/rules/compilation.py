@@ -41,6 +41,9 @@ def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Clai
         return
     event = loop.longest(ids)
     name, source = _function(loop, ids, event)
+    # It is the call that makes a function be compiled again, not the function.
+    caller = loop.owners.holding(loop.host, compiling)
+    source = caller if caller.file else source
     is_tuning = event in execution.work.benchmarks
     evidence = Compiling(name, is_tuning, compiling.total_ps, int(steps.compiles.sum()))
     if steps.compiles_again:

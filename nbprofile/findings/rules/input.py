@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from ...analysis.input.causes import BOUND_SHARE, HostInput, worst
 from ...attribution import source_code
+from ...attribution.ownership import Ownership
+from ...attribution.source_code import Source
 from ...execution.graph.replay import Change
-from ...execution.python_calls import PythonCalls
 from ..claim import Claim, Outside, Sight
 
 
-def find(inputs: list[HostInput], python: PythonCalls, host: int) -> Iterator[Claim[HostInput]]:
+def find(inputs: list[HostInput], owners: Ownership, host: int) -> Iterator[Claim[HostInput]]:
     found = worst([each for each in inputs if each.host == host])
     if found is None or not found.is_bound:
         return
@@ -19,7 +20,7 @@ def find(inputs: list[HostInput], python: PythonCalls, host: int) -> Iterator[Cl
     yield Claim(
         found,
         Sight(cause.event, cause.events),
-        source_code.locate(python.function(cause.blame.call if cause.blame else -1)),
+        source_of(found, owners),
         cause.cure,
         rows=Change({host: found.fetches.waiting}),
         # A second stage may be nearly as slow, so it stands by its share whatever it gains.
@@ -27,3 +28,11 @@ def find(inputs: list[HostInput], python: PythonCalls, host: int) -> Iterator[Cl
         least_share=BOUND_SHARE,
         outside=Outside(cause.share, cause.speedup) if cause.is_coming else None,
     )
+
+
+def source_of(found: HostInput, owners: Ownership) -> Source:
+    """The code that makes the batches or, if that is a library's, the line that asks for them."""
+    blame = found.causes[0].blame
+    if blame and blame.call >= 0:
+        return source_code.locate(owners.python.function(blame.call))
+    return owners.holding(found.host, found.fetches.waiting)

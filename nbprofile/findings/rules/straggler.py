@@ -21,6 +21,7 @@ from ...trace.intervals import Intervals
 from .. import tasks, thresholds
 from ..claim import Claim, Outside, Sight, Urgency
 from ..tasks import Task
+from .input import source_of
 
 Detail = Task | HostInput | SlowerWork | None
 
@@ -69,12 +70,7 @@ def _detail(loop: Loop, inputs: list[HostInput], cause: Cause) -> tuple[Detail, 
     found = worst([each for each in inputs if each.host == cause.host])
     if cause.doing == "input" and found and found.causes:
         stage = found.causes[0]
-        call = stage.blame.call if stage.blame else -1
-        return (
-            found,
-            Sight(stage.event, stage.events),
-            source_code.locate(execution.python.function(call)),
-        )
+        return found, Sight(stage.event, stage.events), source_of(found, owners)
     ids = trace.on_host(execution.work.compilations, cause.host)
     if cause.doing != "compilation":
         ids = execution.host_steps[cause.host].marks.event
@@ -90,7 +86,7 @@ def _hang(loop: Loop, ranks: Ranks, hang: Hang) -> Claim[Hang]:
     execution, trace = loop.execution, loop.trace
     waiting = execution.collectives.parts["event"][hang.rows]
     during = Intervals.of(trace, waiting)
-    culprit = loop.owners.culprit(trace.on_host(loop.owners.users, loop.host), during)
+    culprit = loop.owners.culprit(loop.owners.frames(loop.host), during)
     ledger = ranks.attribution.ledgers[int(trace.host_of(waiting)[0])]
     share = min(ledger.share(during.at(ledger.start_ps) >= 0), 0.999)
     event = culprit.longest if culprit else int(waiting[0])

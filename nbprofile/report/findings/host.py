@@ -9,7 +9,6 @@ from ...findings.rules.allocator import Allocations
 from ...findings.rules.compilation import Compiling
 from ...findings.rules.host import FirstUse
 from ...findings.rules.idle import Gaps, Owner, UnusedGpu
-from ...findings.rules.launch import Launches
 from ...findings.rules.synchronisation import Waiting
 from ...trace.frames import us
 from ...units import counted, duration, percent
@@ -109,31 +108,6 @@ def waiting(words: Phrases, finding: Finding[Waiting]) -> Told:
             "batch.to(device, non_blocking=True)  # with DataLoader(..., pin_memory=True)",
         )
     return Told(title, advice, "without these waits")
-
-
-def launching(words: Phrases, finding: Finding[Launches]) -> Told:
-    found, host = finding.claim.evidence, finding.host
-    device, waited = words.device(host), words.of_time(host, finding.share)
-    gain = "as one jitted function" if found.is_eager else "if launching took no time"
-    if not found.are_many:
-        advice = words.advice(
-            "Each call does too little to hide its own cost. Use larger batches.",
-            jax="jax.lax.scan(step, state, several_batches)",
-            tensorflow="model.compile(..., steps_per_execution=32)",
-        )
-        return Told(f"The host's ops keep {device} waiting for {waited}.", advice, gain)
-    title = (
-        f"Launch-bound: {device} waits {waited} for the host to launch "
-        f"{counted(found.kernels, 'kernel')} of about {duration(us(found.usual_ps))}."
-    )
-    advice = words.advice(
-        "Launching these kernels takes longer than running them. Compile the whole step, replay it "
-        "as a CUDA graph, or use larger batches." + words.graph_breaks,
-        'model = torch.compile(model, mode="reduce-overhead")',
-        "train_step = jax.jit(train_step)",
-        "model.compile(..., jit_compile=True)",
-    )
-    return Told(title, advice, gain)
 
 
 def owner(words: Phrases, finding: Finding[Owner]) -> Told:

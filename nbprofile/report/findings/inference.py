@@ -7,6 +7,7 @@ from ...findings.rules.kernels.precision import ThirtyTwoBits
 from ...findings.tasks import Task
 from ...frameworks.hardware.peaks import BFLOAT16
 from ...frameworks.inference import decoding, serving
+from .. import cures
 from ..advice import Advice
 from .phrases import Phrases
 
@@ -80,7 +81,7 @@ def adapted(words: Phrases, finding: Finding[object]) -> Advice | None:
     is_between_tokens = (
         isinstance(evidence, Task)
         and evidence.task.made_of == "python"
-        and evidence.purpose in ("", "tokenizing")
+        and cures.fitting(words.trace, evidence.library_calls) in (None, cures.TOKENIZING)
     )
     if finding.kind == "host" and not is_between_tokens:
         return None

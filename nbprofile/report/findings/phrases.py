@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
+from ...attribution.library_calls import LibraryCalls
 from ...attribution.recurrence import Recurrence
 from ...attribution.source_code import Source
 from ...execution.model import Execution
@@ -80,8 +81,8 @@ class Phrases:
 
     @property
     def to_name_the_line(self) -> str:
-        """A sentence to append on how to record Python functions, or "" if they are recorded."""
-        if len(self.execution.python.event):
+        """A sentence to append on how to record Python, or "" if it is recorded."""
+        if self.execution.python.functions:
             return ""
         if nvtx.RECORDED_BY_NSIGHT in self.trace.properties.values():
             return " Put NVTX ranges around the parts of the loop to name them."
@@ -102,6 +103,11 @@ def in_code(source: Source) -> str:
     return f" in {source.function} ({source.place})" if source.file else ""
 
 
+def calling(trace: Trace, calls: LibraryCalls) -> str:
+    """As in ", calling DataFrame.iloc", or "" if no one function takes much of the time."""
+    return f", calling {event_name(trace, event)}" if (event := calls.main(trace)) >= 0 else ""
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -118,6 +124,9 @@ def event_name(trace: Trace, event: int) -> str:
     name = trace.names[trace.name[event]]
     if trace.categories[trace.category[event]] in NAMES.python_calls:
         return shorten(python.parse(name).name, 60)
+    if trace.categories[trace.category[event]] == recorders.CALLEE:
+        package, _, function = name.partition(": ")
+        return shorten(function if "." in function else f"{package}.{function}", 60)
     if pytorch.DATA_LOADER(name):
         return "the DataLoader"
     return shorten(name.removeprefix(pytorch.NODE_PREFIX).partition(" = ")[0].lstrip("%"), 60)

@@ -78,7 +78,9 @@ def _doing(words: Phrases, finding: Finding[Straggler]) -> tuple[str, Advice]:
         if not isinstance(detail, HostInput):
             return "waiting for input", Advice(text)
         stage = detail.causes[0]
-        return f"waiting for input from {stage.label}", verdict.advice(detail, stage).after(text)
+        return f"waiting for input from {stage.label}", verdict.advice(
+            words.trace, detail, stage
+        ).after(text)
     if cause.doing == "compilation":
         return f"compiling{in_code(finding.claim.source)}", Advice(
             "It meets shapes that it has not seen, and all ranks wait while it compiles for them. "

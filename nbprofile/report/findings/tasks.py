@@ -5,54 +5,25 @@ from __future__ import annotations
 import numpy as np
 
 from ...findings.claim import Finding
-from ...findings.tasks import Purpose, Task
+from ...findings.tasks import Task
 from ...frameworks.inference.serving import Phase
 from ...trace.frames import us
 from ...units import agreeing, counted, duration, listed
+from .. import cures
 from ..advice import Advice
-from .phrases import Phrases, Told, capitalised, how_often, in_code
+from .phrases import Phrases, Told, calling, capitalised, how_often, in_code
 
-_BY_PURPOSE: dict[Purpose, tuple[str, ...]] = {
-    "garbage_collection": (
-        "This is Python's garbage collector, which walks every object. Do not call it in each "
-        "step, and freeze what lasts once the model is built.",
-        *["gc.freeze()"] * 3,
-    ),
-    "saving": (
-        "Saving blocks the loop. Save less often, or write a copy of the state on another thread.",
-        "torch.distributed.checkpoint.async_save(state, checkpoint_id=path)",
-        "orbax.checkpoint.AsyncCheckpointer(handler).save(path, state)",
-        "checkpoint.save(path, tf.train.CheckpointOptions(enable_async=True))",
-    ),
-    "metrics": (
-        "Compute metrics with whole-tensor ops, keep running sums on the device, and read them "
-        "only when they are logged.",
-    ),
-    "logging": (
-        "Logging blocks the loop. Log every few hundred steps, or hand the values to a thread "
-        "through a queue.",
-    ),
-    "tokenizing": (
-        "Tokenize ahead of time or on another thread, and many texts in one call, so that it runs "
-        "beside the model.",
-    ),
-    "images": (
-        "Prepare images ahead of time, in a loader's workers or on the device, so that it runs "
-        "beside the model.",
-    ),
-    "pipeline": (
-        "A tf.data pipeline is built anew each time, as Model.predict does in every call. Build it "
-        "once, or for a single batch call the model itself.",
-        *["y = model.predict_on_batch(x)"] * 3,
-    ),
-    "update": (
-        "The optimizer runs on the CPU. Keep its parameters and state on the device if they fit, "
-        "or use fused=True, or accumulate gradients to update less often.",
-    ),
-}
+_NO_CURE = "The model does not run meanwhile. No cure is known for this call."
+_OWN_CODE = (
+    "This is the line's own work, and the model does not run meanwhile. If it gives the same "
+    "result each time, compute that once. If it goes through items one by one, vectorise it."
+)
+_UPDATE = (
+    "The optimizer runs on the CPU. Keep its parameters and state on the device if they fit, or "
+    "use fused=True, or accumulate gradients to update less often."
+)
 _BY_MAKE = {
-    "python": "The model does not run meanwhile. Do this less often, ahead of time, or on another "
-    "thread.",
+    "python": _NO_CURE,
     "evaluation": "Nothing is learnt from this computing. If it is validation, run it less often, "
     "on fewer or larger batches, or in another process on saved weights.",
     "cpu_ops": "These tensors are in the host's memory. Move them to the device first, or do this "
@@ -95,9 +66,14 @@ def where(words: Phrases, task: Task) -> str:
         if others := len(np.unique(words.trace.name[task.task.calls])) - 1:
             name += f" and {counted(others, 'other op')}"
         return f"{'on the CPU in' if made_of == 'cpu_ops' else 'inside'} {name}{in_code(source)}"
+    if made_of == "evaluation" and (task.is_line or not len(task.task.calls)):
+        return f"running the model without training it{in_code(source)}"
+    if task.is_line:
+        under = (
+            f", under {outer.file}:{outer.line}" if outer and outer.name != source.function else ""
+        )
+        return f"{in_code(source).strip()}{calling(words.trace, task.library_calls)}{under}"
     if not len(task.task.calls):
-        if made_of == "evaluation":
-            return f"running the model without training it{in_code(source)}"
         if source.file:
             return f"in the code of {source.function} itself ({source.place})"
         inside = f" in {words.name(task.span)}" if task.span >= 0 else ""
@@ -121,14 +97,15 @@ def _between(words: Phrases, before: int, after: int) -> str:
 
 
 def advice(words: Phrases, task: Task) -> Advice:
-    made_of = task.task.made_of
-    text, *code = (_BY_MAKE[made_of],)
-    if task.purpose and made_of != "evaluation":
-        text, *code = _BY_PURPOSE[task.purpose]
-    stretches = task.task.stretches
+    made_of, stretches = task.task.made_of, task.task.stretches
+    text, code = _UPDATE if task.is_update else _BY_MAKE[made_of], ""
+    if made_of != "evaluation" and (cure := cures.fitting(words.trace, task.library_calls)):
+        text, code, _ = cure.advice(words.trace)
+    elif task.is_line and made_of != "evaluation":
+        text = _NO_CURE if task.library_calls.main(words.trace) >= 0 else _OWN_CODE
     if (
         made_of in ("unrecorded", "slow_calls")
         and 2 * stretches.length_ps.max() > stretches.total_ps
     ):
         text += " It was seen once, so it may not recur: record more steps to tell."
-    return words.advice(text + words.to_name_the_line, *code)
+    return Advice(text + words.to_name_the_line, code)

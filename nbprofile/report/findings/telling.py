@@ -14,7 +14,7 @@ from ...profile import Profile
 from ...trace.frames import from_rows
 from ...units import percent, times
 from ..input import verdict
-from . import host, inference, kernels, memory, ranks, tasks
+from . import host, inference, kernels, launch, memory, ranks, tasks
 from .phrases import Phrases, Told
 
 # From this share of the steps on, the user is told of the profiler's own cost.
@@ -24,7 +24,7 @@ _INFLATED = ("launch", "host", "synchronisation", "idle")
 
 _TELLERS: list[Callable[[Phrases, Finding[Any]], Told]] = [
     *(verdict.tell, tasks.tell, host.first_use, host.compiling, host.allocating, host.waiting),
-    *(host.launching, host.owner, host.gaps, host.unused_gpu),
+    *(launch.launching, launch.tiny_ops, host.owner, host.gaps, host.unused_gpu),
     *(kernels.precision, kernels.attention, kernels.no_cache, kernels.alignment, kernels.layout),
     *(kernels.fusion, kernels.optimizer, kernels.leading_op, kernels.copies),
     *(ranks.straggler, ranks.hang, ranks.transfers),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,17 @@ from ...findings.claim import Finding
 from ...frameworks import pytorch
 from ...profile import Profile
 from ...trace.frames import from_rows, us
+from ...trace.model import Trace
 from ...units import duration, percent, times
+from .. import cures
 from ..advice import Advice
-from ..findings.phrases import Phrases, Told
+from ..findings.phrases import Phrases, Told, calling
 from . import tf_data_advice, worker_advice
 from .worker_advice import TORCH_GUIDE
+
+# Few machines give one job's loader more cores than this.
+_MOST_WORKERS = 8
+_SAME_EACH_EPOCH = "What comes out the same in every epoch can be made once, and cached."
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ def judge(profile: Profile) -> InputVerdict:
 def tell(words: Phrases, finding: Finding[HostInput]) -> Told:
     found = finding.claim.evidence
     title = _bound(words, found, finding.share, finding.speedup)
-    return Told(title, advice(found, found.causes[0]), "")
+    return Told(title, advice(words.trace, found, found.causes[0]), "")
 
 
 def _not_bound(words: Phrases, found: HostInput) -> str:
@@ -96,7 +103,7 @@ def _bound(words: Phrases, found: HostInput, share: float, speedup: float) -> st
     return f"{said}{remark}{_hidden(words, found)}"
 
 
-def advice(found: HostInput, cause: Cause) -> Advice:
+def advice(trace: Trace, found: HostInput, cause: Cause) -> Advice:
     blame = cause.blame
     if found.fetches.stages:
         given = tf_data_advice.for_stage(cause.stage, cause.settings, cause.pattern)
@@ -113,10 +120,16 @@ def advice(found: HostInput, cause: Cause) -> Advice:
     if blame:
         name = f"the span {blame.name}" if blame.is_span else blame.name
         callee = f", mostly in {blame.callee}" if blame.callee else ""
+        callee = callee or calling(trace, blame.library_calls)
+        if cure := cures.fitting(trace, blame.library_calls):
+            own = cure.advice(trace)
+            given = own if own.code else given.after(own.text)
+        elif not workers:
+            given = given.after(_SAME_EACH_EPOCH)
         whole = "the workers' time" if workers else "the wait"
         return given.after(f"{percent(blame.share)} of {whole} is in {name}{callee}.")
     if workers and not (workers.is_starting or workers.is_handing_over or workers.tracer_share):
-        return given.before("Record with stacks=True to name the slow transform.")
+        return given.before("Record with stacks=True to name a library's slow transform.")
     return given
 
 
@@ -141,10 +154,11 @@ def _for_loader(found: HostInput, cause: Cause) -> Advice:
     if not found.is_bound:
         return Advice("The loader keeps up with the model, so there is nothing to change.")
     if is_in_process:
+        needed = math.ceil(found.share / max(1 - found.share, 1 / _MOST_WORKERS))
         return Advice(
             "With num_workers=0, each batch is loaded while the model waits. Load ahead, in "
             "worker processes.",
-            "DataLoader(dataset, num_workers=4, pin_memory=True, persistent_workers=True)",
+            f"DataLoader(dataset, num_workers={needed}, pin_memory=True, persistent_workers=True)",
             TORCH_GUIDE,
         )
     text = (
@@ -160,16 +174,16 @@ def _for_loader(found: HostInput, cause: Cause) -> Advice:
     )
 
 
-def table(hosts: list[HostInput], names: list[str]) -> pd.DataFrame:
+def table(trace: Trace, hosts: list[HostInput]) -> pd.DataFrame:
     rows = [
         (
-            names[found.host],
+            trace.hosts[found.host],
             cause.pipeline,
             cause.stage,
             us(cause.by_step_ps.sum()),
             cause.by_step_ps.sum() / found.timing.total_ps,
             cause.speedup,
-            advice(found, cause).as_text(),
+            advice(trace, found, cause).as_text(),
             cause.pattern,
             cause.event,
         )

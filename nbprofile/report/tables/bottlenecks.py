@@ -21,10 +21,10 @@ def which_call(found: HostInput, cause: Cause) -> str:
 def bottlenecks(profile: Profile) -> Table:
     inputs = profile.analyses.inputs
     pairs = across_hosts(inputs)
-    frame = verdict.table(inputs, profile.trace.hosts).assign(
+    frame = verdict.table(profile.trace, inputs).assign(
         share=[cause.share for _, cause in pairs],
         name=[cause.label for _, cause in pairs],
-        advice=pd.Series([verdict.advice(*pair) for pair in pairs], dtype=object),
+        advice=pd.Series([verdict.advice(profile.trace, *pair) for pair in pairs], dtype=object),
         go=pd.Series(
             [{"why": which_call(*pair)} if pair[0].fetches.stages else {} for pair in pairs],
             dtype=object,

@@ -45,7 +45,9 @@ def build(shown: Shown, choice: str) -> list[Block]:
     parts += [blocks.tree("Pipeline", _nodes(found, stages))] if stages else []
     if found.is_bound:
         cause = found.causes[0]
-        parts.append(blocks.note(f"Cure {cause.label} first", verdict.advice(found, cause)))
+        parts.append(
+            blocks.note(f"Cure {cause.label} first", verdict.advice(profile.trace, found, cause))
+        )
     return [
         *parts,
         _wait_chart(profile.trace, found),

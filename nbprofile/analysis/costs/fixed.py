@@ -1,0 +1,109 @@
+"""The part of a loop's ops that does not depend on their size, and so is paid for each call."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...attribution.activities import Activities, Activity
+from ...execution.graph.replay import Change
+from ...frameworks import NAMES, pytorch
+from ...trace.arrays import Array, codes, excluding, is_among, position, union
+from ...trace.intervals import Intervals
+from ...trace.model import PS_PER_US
+
+# On a CPU, an op on a few numbers takes up to this long by itself. What it takes beyond computes.
+_FIXED_PS = 8 * PS_PER_US
+# A matrix times one row is bound by reading the matrix, which a batch does once. A core multiplies
+# about four times as fast as it reads.
+_BATCHED_SHARE = 0.25
+# Ops that follow one another this often in a step are the body of a loop.
+_REPEATS = 16
+
+
+class Fixed(NamedTuple):
+    calls: Array
+    """The outermost, that the loop makes."""
+    whole: Intervals
+    """Their time, with that of their backward ops and of the Python between them."""
+    change: Change
+    """Takes away what is fixed."""
+
+    def share(self, host: int) -> float:
+        return self.change.time_on(host).total_ps / max(self.whole.total_ps, 1)
+
+
+class FixedCosts:
+    """Of the steps after warm-up, but for the time that is `taken`."""
+
+    def __init__(self, activities: Activities, taken: Intervals, is_one_row: bool) -> None:
+        self._activities, self._is_one_row = activities, is_one_row
+        loop = self._loop = activities.loop
+        self._trace, self._execution = loop.trace, loop.execution
+        elsewhere = Activity.input, Activity.compilation, Activity.first_use, Activity.profiler
+        self._free = loop.steps - taken - activities.during(*elsewhere)
+
+    def _in_steps(self, ids: Array) -> Array:
+        return ids[self._free.at(self._trace.start_ps[ids]) >= 0]
+
+    @cached_property
+    def dispatches(self) -> Array:
+        """The calls with which JAX and TensorFlow hand over an op or a compiled function."""
+        calls = self._execution.threads.calls(NAMES.dispatch, self._loop.host)
+        calls = self._trace.outermost(calls)
+        return self._in_steps(calls[~self._trace.is_named(calls, NAMES.input_op)])
+
+    @cached_property
+    def ops(self) -> Array:
+        """PyTorch's, which its caller runs itself."""
+        return self._in_steps(self._loop.ops[self._trace.is_in(self._loop.ops, pytorch.OPS)])
+
+    @cached_property
+    def repeated(self) -> Array:
+        """Those of the forward `ops` that stand between the same neighbours again and again."""
+        trace, loop = self._trace, self._loop
+        training = Intervals.of(
+            trace, loop.training[trace.is_named(loop.training, NAMES.backward_op)]
+        )
+        training |= self._execution.op_calls.updates(loop.host)[1]
+        ids = trace.in_time_order(self.ops[training.at(trace.start_ps[self.ops]) < 0])
+        name, step = trace.name[ids], loop.steps.at(trace.start_ps[ids])
+        if not len(loop.training) and self._execution.host_steps[loop.host].marks.inferred:
+            # What was taken for a step may be one turn of that loop.
+            step = np.zeros_like(step)
+        alike = codes(step, name, np.roll(name, 1), np.roll(name, -1))
+        return np.sort(ids[np.bincount(alike)[alike] >= _REPEATS])
+
+    def of(self, calls: Array) -> Fixed:
+        trace, execution, loop = self._trace, self._execution, self._loop
+        forward, backward = execution.op_calls.forward_links
+        backward = trace.at_or_above(backward[trace.at_or_above(forward, calls) >= 0], loop.ops)
+        own = union(calls, self._in_steps(backward[backward >= 0]))
+        others = excluding(self.ops, union(own, self._accumulating(own)))
+        whole = (loop.bridged(own) & self._free) - Intervals.of(trace, others) - loop.waiting
+        ops = execution.work.computing[loop.host]
+        pool_ops = ops[is_among(ops, execution.graph.hosts[loop.host].pool_ops)]
+        pool_ops = pool_ops[whole.at(trace.start_ps[pool_ops]) >= 0]
+        ops, runs = loop.driving(ops), execution.op_calls.runs
+        # An op that is written in Python holds a tracer's calls, which are its own time.
+        at = position(runs.event, ops)
+        computing_ps = np.where(at >= 0, np.append(runs.self_ps, 0)[at], trace.self_ps[ops])
+        computing_ps -= _FIXED_PS
+        if self._is_one_row:
+            is_matmul = trace.is_named(ops, pytorch.MODEL_OP)
+            computing_ps[is_matmul] = computing_ps[is_matmul] * _BATCHED_SHARE
+        # An op calls others to check and to allocate, and then does its own computing.
+        end_ps, computing_ps = trace.end_ps(ops[computing_ps > 0]), computing_ps[computing_ps > 0]
+        fixed = whole - Intervals.union(end_ps - computing_ps, end_ps)
+        tiny = pool_ops[trace.duration_ps[pool_ops] < 2 * _FIXED_PS]
+        return Fixed(calls, whole, Change({loop.host: fixed}, tiny))
+
+    def _accumulating(self, own: Array) -> Array:
+        """The backward ops between those of `own` that have no forward op, and add gradients."""
+        trace, loop = self._trace, self._loop
+        nodes = self.ops[trace.is_named(self.ops, NAMES.backward_op)]
+        linked = trace.at_or_above(self._execution.op_calls.forward_links[1], nodes)
+        nodes = excluding(nodes, linked)
+        return nodes[loop.bridged(own).at(trace.start_ps[nodes]) >= 0]

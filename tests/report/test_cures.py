@@ -1,0 +1,30 @@
+"""The cure goes by the library function that is called, and by nothing that the user named."""
+
+import pytest
+from jobs import host
+
+
+@pytest.mark.parametrize(
+    "function", ["geometric_augment", "sync_latest_weights", "save_checkpoint", "log_metrics"]
+)
+def test_none_is_invented_from_the_name_of_a_users_function(function):
+    (found,) = host.calling("<built-in function sleep>", function).findings.itertuples()
+    assert found.source == f"track.py:5 in {function}"
+    assert "No cure is known" in found.advice and "Try:" not in found.advice
+
+
+@pytest.mark.parametrize(
+    ("function", "callee", "words"),
+    [
+        ("geometric_augment", "PIL/Image.py(9): rotate", "Decoding and resizing"),
+        ("sync_latest_weights", host.SAVE, "Save less often"),
+        ("save_checkpoint", "wandb/sdk/wandb_run.py(9): log", "Logging blocks"),
+        ("tokenize", "sklearn/metrics/_ranking.py(9): roc_auc_score", "once an epoch"),
+        ("log_metrics", "transformers/tokenization_utils.py(9): encode", "Tokenize once"),
+        ("validate", "copy.py(128): deepcopy", "Make the copy once"),
+    ],
+)
+def test_a_tracers_frames_choose_it(function, callee, words):
+    (found,) = host.calling(callee, function).findings.itertuples()
+    assert found.source == f"track.py:5 in {function}"
+    assert words in found.advice
