@@ -1,3 +1,4 @@
+import gc
 import json
 import signal
 from pathlib import Path
@@ -22,6 +23,27 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell's background jobs ignore interrupts, which some tests send.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Modules are never garbage, and looking through a framework's takes seconds in all."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_unconfigure():
+    """Likewise for what the tests imported, which Python would look through as it exits."""
+    gc.freeze()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files come first, so that parallel workers end together."""
+    items.sort(key=lambda item: item.path.parent.name != "recording")
 
 
 @pytest.fixture(scope="session")

@@ -64,6 +64,7 @@ def test_summary_of_each_framework(file, capsys):
     assert json.loads(out, parse_constant=pytest.fail)["steps"]
 
 
+@pytest.mark.once
 def test_every_sample_is_summarised_or_refused(samples, capsys, monkeypatch):
     monkeypatch.setattr("nbprofile.cli.load", lambda path: recorded.load(Path(path)))
     folders = "damaged", "public", "tfdata", "trace-event", "planted/loops"
@@ -127,6 +128,7 @@ def test_a_fault_of_our_own_is_not_taken_for_a_regression(monkeypatch, capsys):
     assert (status, err.count("\n")) == (2, 1)
 
 
+@pytest.mark.once
 def test_as_a_program_with_an_ascii_terminal_or_a_closed_pipe():
     command = [sys.executable, "-m", "nbprofile", "compare", "base.json", "slow.json"]
     done = subprocess.run(

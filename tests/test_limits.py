@@ -15,6 +15,7 @@ from xspace_support import host
 import nbprofile
 
 pytest.importorskip("resource")
+pytestmark = pytest.mark.once
 
 CAPPED = """
 import resource, sys

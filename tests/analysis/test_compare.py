@@ -108,6 +108,7 @@ def test_the_interval_is_welchs():
     assert found.interval == pytest.approx((2 / margin, 2 * margin))
 
 
+@pytest.mark.once
 def test_the_interval_usually_holds_the_true_ratio():
     slower = OPS | {"aten::mm": 900}
     pairs = [(run(jitter=0.08, seed=i), run(slower, jitter=0.08, seed=100 + i)) for i in range(60)]

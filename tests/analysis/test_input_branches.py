@@ -54,6 +54,7 @@ def work(run):
     return counts
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "make",
     [lambda n: zipped(n, "Map"), lambda n: zipped(n, "Prefetch"), side_by_side],

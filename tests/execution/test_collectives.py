@@ -247,6 +247,7 @@ ODD = st.sampled_from([None, -1, 0, 3, 2**70, 1.5, "", "send", "[0, ...]", [], [
 KEYS = "Collective name|Seq|Group size|dtype|In msg nelems|Process Group Name|Dst Rank|Input Dims"
 
 
+@pytest.mark.once
 @settings(max_examples=25)
 @given(
     st.lists(st.tuples(st.integers(0, 8), st.sampled_from(KEYS.split("|")), ODD), max_size=12),

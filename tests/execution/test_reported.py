@@ -57,11 +57,13 @@ FOLDERS = [DATA / "planted/ranks_skewed_clocks", DATA / "format_1/recording"]
 FOLDERS += [DATA / name for name in EXPECTED if (DATA / name).is_dir()]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("path", FILES + FOLDERS, ids=lambda path: "/".join(path.parts[-2:]))
 def test_what_holds_of_every_fixture(path):
     invariants.check(recorded.load(path))
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("folder", ["public", "recorded", "tfdata", "planted/*"])
 def test_what_holds_of_every_sample(samples, folder):
     others = (".txt", "expected.json", "_cured.json.gz")

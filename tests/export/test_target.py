@@ -111,6 +111,7 @@ def test_what_cannot_be_written_stays_what_it_is(export, target, monkeypatch, ma
     assert (target.lstat().st_ino, target.lstat().st_mode) == (before.st_ino, before.st_mode)
 
 
+@pytest.mark.once
 def test_a_full_disk_leaves_the_old_file(method, target):
     target.write_text("old")
     script = f"""

@@ -53,6 +53,7 @@ def test_the_larger_planted_jobs(samples):
     assert checked >= 10
 
 
+@pytest.mark.once
 def test_a_cured_job_is_not_accused(samples):
     cured = list(samples.glob("planted/gpu/*_cured.*"))
     expected = json.loads((samples / "planted/expected.json").read_text())

@@ -129,6 +129,7 @@ def test_an_array_may_end_loosely(ending):
     assert "cut_short" not in notices(run)
 
 
+@pytest.mark.once
 def test_a_file_cut_anywhere_keeps_its_whole_events():
     events = [x(f"op{i}", i + 1, 1, dims=[[1], [2]], inner={"name": "x"}) for i in range(3)]
     data = dumped(events)

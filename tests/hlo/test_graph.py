@@ -282,6 +282,7 @@ def test_every_recorded_module_is_drawn(jax_run):
         )
 
 
+@pytest.mark.once
 def test_every_sample_module_is_drawn(samples):
     files = [
         "public/jax_gpu_conv",

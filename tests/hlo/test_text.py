@@ -87,6 +87,7 @@ def use(source):
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), min_size=1, max_size=3)
 
 
+@pytest.mark.once
 @settings(max_examples=250, deadline=None, derandomize=True)
 @given(name=st.sampled_from(["conv.lowered", "scan.hlo", "assorted.hlo"]), edits=EDITS)
 def test_text_with_tokens_swapped(text_of, name, edits):

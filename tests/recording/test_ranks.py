@@ -43,6 +43,7 @@ def record(monkeypatch):
     return as_rank
 
 
+@pytest.mark.once
 def test_ranks_that_end_at_one_moment_make_one_run_each_time(tmp_path):
     ranks = [
         subprocess.Popen(

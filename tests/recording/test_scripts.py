@@ -42,6 +42,7 @@ def test_the_script_gets_its_arguments_and_the_summary_follows(target):
     assert run.steps["step"].tolist() == [2, 3, 4]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("ending", "status", "said"),
     [
@@ -75,6 +76,7 @@ print(*names, sys.path[0], sorted(globals()), signal.getsignal(signal.SIGTERM), 
     assert (done.returncode, done.stderr) == (0, plain.stderr) and "at exit" in done.stderr
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("then", "status", "said"),
     [
@@ -97,6 +99,7 @@ finally:
     assert len(nbprofile.load("nbprofile_logs").steps) == 6
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("window", [[], ["--steps", "5"]])
 def test_sigterm_while_the_files_are_collected(window):
     Path("beside.py").write_text("""
@@ -110,6 +113,7 @@ Capture.write = lambda *args: (signal.raise_signal(signal.SIGTERM), write(*args)
     assert len(nbprofile.load("nbprofile_logs").steps) == (5 if window else 6)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("has_begun", [False, True])
 def test_several_frameworks_end_only_a_script_that_has_done_nothing(has_begun):
     for name in ("jax", "torch"):
@@ -127,6 +131,7 @@ def test_a_script_that_fails_at_once_leaves_no_run():
     assert not list(Path().rglob("*.json"))
 
 
+@pytest.mark.once
 def test_a_window_that_is_never_reached():
     done = record("", "--skip", "9", "train.py")
     assert done.returncode == 0 and "6 steps were seen" in done.stdout

@@ -201,6 +201,7 @@ def test_refusals(tmp_path):
     assert unwatched(recording.run)["name"].tolist() == ["outer"]
 
 
+@pytest.mark.once
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
 @pytest.mark.parametrize("is_kept", [False, True])
 def test_a_full_disk_loses_no_span_and_leaves_no_part_of_a_file(tmp_path, is_kept):

@@ -1,7 +1,6 @@
-"""Real jobs of four ranks under torchrun, with Gloo on the loopback interface."""
+"""Real jobs of four ranks with Gloo on the loopback interface."""
 
 import os
-import socket
 import subprocess
 import sys
 
@@ -11,13 +10,22 @@ import pytest
 import nbprofile
 
 JOB = """
-import datetime, glob, os, sys, time, torch
+import datetime, glob, os, signal, sys, time, torch
 from torch import distributed as dist, nn, ones
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
+import torch._dynamo, torch._inductor.config
+# Forks, so that PyTorch is imported once.
+for rank in range(4):
+    if not os.fork():
+        break
+else:
+    if any(os.wait()[1] for _ in range(4)):
+        # The others would wait for the one that failed.
+        os.killpg(0, signal.SIGKILL)
+    os._exit(0)
 torch.set_num_threads(1)
-dist.init_process_group("gloo")
-rank = dist.get_rank()
+dist.init_process_group("gloo", f"file://{os.getcwd()}/store", rank=rank, world_size=4)
 
 def write_logs(late, until=lambda: True):
     time.sleep(0.25 * late)
@@ -92,13 +100,9 @@ record("hang", hanging)
 def jobs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("jobs")
     (folder / "job.py").write_text(JOB)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = (
-        f"torch.distributed.run --nproc-per-node 4 --master-addr 127.0.0.1 --master-port {port}"
-    )
     done = subprocess.run(
-        [sys.executable, "-m", *launch.split(), "job.py"],
+        [sys.executable, "job.py"],
+        start_new_session=True,
         cwd=folder,
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         capture_output=True,

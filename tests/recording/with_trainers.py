@@ -41,6 +41,10 @@ def bert():
     )
 
 
+# What each child would otherwise import for itself.
+bert()
+
+
 def hugging_face(rows, folder):
     arguments = transformers.TrainingArguments(
         folder,

@@ -55,6 +55,7 @@ def test_one_oversized_host_leaves_the_others(tmp_path, monkeypatch):
     assert "NBPROFILE_MAX_BYTES" in run.notices.set_index("kind")["message"]["unreadable_file"]
 
 
+@pytest.mark.once
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("name", ["keras_2m.xplane.pb.gz", "torch_680k.pt.trace.json.gz"])
 def test_the_estimate_is_near_the_real_peak(samples, name):

@@ -46,6 +46,7 @@ def search(run, text="text 39997"):
     return Search(profile_of(run).execution).find(text)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("work", [Run.args, search])
 def test_many_keys_take_about_the_memory_of_a_few(runs, work):
     few, many = (peak_bytes(work, run) for run in runs)

@@ -1,5 +1,4 @@
 import os
-import re
 import shutil
 
 import pytest
@@ -7,6 +6,11 @@ from browser_support import CHROMIUM_FLAGS, Jupyter, StandIn, needs, serve
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=30_000)
+# Blocking requests through Playwright instead would turn the cache off.
+ONLY_THIS_MACHINE = [
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
 
 
 @pytest.fixture(scope="module")
@@ -15,20 +19,27 @@ def browser():
     program = next(filter(None, map(shutil.which, names)), None)
     needs("Chromium or Chrome, on PATH or named by CHROMIUM", program)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+        flags = CHROMIUM_FLAGS + ONLY_THIS_MACHINE
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture(scope="module")
+def context(browser):
+    """Tests share one window, since a new one costs three times as much as a tab."""
+    shared = browser.new_context(
+        viewport={"width": 1200, "height": 1000}, permissions=["clipboard-read", "clipboard-write"]
+    )
+    # It would close with its last tab.
+    shared.new_page()
+    return shared
 
 
 @pytest.fixture
-def any_page(browser):
+def any_page(context):
     """A page that can reach nothing but this machine."""
-    context = browser.new_context(
-        viewport={"width": 1200, "height": 1000}, permissions=["clipboard-read", "clipboard-write"]
-    )
-    # A function in place of the pattern would bring each of JupyterLab's requests to Python.
-    elsewhere = re.compile(r"^(?!http://127\.0\.0\.1:|http://localhost/|file:|blob:|data:)")
-    context.route(elsewhere, lambda route: route.abort())
     yield context.new_page()
-    context.close()
+    for page in context.pages[1:]:
+        page.close()
 
 
 @pytest.fixture
