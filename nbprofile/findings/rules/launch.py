@@ -93,8 +93,8 @@ def _on_cpu(loop: Loop, costs: FixedCosts) -> Iterator[Claim[TinyOps]]:
                 _source(loop, calls, why),
                 fixed.change,
                 least_speedup=thresholds.WORTH_REWRITING,
-                key=why,
             )
+            return
 
 
 def _source(loop: Loop, calls: Array, why: Why) -> Source:
