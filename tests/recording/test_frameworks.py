@@ -3,10 +3,11 @@
 import pytest
 from recording.children import run_file
 
-MODULES = {"tensorflow_first": "tensorflow", "gloo": "torch", "shard_map": "jax"}
-MODULES |= {"workers": "torch", "trainers": "lightning", "flax": "flax", "torchrun": "torch"}
+MODULES = {"tensorflow_first": "tensorflow", "gloo+torchrun": "torch", "shard_map": "jax"}
+MODULES |= {"torch+flop_counter": "torch", "workers": "torch"}
+MODULES |= {"trainers": "lightning", "flax": "flax"}
 
 
-@pytest.mark.parametrize("name", ["tensorflow", "jax", "torch", *MODULES])
+@pytest.mark.parametrize("name", ["tensorflow", "jax", *MODULES])
 def test_in_its_own_process(name):
     run_file(name, MODULES.get(name, name))
