@@ -22,7 +22,7 @@ from .recording.adapters.base import Options
 from .recording.choice import CHOICES
 from .recording.script import Script
 from .recording.script_recording import ScriptRecording
-from .recording.step_window import Bounds
+from .recording.step_window import MAX_EVENTS, Bounds, event_count
 from .report import latency
 from .report import text as plain
 from .report.errors import sentence
@@ -70,7 +70,14 @@ def _parser() -> _Parser:
     for flag, what in (("stacks", "Python calls"), ("memory", "allocations"), ("shapes", "shapes")):
         record.add_argument(f"--{flag}", action="store_true", help=f"also record {what}")
     record.add_argument("--skip", metavar="N", type=int, default=0, help="let N steps pass first")
-    record.add_argument("--steps", metavar="N", type=int, help="record only N steps")
+    record.add_argument("--steps", metavar="N", type=int, help="trace only N steps")
+    record.add_argument(
+        "--max-events",
+        metavar="N",
+        type=event_count,
+        default=MAX_EVENTS,
+        help="without --steps, end the trace at about N events, or none (default: %(default)s)",
+    )
     record.add_argument("-m", dest="is_module", action="store_true", help="run a module")
     record.add_argument(
         "command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS]", help="as for python"
@@ -135,7 +142,7 @@ def _record(given: argparse.Namespace) -> tuple[str, int]:
     words = given.command[given.command[:1] == ["--"] :]
     script = Script.found(words, given.is_module)
     options = Options(given.stacks, given.memory, given.shapes)
-    bounds = Bounds.checked(given.skip, given.steps)
+    bounds = Bounds.checked(given.skip, given.steps, given.max_events)
     recording, text = ScriptRecording(given.logdir, given.framework, options, bounds), ""
     try:
         recording.execute(script)

@@ -22,7 +22,7 @@ import nbprofile
 from .recording import choice
 from .recording.adapters.base import Options
 from .recording.recorder import Recording
-from .recording.step_window import Bounds
+from .recording.step_window import MAX_EVENTS, Bounds, event_count
 from .run import Run, profile_of
 from .widget.panels import TAB_KEYS
 
@@ -128,7 +128,8 @@ class _ProfileMagics(Magics):
         """Run the cell under its framework's profiler, and show the result.
 
             %%nbprofile [VARIABLE] [--logdir DIR] [--framework NAME] [--stacks] [--memory]
-                        [--shapes] [--skip N] [--steps N] [--tab TAB] [--height PIXELS]
+                        [--shapes] [--skip N] [--steps N] [--max-events N] [--tab TAB]
+                        [--height PIXELS]
 
         VARIABLE receives the Run, even if the cell raises. nbprofile.record explains the options.
         """
@@ -139,6 +140,7 @@ class _ProfileMagics(Magics):
         parser.add_argument("--framework", choices=choice.CHOICES)
         parser.add_argument("--skip", type=int, default=0)
         parser.add_argument("--steps", type=int)
+        parser.add_argument("--max-events", type=event_count, default=MAX_EVENTS)
         for flag in ("--stacks", "--memory", "--shapes"):
             parser.add_argument(flag, action="store_true")
         given = parser.parse_args([_expanded(word, variables) for word in _split(line)])
@@ -148,7 +150,7 @@ class _ProfileMagics(Magics):
                 f"{name!r} cannot name a variable to keep the run in. To keep its files, use "
                 "--logdir."
             )
-        bounds = Bounds.checked(given.skip, given.steps)
+        bounds = Bounds.checked(given.skip, given.steps, given.max_events)
         body, last = self._compile(cell)
         chosen = choice.for_code(given.framework, [body, last], variables)
         options = Options(given.stacks, given.memory, given.shapes)

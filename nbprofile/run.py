@@ -16,7 +16,7 @@ from .analysis.costs import devices
 from .analysis.what_if import WhatIf
 from .attribution import entries
 from .errors import ProfileError
-from .execution import links
+from .execution import history, links
 from .profile import Profile
 from .report import text
 from .report.findings import telling
@@ -83,6 +83,11 @@ class Run:
         return self._profile.attribution.steps_frame(
             [e.host for e in self._profile.execution.steps]
         )
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """One row for each step of the whole recording, traced or not, with pauses and memory."""
+        return history.frame(self._profile.execution.histories)
 
     @cached_property
     def ops(self) -> pd.DataFrame:

@@ -8,12 +8,13 @@ from ..frameworks import NAMES, pytorch
 from ..hlo.profile import Modules
 from ..trace.intervals import Intervals
 from ..trace.model import Links, Trace
-from . import clocks, links
+from . import clocks, history, links
 from .collectives import reading
 from .collectives.matching import Matching
 from .graph.graph import Graph
 from .graph.replay import Discount, Replay
 from .graph.waits import WaitFinder
+from .history import History
 from .input import fetches
 from .input.fetches import Fetches, FetchFinder
 from .input.iterators import Iterators
@@ -29,6 +30,7 @@ from .work import Work
 class Execution:
     def __init__(self, trace: Trace) -> None:
         self._read(clocks.on_one_clock(trace))
+        self._histories: dict[int, History | None] = {}
         if len(trace.hosts) > 1 and self.collectives.offset_ps.any():
             self._read(clocks.set_back(self.trace, self.collectives.offset_ps))
             self.collectives.adopt(self.trace)
@@ -107,6 +109,22 @@ class Execution:
     def steps(self) -> list[HostSteps]:
         """Of the hosts on which steps are found."""
         return [each for each in self.host_steps if not each.is_whole_run]
+
+    def history(self, host: int) -> History | None:
+        """The recording's own, or else the trace's steps, if it has any."""
+        if host not in self._histories:
+            offset_ps = int(self.collectives.offset_ps[host]) if len(self.trace.hosts) > 1 else 0
+            found = history.of_watch(self.trace, self.trace.hosts[host], offset_ps)
+            self._histories[host] = found or history.of_steps(self.host_steps[host])
+        return self._histories[host]
+
+    @cached_property
+    def histories(self) -> dict[str, History]:
+        """By name. A host that has a history and no events is not among the trace's."""
+        trace = self.trace
+        found = {name: self.history(host) for host, name in enumerate(trace.hosts)}
+        found |= {n: history.of_watch(trace, n) for n, _ in trace.properties if n not in found}
+        return {name: each for name, each in found.items() if each}
 
     @cached_property
     def graph(self) -> Graph:

@@ -28,3 +28,9 @@ LINES = (SAMPLED_LINE, EXACT_LINE)
 # The loop's pauses: for Python's collector, for a core to run on, and for another thread's GIL.
 GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT = "garbage_collection", "core_wait", "gil_wait"
 OF_WATCH = (*LINES, CALLEE, GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT)
+
+# What the history of a whole block has besides lines: a run of steps, whose arguments are columns;
+# a fold, within whose time its stacks are laid end to end; and a stretch that was traced.
+STEP_ROWS, FOLD, TRACED = "history_rows", "history_fold", "history_traced"
+# The name under which the properties of a host hold its history.
+HISTORY = "nbprofile history"

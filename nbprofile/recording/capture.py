@@ -1,10 +1,9 @@
-"""What one window saw, and turning that into files and a trace."""
+"""What a recording's windows saw, and turning that into files and a trace."""
 
 from __future__ import annotations
 
 import dataclasses
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,10 +14,12 @@ from typing import Any
 from ..errors import ProfileError
 from ..export.trace_event import Event
 from ..frameworks.recorders import LINES, OF_WATCH
-from ..sources import span_files
+from ..sources import history_files, span_files
 from ..sources.discovery import find_runs
 from ..sources.files import File
+from ..sources.grouping import host_name as name_of_host
 from ..sources.loading import read_run
+from ..sources.snapshot_files import ENDING as SNAPSHOT_ENDING
 from ..trace.model import Trace
 from ..trace.notices import Notices
 from . import spans
@@ -26,80 +27,120 @@ from .adapters.base import Adapter, Job
 from .adapters.evidence.inspection import Inspection
 from .batch_marks import BatchLog
 from .choice import Choice
-from .output import job_ranks, own_events
+from .output import history_events, job_ranks, own_events
 from .output.logdir import LogDirectory, Share
 from .output.own_events import Clock
 from .output.scratch import host_name
 from .output.span_log import span_events
-from .tracer import ALWAYS, FOLDER, Tracer
+from .step_window import Step
+from .tracer import ALWAYS, Tracer
 from .watch import line_events
-from .watch.sampler import Sampler, Stretches
+from .watch.sampler import Stretches
+from .watch.watch import Watch
+
+_FOLDER = "profile"
+_PROFILE_ENDINGS = ".xplane.pb", ".pt.trace.json"
+# Each change of a thread's stack begins about this many lines and callees.
+_EVENTS_FOR_STRETCH = 3
 
 
 class Capture:
-    """Its methods are called in the order in which they stand."""
+    """`start`, `stop`, `write` and `keep` are called in turn for each window."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, watch: Watch) -> None:
         self._job, self._guard, self._notices = job, job.boundary.guard, job.boundary.notices
+        self._watch, self.sampler = watch, watch.sampler
         self.batches = BatchLog(job.window, job.boundary)
-        self.sampler = Sampler(job.boundary)
         self._marks: list[Any] = []
-        self._clock, self._thread = Clock(), threading.get_native_id()
+        self._clock = watch.clock
         self._stopped_ns = self._clock.began_ns
         self._member: job_ranks.Member | None = None
-        self._spans: File | None = None
-        self.share: Share | None = None
+        self._spans: list[File] = []
+        self._unkept: list[Path] = []
+        self._profiles = 0
+        self._traced: list[range] = []
         self._has_own_events = self.has_lines = False
         self.note_rank()
 
     def note_rank(self) -> None:
-        """The job may join its process group late, and leave it early."""
+        """The job may join its process group late, and leave it early. Files keep their names."""
         with self._guard("tell which rank this is"):
-            self._member = job_ranks.member() or self._member
+            if not self._spans:
+                self._member = job_ranks.member() or self._member
+
+    @property
+    def share(self) -> Share | None:
+        return self._member and Share(self._member, self._watch.clock.epoch_ns / 1e9, time.time())
+
+    @property
+    def _stem(self) -> str:
+        """Ranks on one machine would otherwise write files of one name."""
+        return self._member.rank.in_stem(host_name()) if self._member else host_name()
+
+    def _own_file(self, name: str, content: bytes) -> File:
+        """It is named as if it lay beside the profile, but no disk can lose it."""
+        path = self._job.scratch.path(_FOLDER) / name
+        return File(path.as_posix(), len(content), content=content)
 
     def start(self) -> None:
-        self._clock = Clock()
+        self._clock, self._marks, self.batches.times_ns = Clock(), [], []
+        self._watch.begin_window()
         spans.log_to(self._marks)
+
+    def held_events(self) -> int:
+        """About how many of its own the window has by now."""
+        of_loop = self._job.window.step_count + len(self.batches.times_ns) // 2
+        of_lines = _EVENTS_FOR_STRETCH * self._watch.window_stretches
+        return spans.count(self._marks) + of_loop + of_lines
 
     def stop(self) -> None:
         spans.log_to(None)
         # A copy, since a thread that is in the middle of a mark may yet add it.
         self._marks = self._marks.copy()
-        self._stopped_ns = time.perf_counter_ns()
+        self._stopped_ns = self._job.window.shut_ns
         self.note_rank()
-        if self._member:
-            self.share = Share(self._member, self._clock.epoch_ns / 1e9, time.time())
 
     def write(
         self, tracer: Tracer | None, adapters: Iterable[Adapter], inspection: Inspection
     ) -> None:
-        """The file of spans is named as if it lay beside the profile, but no disk can lose it."""
-        traced, stem, folder = ALWAYS, host_name(), Path(FOLDER)
+        traced, is_first = ALWAYS, not self._spans
         with self._guard("collect the profile's files"):
-            traced = self._traced(tracer) if tracer else ALWAYS
-            folder, stem = self._name_files()
-            self._job.scratch.pin(self._written())
-        facts = self.share.facts() if self.share else {}
-        facts[span_files.FACTS_KEY] = dataclasses.asdict(self._job.options) | {
-            "thread": self._thread
-        }
+            traced = self._covered(tracer) if tracer else ALWAYS
+            self._unkept = self._gather(tracer.folders if tracer else [], is_first)
+            self._job.scratch.pin(self._unkept)
+        whole = range(max(self._clock.began_ns, traced.start), min(self._stopped_ns, traced.stop))
+        said = dataclasses.asdict(self._job.options) | {"thread": self._watch.thread}
         lines = Stretches.joined([])
         with self._guard("name the job's lines"):
-            start_ns = max(self._clock.began_ns, traced.start)
-            lines = self.sampler.take().within(start_ns, min(self._stopped_ns, traced.stop))
-            facts[span_files.FACTS_KEY] |= {  # type: ignore[operator]
-                "source": self.sampler.stacks.source(lines.stack.tolist()),
-                "user_files": self.sampler.stacks.files.as_traced(),
-            }
-        facts[span_files.FACTS_KEY] |= inspection.facts()  # type: ignore[operator]
-        events = self._events(traced, adapters, lines)
-        content = own_events.document(self._clock, events, self._notices, **facts)
-        path = (folder / f"{stem}{span_files.ENDING}").as_posix()
-        self._spans, self._marks = File(path, len(content), content=content), []
+            lines = self._watch.end_window().within(whole.start, whole.stop)
+            said["source"] = self.sampler.stacks.source(lines.stack.tolist())
+            said["user_files"] = self.sampler.stacks.files.as_traced()
+        if tracer and not is_first and not self._unkept:
+            return
+        said |= inspection.facts() if is_first else {}
+        pauses = [(each.start, each.stop) for each in tracer.pauses] if tracer else []
+        edges_ns = map(self._clock.time_of_day_ns, [whole.start, *sum(pauses, ()), whole.stop])
+        facts = self.share.facts() if self.share else {}
+        facts[span_files.FACTS_KEY] = said
+        facts[span_files.TRACED_KEY] = list(zip(edges_ns, edges_ns, strict=True))
+        events = self._events(traced, adapters, lines, self._steps(bool(pauses)))
+        # Those that come later are in the history's file.
+        notices = self._notices if is_first else Notices()
+        content = own_events.document(self._clock, events, notices, **facts)
+        stem = span_files.in_window(self._stem, len(self._spans) + 1)
+        self._spans.append(self._own_file(stem + span_files.ENDING, content))
+        self._traced.append(whole)
+        self._marks, self.batches.times_ns = [], []
 
-    def _traced(self, tracer: Tracer) -> range:
+    def _steps(self, was_paused: bool) -> list[Step]:
+        """Where the trace has the whole block, it shows a framework's steps better by itself."""
+        window = self._job.window
+        is_whole = window.is_over and not (window.is_asked_for or self._spans or was_paused)
+        return [] if is_whole and window.source in ("optimizer", "fit") else window.steps
+
+    def _covered(self, tracer: Tracer) -> range:
         """Beside steps that have their ops, one that has none would pass for a stall."""
-        steps, traced = self._job.window.steps, tracer.traced
+        steps, traced = self._steps(bool(tracer.pauses)), tracer.traced
         left_out = sum(not step.is_within(traced) for step in steps)
         if steps and left_out == len(steps):
             tracer.discard()
@@ -108,26 +149,29 @@ class Capture:
         self._notices.add("untraced_steps", left_out, message)
         return traced
 
-    def _name_files(self) -> tuple[Path, str]:
-        """Returns the profile's folder and the stem of its files."""
-        profiles = [f for f in self._written() if f.name.endswith((".xplane.pb", ".pt.trace.json"))]
-        folder = profiles[0].parent if profiles else self._job.scratch.folder(FOLDER)
-        stem = File(profiles[0].name).stem if profiles else host_name()
-        if self.share:
-            # Ranks on one machine would otherwise write files of one name.
-            old, stem = stem, self.share.member.rank.in_stem(stem)
-            for file in self._written():
-                file.rename(file.with_name(f"{stem}.{file.name.removeprefix(f'{old}.')}"))
-        return folder, stem
+    def _gather(self, folders: list[Path], is_first: bool) -> list[Path]:
+        """Move the profiler's files into one folder, under the names that they are kept by."""
+        gathered, into = dict[Path, None](), self._job.scratch.folder(_FOLDER)
+        for folder in folders:
+            files = [p for p in folder.rglob("*") if p.is_file() and "tfevents" not in p.name]
+            profile = next((each for each in files if each.name.endswith(_PROFILE_ENDINGS)), None)
+            old = File(profile.name).stem if profile else host_name()
+            self._profiles += profile is not None
+            for file in files:
+                # A host has one snapshot of its memory, which is its first window's last.
+                is_snapshot = file.name.endswith(SNAPSHOT_ENDING)
+                stem = span_files.in_window(self._stem, 1 if is_snapshot else self._profiles)
+                if is_first or not is_snapshot:
+                    name = f"{stem}.{file.name.removeprefix(f'{old}.')}"
+                    gathered[file.replace(into / name)] = None
+        return sorted(gathered)
 
     def _events(
-        self, traced: range, adapters: Iterable[Adapter], lines: Stretches
+        self, traced: range, adapters: Iterable[Adapter], lines: Stretches, steps: list[Step]
     ) -> Iterator[Event]:
         clock, pid = self._clock, os.getpid()
         sources: list[Callable[[], Iterable[Event]]] = [
-            lambda: own_events.loop_events(
-                clock, self._job.window.steps, self.batches.times_ns, traced
-            ),
+            lambda: own_events.loop_events(clock, steps, self.batches.times_ns, traced),
             lambda: span_events(self._marks, pid, 0, clock, self._stopped_ns, self._notices),
             lambda: line_events.of_threads(clock, pid, lines, self.sampler),
             *(partial(each.events, clock, traced) for each in adapters),
@@ -139,30 +183,38 @@ class Capture:
                     self._has_own_events |= event.ph != "M" and event.cat not in OF_WATCH
                     yield event
 
-    def _written(self) -> list[Path]:
-        found = (path for path in self._job.scratch.folder(FOLDER).rglob("*") if path.is_file())
-        return sorted(path for path in found if "tfevents" not in path.name)
-
     @property
     def is_empty(self) -> bool:
-        return not (self._has_own_events or self._written())
+        return not (self._has_own_events or self._profiles or self._unkept)
 
-    def keep(self, directory: LogDirectory) -> str:
-        """Returns the name of the run."""
-        return directory.keep(self._written(), self._spans, self.share)
+    def keep(self, directory: LogDirectory) -> None:
+        directory.keep(self._unkept, self._spans[-1] if self._spans else None, self.share)
 
-    def read(self, chosen: Choice, was_profiled: bool) -> Trace:
+    def history(self, is_final: bool) -> File:
+        """As far as the watch has brought it. Any thread may ask."""
+        self.note_rank()
+        traced = self._traced.copy()
+        if self._job.window.is_open:
+            traced.append(range(self._clock.began_ns, time.perf_counter_ns()))
+        facts = (self.share.facts() if self.share else {}) | {"is_final": is_final}
+        content = history_events.document(self._watch, traced, self._notices, **facts)
+        return self._own_file(self._stem + history_files.ENDING, content)
+
+    def read(self, chosen: Choice, was_profiled: bool, history: File | None) -> Trace:
         """With the notices that came too late for the file, or that have no file."""
-        files = [self._spans] if self._spans else []
+        files = self._spans.copy()
         # The spans are worth having even if the profiler wrote nothing.
         with self._guard("read the profile"), suppress(ProfileError):
             self._job.scratch.restore()
-            files[:0] = find_runs(self._job.scratch.folder(FOLDER))[0].files
+            files[:0] = find_runs(self._job.scratch.folder(_FOLDER))[0].files
         is_empty = ""
         try:
             trace = read_run(files) if files else self._no_events()
         except ProfileError as failure:
             trace, is_empty = self._no_events(), f"The recording is empty: {failure.cause}"
+        with self._guard("read the history"):
+            if history:
+                history_files.attach(trace, history, name_of_host([history]))
         known = {notice.kind for notice in trace.notices}
         for notice in self._notices:
             if notice.kind not in known:

@@ -30,9 +30,15 @@ class Choice:
     """Others that the user's own imports speak for."""
 
     def note_doubts(self, notices: Notices) -> None:
-        if self.rivals:
+        if self.rivals and self.framework == NONE:
+            message = (
+                f"{' and '.join(self.rivals)} are imported and nothing tells which one to record, "
+                f"so the recording has lines but no ops. Name one, {_how_to_name(self.rivals[0])}"
+            )
+            notices.add("framework_not_chosen", 1, message)
+        elif self.rivals:
             notices.add("framework_guessed", 1, self._which(self.rivals, ""))
-        if self.framework == NONE and not self.is_asked_for:
+        elif self.framework == NONE and not self.is_asked_for:
             for name in imported()[:1]:
                 notices.add(
                     "framework_not_recorded",
@@ -122,11 +128,7 @@ def _in_use(named: set[str], used: set[str]) -> Choice:
             )
     if len(own) == 1:
         return Choice(own[0])
-    rivals = own or loaded
-    raise ProfileError(
-        f"Cannot tell which framework to record: {' and '.join(rivals)} are imported. Name one, "
-        + _how_to_name(rivals[0])
-    )
+    return Choice(NONE, rivals=tuple(own or loaded))
 
 
 def _used(codes: list[CodeType], variables: Mapping[str, object]) -> Iterator[object]:

@@ -7,11 +7,13 @@ import os
 import sys
 import threading
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from time import perf_counter_ns
 
 from ..errors import ProfileError, writing
 from ..profile import Profile
-from ..run import Run
+from ..run import Run, profile_of
+from ..sources.files import File
 from ..trace.progress import progress
 from . import batch_marks, choice, signals, spans
 from .adapters.base import Adapter, Job, Options, ProfilingAdapter
@@ -20,15 +22,19 @@ from .adapters.registry import ADAPTERS
 from .boundary import Boundary
 from .capture import Capture
 from .choice import Choice
+from .limit.window_plan import WindowPlan
+from .output.checkpoints import Checkpoints
 from .output.logdir import LogDirectory
 from .output.scratch import Scratch
-from .step_window import Bounds, StepWindow
+from .step_window import MAX_EVENTS, Bounds, StepWindow
 from .tracer import Tracer
+from .watch.watch import Watch
 
 _Path = str | os.PathLike[str]
 _only_one = threading.Lock()
 _running: Recording | None = None
 _numbers = itertools.count(1)
+_WARNED_OF = "window_not_reached", "profiler_not_started", "profiler_error", "history_not_kept"
 
 
 def record(
@@ -40,15 +46,17 @@ def record(
     shapes: bool = False,
     skip: int = 0,
     steps: int | None = None,
+    max_events: int | None = MAX_EVENTS,
 ) -> Recording:
     """Profile a `with` block. Afterwards, the recording's `run` is the result.
 
     `logdir` is a folder or URL to keep the files in. `framework` is "tensorflow", "jax", "torch",
     "keras" (its back end) or "none" (spans only); by default, the one that is imported. `stacks`,
     `memory` and `shapes` also record Python calls, allocations and the shapes of ops' inputs.
-    `skip` steps pass unrecorded, then `steps` are recorded, and the job goes on.
+    `skip` steps pass untraced, then `steps` are traced, and the job goes on. Without `steps`, the
+    trace ends with the step that passes `max_events`. `run.history` covers the whole block.
     """
-    caller, bounds = sys._getframe(1), Bounds.checked(skip, steps)
+    caller, bounds = sys._getframe(1), Bounds.checked(skip, steps, max_events)
     chosen = choice.for_code(framework, [caller.f_code], {**caller.f_globals, **caller.f_locals})
     return Recording(logdir, chosen, Options(stacks, memory, shapes), bounds)
 
@@ -69,10 +77,20 @@ class Recording:
         if not self._is_collected:
             raise ProfileError("The recording has not finished. Read `run` after its `with` block.")
         if self._run is None:
-            trace = self._capture.read(self._choice, self._tracer is not None)
-            self._run = Run(Profile(trace, self._kept_as or f"recording {next(_numbers)}"))
-            self._job.scratch.remove()
+            self._run = Run(self._read(self._kept_as or f"recording {next(_numbers)}"))
         return self._run
+
+    def _read(self, name: str) -> Profile:
+        if not self._has_ended:
+            self._write_history()
+        trace = self._capture.read(self._choice, self._tracer is not None, self._history)
+        if self._has_ended:
+            self._job.scratch.remove()
+        return Profile(trace, name)
+
+    @property
+    def _kept_as(self) -> str:
+        return self._kept_in.run if self._kept_in else ""
 
     def step(self) -> None:
         """End a step, and begin the next. From the first call on, nothing else counts steps."""
@@ -90,9 +108,11 @@ class Recording:
         self._hooks, self._waiting = ExitStack(), ExitStack()
         self._adapters: dict[str, Adapter] = {}
         self._tracer: Tracer | None = None
-        self._run, self._is_collected, self._kept_as = None, False, ""
+        self._run, self._is_collected = None, False
+        self._history: File | None = None
+        self._windows = self._windows_collected = 0
         self._failure: ProfileError | None = None
-        self._has_failed = self._is_ending = False
+        self._has_failed = self._is_ending = self._has_ended = False
         self._boundary = boundary = Boundary()
         with ExitStack() as undo:
             undo.callback(_release)
@@ -108,7 +128,12 @@ class Recording:
             with writing("the recording's temporary files", OSError):
                 self._job = Job(self._options, self._window, boundary, Scratch())
             undo.callback(self._job.scratch.remove)
-            self._capture = Capture(self._job)
+            self._watch = Watch(self._window, boundary)
+            self._capture = Capture(self._job, self._watch)
+            self._plan = WindowPlan(self._job, self._bounds, self._held_events, self._may_reopen)
+            self._window.review = boundary.guarded("end the trace", self._plan.between_steps)
+            self._watch.on_tick = boundary.guarded("end the trace", self._plan.tick)
+            self._checkpoints = Checkpoints(self._capture, self._kept_in, boundary)
             self._inspection = Inspection(self._job, self._bounds)
             undo.callback(self._abandon)
             with signals.held():
@@ -118,9 +143,9 @@ class Recording:
                     self._hook()
                 with boundary.guard("open the window"):
                     self._window.start()
-                with boundary.guard("sample the job's lines"):
-                    self._hooks.callback(self._capture.sampler.stop)
-                    self._capture.sampler.start()
+                with boundary.guard("watch the job"):
+                    self._watch.start()
+                    self._checkpoints.start()
             if self._tracer and self._tracer.refusal:
                 raise self._tracer.refusal
             undo.pop_all()
@@ -139,12 +164,23 @@ class Recording:
         adapter = self._adapters.get(self._choice.framework)
         return adapter if isinstance(adapter, ProfilingAdapter) else None
 
+    def _held_events(self) -> int:
+        of_adapters = sum(each.held_events() for each in list(self._adapters.values()))
+        return self._capture.held_events() + of_adapters
+
+    def _may_reopen(self) -> bool:
+        """Ranks would each choose other steps, and all wait for any that starts its profiler."""
+        has_had_trouble = any(each.kind.startswith("profiler_") for each in self._boundary.notices)
+        is_collected = self._windows_collected == self._windows
+        return is_collected and not (has_had_trouble or self._failure or self._capture.share)
+
     def _open(self) -> None:
-        if self._shows_progress:
+        self._windows += 1
+        if self._shows_progress and self._windows == 1:
             with self._boundary.guard("show progress"):
                 self._waiting.enter_context(progress("Recording"))
         if adapter := self._chosen_adapter():
-            self._tracer = Tracer(adapter)
+            self._tracer = Tracer(adapter, is_extra=self._windows > 1)
             self._capture.note_rank()
         self._capture.start()
 
@@ -156,8 +192,10 @@ class Recording:
         if self._window.is_open:
             is_waiting = bool(self._tracer and not self._tracer.start())
             self._inspection.begin()
+            with self._boundary.guard("end the trace"):
+                self._plan.follow(self._tracer)
             return is_waiting
-        if self._window.was_reached and not self._is_collected:
+        if self._windows_collected < self._windows:
             with signals.held() as hold:
                 if self._tracer and not self._tracer.stop(is_last_chance=self._is_ending):
                     return True
@@ -166,12 +204,15 @@ class Recording:
 
     def _collect(self, hold: signals.Hold) -> None:
         """As soon as the window has passed, since the job may go on for days, or be killed."""
-        guard, self._is_collected = self._boundary.guard, True
-        self._unhook()
-        with progress("Collecting the profile"):
+        guard, self._windows_collected = self._boundary.guard, self._windows
+        self._is_collected = self._bounds.steps is not None
+        # In mid-step, the job may hold the lock that a bar is drawn under.
+        with progress("Collecting the profile") if self._is_ending else nullcontext():
             with guard("check the recording"):
-                self._window.note_shortfall(self._boundary.notices, self._has_failed)
-                self._choice.note_doubts(self._boundary.notices)
+                if self._windows == 1 and not self._plan.note_end():
+                    self._window.note_shortfall(self._boundary.notices, self._has_failed)
+                if self._windows == 1:
+                    self._choice.note_doubts(self._boundary.notices)
             with guard("write the steps and spans"):
                 self._capture.write(self._tracer, self._adapters.values(), self._inspection)
             # A store may hang, and the run no longer depends on it.
@@ -184,31 +225,54 @@ class Recording:
 
     def _keep(self) -> None:
         if self._kept_in is not None:
-            self._kept_as = self._capture.keep(self._kept_in)
+            self._capture.keep(self._kept_in)
 
-    def _unhook(self) -> None:
-        with self._boundary.guard("remove its hooks"), self._waiting, self._hooks:
-            spans.log_to(None)
+    def _write_history(self, until_ns: int | None = None) -> None:
+        with self._boundary.guard("write the history"):
+            self._watch.update(until_ns or perf_counter_ns(), is_last=until_ns is not None)
+            self._history = self._capture.history(is_final=True)
+
+    def _keep_history(self) -> None:
+        """The run opens without it, so a failure here is no reason to end the job's script."""
+        try:
+            if self._kept_in and self._kept_as and self._history and not self._failure:
+                self._kept_in.keep_history(self._history, self._capture.share, is_final=True)
+        except ProfileError as failure:
+            self._boundary.notices.add("history_not_kept", 1, f"Of the history: {failure}")
+
+    def _stop_watching(self) -> None:
+        with self._boundary.guard("stop watching the job"), self._waiting:
+            self._checkpoints.stop()
+            self._watch.stop()
 
     def _abandon(self) -> None:
         """Whatever else has failed, nothing of ours is left running."""
+        self._stop_watching()
         with self._boundary.guard("stop the profiler"):
             if self._tracer:
                 self._tracer.stop(is_last_chance=True)
-        self._unhook()
+        with self._boundary.guard("remove its hooks"), self._hooks:
+            spans.log_to(None)
 
     def _end(self) -> None:
-        with signals.held(), self._window.lock:
+        ended_ns = perf_counter_ns()
+        with signals.held():
+            self._stop_watching()
             self._is_ending = True
             try:
-                with self._boundary.guard("close the window"):
-                    self._window.close()
+                with self._window.lock, self._boundary.guard("close the window"):
+                    self._window.close(ended_ns)
                     if not self._window.was_reached:
                         self._window.note_shortfall(self._boundary.notices, self._has_failed)
             finally:
-                self._is_collected = True
                 self._abandon()
-                _release()
+                self._is_collected = self._has_ended = True
+                try:
+                    self._write_history(ended_ns)
+                finally:
+                    _release()
+            with self._boundary.guard("keep the history"):
+                self._keep_history()
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         # A process that was forked within the block leaves it too.
@@ -225,12 +289,17 @@ class Recording:
                 raise self._failure
 
     def _finish(self) -> None:
+        """A run that was read within the block gains the rest of the history."""
+        if early := self._run:
+            profile = self._read(profile_of(early).name)
+            vars(early).clear()
+            Run.__init__(early, profile)
         _ = self.run
 
     def _warn(self) -> None:
         """A script that only keeps the files would otherwise hear nothing, and find no profile."""
         for notice in self._boundary.notices:
-            if notice.kind in ("window_not_reached", "profiler_not_started", "profiler_error"):
+            if notice.kind in _WARNED_OF:
                 warnings.warn(notice.message, stacklevel=3)
 
 
@@ -244,7 +313,7 @@ def _leave_in_child() -> None:
     """A forked process inherits the hooks and the profiler, and nobody would ever stop them."""
     if (recording := _running) is not None:
         _release()
-        recording._capture.sampler.leave_in_child()
+        recording._watch.leave_in_child()
         with recording._boundary.guard("leave a forked process alone"), recording._hooks:
             if recording._tracer:
                 recording._tracer.leave_in_child()

@@ -13,13 +13,11 @@ import os
 import runpy
 import sys
 import time
-from collections import Counter
 from dataclasses import replace
 from threading import get_ident
 from types import FrameType
 
 from ..errors import ProfileError
-from ..sources import ranks
 from . import choice, signals
 from .adapters.base import Options
 from .boundary import Around, Boundary, Undo
@@ -34,10 +32,6 @@ _OF_IMPORT = ("IMPORT_FROM", "IMPORT_STAR", "CALL_INTRINSIC", "STORE_", "LOAD_CO
 _FILLERS = ("POP_TOP", "SWAP", "ROT_TWO", "NOP", "EXTENDED_ARG")
 # Ranks on other machines may never show, if those have disks of their own.
 _OTHER_RANKS_S = 30
-
-
-class _Refused(BaseException):
-    """Ends a script that has done nothing yet, past the boundary and its own `except` clauses."""
 
 
 class ScriptRecording(Recording):
@@ -66,8 +60,6 @@ class ScriptRecording(Recording):
             try:
                 script.run()
                 self.status = 0
-            except _Refused as refused:
-                raise refused.args[0] from None
             except BaseException as error:
                 self.status = status_after(error)
             self._has_failed = bool(self.status)
@@ -91,7 +83,7 @@ class ScriptRecording(Recording):
             self._imported(name, caller)
 
     def _imported(self, name: str, caller: FrameType) -> None:
-        if self._window.is_over or _is_importing(caller):
+        if self._window.has_passed or _is_importing(caller):
             return
         if _is_script(caller):
             self._own_imports.add(name.partition(".")[0])
@@ -104,24 +96,20 @@ class ScriptRecording(Recording):
         self._seen = state
         self._hook()
         if self._tracer is None:
-            self._choose(caller)
+            self._choose()
             if self._window.is_open and (adapter := self._chosen_adapter()):
                 self._disarm()
                 self._disarm = adapter.when_ready(self._on_ready)
 
-    def _choose(self, caller: FrameType) -> None:
+    def _choose(self) -> None:
         if self._asked not in (None, choice.NONE) and self._asked not in sys.modules:
             return
-        try:
-            self._choice, self._failure = choice.choose(self._asked, self._own_imports, set()), None
-        except ProfileError as failure:
-            if _has_only_imported(caller):
-                raise _Refused(failure) from None
-            if self._choice.framework == choice.NONE:
-                self._failure = failure
-            else:
-                others = (name for name in choice.imported() if name != self._choice.framework)
-                self._choice = replace(self._choice, rivals=tuple(others))
+        chosen = choice.choose(self._asked, self._own_imports, set())
+        # The one that it imported first may be at work already.
+        if chosen.framework == choice.NONE != self._choice.framework and chosen.rivals:
+            others = (name for name in choice.imported() if name != self._choice.framework)
+            chosen = replace(self._choice, rivals=tuple(others))
+        self._choice = chosen
 
     def _on_ready(self) -> None:
         is_due = self._window.is_open and get_ident() == self._window.thread
@@ -137,6 +125,8 @@ class ScriptRecording(Recording):
         # A script that fails at once must not hide the last run behind an empty one.
         if not self._capture.is_empty or (self._capture.has_lines and not self._has_failed):
             super()._keep()
+        elif self._kept_in and self._is_ending and self._windows == 1:
+            self._kept_in.give_up()
 
     def _finish(self) -> None:
         """The command reads the files of all ranks."""
@@ -162,12 +152,8 @@ class ScriptRecording(Recording):
         share, deadline_s = self._capture.share, time.monotonic() + _OTHER_RANKS_S
         if share is None or self._kept_in is None:
             return False
-        # Each writes as many files as the others.
-        while time.monotonic() < deadline_s:
-            names = (name for name in self._kept_in.names(self._kept_as) if name[0] != ".")
-            counts = Counter(map(ranks.in_name, names))
-            if len(counts) >= share.member.rank.size and len(set(counts.values())) == 1:
-                break
+        size = share.member.rank.size
+        while time.monotonic() < deadline_s and self._kept_in.finished_ranks() < size:
             time.sleep(0.2)
         return True
 
@@ -191,10 +177,3 @@ def _imports_next(frame: FrameType) -> bool:
     return (
         next((op for op in later if not op.startswith(_OF_IMPORT + _FILLERS)), "") == "IMPORT_NAME"
     )
-
-
-def _has_only_imported(frame: FrameType) -> bool:
-    """Whether this is the script's top level, and it has yet to call anything."""
-    earlier = (op.opname for op in dis.get_instructions(frame.f_code) if op.offset < frame.f_lasti)
-    has_called = any("CALL" in op and not op.startswith(_OF_IMPORT) for op in earlier)
-    return _is_script(frame) and frame.f_code.co_name == "<module>" and not has_called

@@ -30,7 +30,7 @@ _hold: Hold | None = None
 def held() -> Iterator[Hold]:
     """A signal that arrives within the block takes effect at its end."""
     global _hold
-    if threading.current_thread() is not threading.main_thread():
+    if threading.get_ident() != threading.main_thread().ident:
         yield Hold()
         return
     if _hold is not None:

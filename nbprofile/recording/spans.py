@@ -43,6 +43,11 @@ def log_to(log: list[Any] | None) -> None:
     _log = log
 
 
+def count(log: list[Any]) -> int:
+    """About how many events its marks make, of which most have two."""
+    return len(log) // (2 * _MARK_SIZE)
+
+
 def each_mark(log: list[Any]) -> Iterator[tuple[Any, ...]]:
     return zip(*[iter(log)] * _MARK_SIZE, strict=True)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import threading
+from collections import deque
 from collections.abc import Callable
 from time import perf_counter_ns
 from typing import Any, Literal, NamedTuple
@@ -15,6 +16,10 @@ from . import signals
 
 # The first of these to speak counts the steps, until the user does so by hand.
 Source = Literal["optimizer", "fit", "batches", "hand"]
+MAX_EVENTS = 500_000
+# A last step that takes less than this share of the one before only fetched a batch and broke off.
+_STUB_SHARE = 0.05
+_MOST_UNTAKEN = 2**20
 
 
 class Step(NamedTuple):
@@ -28,22 +33,35 @@ class Step(NamedTuple):
         return self.start_ns in times_ns and self.end_ns in times_ns
 
 
-def _whole(name: str, value: Any, least: int) -> int:
+def _whole(name: str, value: Any, least: int, unit: str = "steps") -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
-        raise ProfileError(f"{name} is {value!r}. Give a whole number of steps, {least} or more.")
+        raise ProfileError(f"{name} is {value!r}. Give a whole number of {unit}, {least} or more.")
     return operator.index(value)
+
+
+def event_count(text: str) -> int | None:
+    """`max_events`, as an option gives it."""
+    return None if text.lower() == "none" else int(text)
 
 
 class Bounds(NamedTuple):
     skip: int = 0
     steps: int | None = None
+    max_events: int | None = MAX_EVENTS
+    """It holds only where there is no `steps`."""
 
     @classmethod
-    def checked(cls, skip: object, steps: object) -> Bounds:
-        return cls(_whole("skip", skip, 0), None if steps is None else _whole("steps", steps, 1))
+    def checked(cls, skip: object, steps: object, max_events: object) -> Bounds:
+        return cls(
+            _whole("skip", skip, 0),
+            None if steps is None else _whole("steps", steps, 1),
+            None if max_events is None else _whole("max_events", max_events, 1, "events"),
+        )
 
 
 class StepWindow:
+    """It counts steps until the block ends. Once it has been shut, it can be opened again."""
+
     def __init__(
         self,
         bounds: Bounds,
@@ -53,7 +71,7 @@ class StepWindow:
     ) -> None:
         """`proceed` follows both. While it answers True, it is called again at every chance."""
         self.skip = bounds.skip
-        self.is_asked_for = bounds != Bounds()
+        self.is_asked_for = bool(bounds.skip or bounds.steps)
         self._stop = None if bounds.steps is None else bounds.skip + bounds.steps
         self._on_open, self._on_close = on_open, on_close
         self._proceed, self._is_waiting = proceed, False
@@ -61,13 +79,22 @@ class StepWindow:
         """The loop's."""
         self.lock = threading.RLock()
         """Any thread may end a step by hand."""
-        self.is_open = self.is_over = self.was_reached = False
+        self.review: Callable[[], object] = lambda: None
+        """Called between two steps, from when the window is reached. It may shut or reopen it."""
+        self.is_open = self.was_reached = self.has_passed = self.is_over = False
+        self.shut_ns = 0
+        self.ended = deque[tuple[int, int, int]](maxlen=_MOST_UNTAKEN)
+        """The number, start and end of every step, for the watch to take."""
         self.number = 0
         """Of the step under way, which is also how many have ended."""
         self.source: Source | None = None
         # Flat, for the garbage collector's sake: a number, a start and an end for each step.
         self._ended: list[int] = []
-        self._began_ns: int | None = None
+        self.began_ns: int | None = None
+        """When the step under way did."""
+        self.last_took_ns = 0
+        # When the first step began, and when the last that has ended did.
+        self._first_ns = self._last_ns = 0
         self._unfinished: int | None = None
 
     def start(self) -> None:
@@ -85,7 +112,7 @@ class StepWindow:
     def restart_first_step(self) -> None:
         """What came before was the job's set-up."""
         if self.source is None:
-            self._began_ns = perf_counter_ns()
+            self.began_ns = perf_counter_ns()
 
     def end_step(self, source: Source, count: int = 1) -> None:
         """A step is over, and the next begins. With a `count` of 0, the last one ends only now."""
@@ -106,14 +133,16 @@ class StepWindow:
         now_ns = perf_counter_ns()
         if count:
             self._end(now_ns)
-        elif self._ended:
-            self._ended[-1] = now_ns
+        elif self.number:
+            self.ended.append((self.number - 1, self._last_ns, now_ns))
+            if self._ended:
+                self._ended[-1] = now_ns
         self._enter(self.number + count)
 
     def _count_anew(self) -> None:
         """All that another source took for steps was the first step."""
-        self.number = 1
-        del self._ended[0 if self.skip else 3 :]
+        self.number, self._last_ns = 1, self._first_ns
+        del self._ended[3 if self._ended[:1] == [0] else 0 :]
 
     def begin_step(self) -> None:
         """The loop asks for a batch."""
@@ -123,9 +152,9 @@ class StepWindow:
 
     def _begin_step(self) -> None:
         if self.source is None:
-            self.source, self._began_ns = "batches", None
+            self.source, self.began_ns = "batches", None
         if self.source == "batches" and not self.is_over:
-            if self._began_ns is not None:
+            if self.began_ns is not None:
                 self._end(perf_counter_ns())
                 self.number += 1
             self._enter(self.number)
@@ -133,40 +162,66 @@ class StepWindow:
     def cancel_step(self) -> None:
         """There was no batch left, so the step that had just begun is none."""
         if self.source == "batches":
-            self._began_ns = None
+            self.began_ns = None
 
     def _end(self, now_ns: int) -> None:
-        if self.is_open and self._began_ns is not None and self.number >= self.skip:
-            self._ended += self.number, self._began_ns, now_ns
+        if self.began_ns is None:
+            return
+        self._last_ns, self.last_took_ns = self.began_ns, now_ns - self.began_ns
+        self._first_ns = self._first_ns or self.began_ns
+        self.ended.append((self.number, self.began_ns, now_ns))
+        if self.is_open and self.number >= self.skip:
+            self._ended += self.number, self.began_ns, now_ns
 
     def _enter(self, number: int) -> None:
-        self.number = number
+        self.number, self.began_ns = number, None
         if self._stop is not None and number >= self._stop:
-            self._began_ns = None
-            self.close()
-            return
-        if number >= self.skip and not self.is_open:
-            self.is_open = self.was_reached = True
-            self._announce(self._on_open)
-        self._began_ns = perf_counter_ns()
+            self.shut()
+        elif self.was_reached:
+            self.review()
+        elif number >= self.skip and not self.has_passed:
+            self.open(self._stop)
+        self.began_ns = perf_counter_ns()
 
-    def close(self) -> None:
-        if self.is_over:
-            self.retry()
-            return
+    def open(self, stop: int | None) -> None:
+        """Until the step of that number begins."""
+        self._stop, self._ended = stop, []
+        self.is_open = self.was_reached = True
+        self._announce(self._on_open)
+
+    def shut(self, at_ns: int | None = None) -> None:
+        was_open, self.is_open, self.has_passed = self.is_open, False, True
+        if was_open:
+            self.shut_ns = at_ns or perf_counter_ns()
+            self._announce(self._on_close)
+        self._stop = None
+
+    def close(self, now_ns: int) -> None:
+        """The block has ended."""
         # After any other source's last step comes only what follows the loop.
-        if self.source == "batches" and self._began_ns is not None:
-            self._end(perf_counter_ns())
+        if self.source == "batches" and self.began_ns is not None and not self.is_over:
+            is_stub = now_ns - self.began_ns < _STUB_SHARE * self.last_took_ns
+            self._end(now_ns)
+            if is_stub:
+                self.ended.pop()
             self._unfinished = self.number
             self.number += 1
-        was_open, self.is_open, self.is_over = self.is_open, False, True
-        if was_open:
-            self._announce(self._on_close)
+        self.is_over, self.began_ns = True, None
+        if self.is_open:
+            self.shut(now_ns)
+        else:
+            self.has_passed = True
+            self.retry()
 
     def _announce(self, change: Callable[[], object]) -> None:
         with signals.held():
             change()
             self.proceed()
+
+    @property
+    def step_count(self) -> int:
+        """Of those that have ended in the window."""
+        return len(self._ended) // 3
 
     @property
     def steps(self) -> list[Step]:

@@ -14,7 +14,7 @@ from ..errors import ProfileError, opening
 from ..formats import registry
 from ..trace.progress import progress
 from ..units import counted, natural
-from . import headers, objects, ranks, runs, stores
+from . import headers, objects, ranks, runs, span_files, stores
 from .files import File, Folder
 from .runs import FoundRun
 from .stores import ABSENT, Address, Store
@@ -156,6 +156,9 @@ def _profiles(files: list[File]) -> list[File]:
     unlikely = [f for f in files if not (_SURELY.search(f.name) or _PERHAPS.search(f.name))]
     if not found or len(unlikely) < _MAX_UNLIKELY_FILES:
         found |= _sniffed(unlikely[:_MAX_UNLIKELY_FILES])
+    # Keras's users call their own files so too, so one counts unseen only beside a recording's.
+    owners = set(map(span_files.owner, filter(span_files.is_spans, found)))
+    found |= {f for f in files if span_files.is_own(f) and span_files.owner(f) in owners}
     # Beside rank-0.json, a rank-1.json that is no profile is a damaged host.
     series = set(map(ranks.series, found))
     return _without_twins([file for file in files if ranks.series(file) in series])

@@ -8,20 +8,25 @@ from collections.abc import Hashable
 from . import headers, ranks, snapshot_files, span_files
 from .files import File
 from .headers import Header, handler_name
+from .history_files import is_history
 
 
 def by_host(files: list[File]) -> list[list[File]]:
-    """Each host's files: its windows in time order, the spans recorded with them, its snapshot."""
+    """Each host's files: its windows in time order, their spans, its history, its snapshot."""
     if len(files) > 1 and (snapshots := snapshot_files.among(files)):
         return snapshot_files.attach(by_host([f for f in files if f not in snapshots]), snapshots)
-    hosts = _by_process([file for file in files if not span_files.is_spans(file)])
+    added = dict.fromkeys(f for f in files if span_files.is_own(f) or span_files.is_later_window(f))
+    hosts = _by_process([file for file in files if file not in added])
     owners = {span_files.owner(file): own for own in hosts for file in own}
-    for file in filter(span_files.is_spans, files):
-        if own := owners.pop(span_files.owner(file), None):
-            own.append(file)
-        else:
-            hosts.append([file])
+    for file in sorted(added, key=_order):
+        if (key := span_files.owner(file)) not in owners:
+            hosts.append(owners.setdefault(key, []))
+        owners[key].append(file)
     return hosts
+
+
+def _order(file: File) -> tuple[bool, ...]:
+    return is_history(file), span_files.is_spans(file), span_files.is_later_window(file)
 
 
 def host_name(files: list[File], rank: int | None = None) -> str:

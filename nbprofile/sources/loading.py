@@ -11,7 +11,7 @@ from ..trace.merge import join_windows, merge, rename, select
 from ..trace.model import Trace
 from ..trace.notices import Notices
 from ..trace.progress import progress
-from . import budget, headers, ranks, snapshot_files, span_files
+from . import budget, headers, history_files, ranks, snapshot_files, span_files
 from .files import File
 from .grouping import Numbering, by_host, expected_name, host_name
 
@@ -91,11 +91,11 @@ def read_host(files: list[File]) -> Trace:
     """One of `by_host`'s groups. A file of merged ranks gives several hosts."""
     files, beside = snapshot_files.split(files)
     if not beside:
-        return _read_windows(files)
+        return _read_with_history(files)
     parts, failures = [], []
     for own, lost in ((files, "Only the memory snapshot was read"), (beside, _NO_SNAPSHOT)):
         try:
-            parts.append(_read_windows(own))
+            parts.append(_read_with_history(own))
         except ProfileError as error:
             failures.append((lost, ProfileError(error.cause, path=error.path)))
     if not parts:
@@ -103,6 +103,19 @@ def read_host(files: list[File]) -> Trace:
     trace = parts[0] if failures else snapshot_files.join(*parts)
     for lost, failure in failures:
         trace.notices.add("unreadable_file", 1, f"{lost}. {failure}")
+    return trace
+
+
+def _read_with_history(files: list[File]) -> Trace:
+    if not history_files.is_history(history := files[-1]):
+        return _read_windows(files)
+    if len(files) == 1:
+        return history_files.read_alone(history, host_name(files))
+    trace = _read_windows(files[:-1])
+    try:
+        history_files.attach(trace, history, host_name(files))
+    except ProfileError as failure:
+        trace.notices.add("unreadable_file", 1, f"The history is missing. {failure}")
     return trace
 
 
@@ -120,16 +133,20 @@ def _read_windows(files: list[File]) -> Trace:
     if windows:
         file, first = windows[0]
         # A reader names a host after its file, unless it finds a rank.
-        names = [host_name(files)] if first.hosts == [span_files.owner(file)[1]] else first.hosts
+        is_unnamed = first.hosts in ([file.stem], [span_files.owner(file)[1]])
+        names = [host_name(files)] if is_unnamed else first.hosts
+        traces = (span_files.with_clock(w) if spans else w for _, w in windows)
         trace = join_windows(
-            [rename(w, names) if len(w.hosts) == len(names) else w for _, w in windows]
+            [rename(w, names) if len(w.hosts) == len(names) else w for w in traces]
         )
-        for each in spans:
-            trace = span_files.join(trace, each)
-    elif spans and len(spans[0]):
-        trace, failures = spans[0], [("Only the spans were read", error) for _, error in failures]
+        trace = span_files.join(trace, spans) if spans else trace
+    elif any(map(len, spans)):
+        trace = rename(span_files.join(None, spans), [host_name(files)])
+        failures = [("Only the spans were read", error) for _, error in failures]
     else:
-        raise failures[0][1]
+        raise (
+            failures[0][1] if failures else ProfileError("it holds no events.", path=files[0].path)
+        )
     for lost, failure in failures:
         trace.notices.add("unreadable_file", 1, f"{lost}. {failure}")
     return trace

@@ -24,7 +24,7 @@ def is_named(file: File) -> bool:
 
 def among(files: list[File]) -> list[File]:
     """One that is named so counts even when damaged, so that its host reports the damage."""
-    header = headers.read([f for f in files if not (is_named(f) or span_files.is_spans(f))])
+    header = headers.read([f for f in files if not (is_named(f) or span_files.is_own(f))])
     return [f for f in files if is_named(f) or (f in header and header[f].is_snapshot)]
 
 

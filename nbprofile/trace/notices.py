@@ -53,5 +53,6 @@ class Notices:
         return len(self._counts)
 
     def __iter__(self) -> Iterator[Notice]:
-        for kind, count in self._counts.items():
-            yield Notice(kind, count, " ".join(self._messages[kind]))
+        # A copy, since a recording's threads add to them.
+        for kind, messages in list(self._messages.items()):
+            yield Notice(kind, self._counts[kind], " ".join(messages))

@@ -82,7 +82,7 @@ class Framework:
                 resource.setrlimit(resource.RLIMIT_FSIZE, (5000, before[1]))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
-        (kept,) = (path for path in tmp_path.rglob("*") if path.is_file())
+        (kept,) = (p for p in tmp_path.rglob("*.*") if not p.name.endswith(".history.json"))
         assert kept.name.endswith(".spans.json") and unwatched(recording.run).empty
         with self.record() as again:
             self.work()

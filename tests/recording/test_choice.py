@@ -1,6 +1,8 @@
 """Choosing the framework. Only what is imported matters, so empty modules stand in for them."""
 
+import re
 import sys
+import time
 from types import ModuleType, SimpleNamespace
 
 import pytest
@@ -42,8 +44,17 @@ def test_the_users_own_imports_decide(imports, loaded, own, back_end, chosen):
     if chosen:
         assert for_code(None, [], variables).framework == chosen
     else:
-        with pytest.raises(nbprofile.ProfileError, match=r" and .*framework=.*--framework"):
-            for_code(None, [], variables)
+        found = for_code(None, [], variables)
+        assert found.framework == "none" and len(found.rivals) == 2
+
+
+def test_with_no_way_to_choose_the_lines_are_recorded(imports):
+    imports("jax torch")
+    with nbprofile.record() as recording:
+        time.sleep(0.3)
+    said = recording.run.notices.set_index("kind")["message"]
+    assert re.search("jax and torch .*framework=.*--framework", said["framework_not_chosen"])
+    assert "time: sleep" in set(recording.run.events["name"])
 
 
 @pytest.mark.parametrize(

@@ -115,13 +115,13 @@ Capture.write = lambda *args: (signal.raise_signal(signal.SIGTERM), write(*args)
 
 @pytest.mark.once
 @pytest.mark.parametrize("has_begun", [False, True])
-def test_several_frameworks_end_only_a_script_that_has_done_nothing(has_begun):
+def test_a_script_with_several_frameworks_runs_and_is_told_to_choose(has_begun):
     for name in ("jax", "torch"):
         Path(f"{name}.py").touch()
     Path("job.py").write_text("print('begun')\n" * has_begun + "import jax, torch\nprint('done')")
     done = record("", "job.py")
-    assert (done.returncode, done.stdout) == (2, "begun\ndone\n" * has_begun)
-    assert "--framework" in done.stderr
+    assert done.returncode == 0 and done.stdout.startswith("begun\n" * has_begun + "done\n")
+    assert "--framework" in done.stdout
 
 
 def test_a_script_that_fails_at_once_leaves_no_run():

@@ -370,7 +370,7 @@ def test_a_profile_that_the_disk_cuts_short_is_told_of_and_not_kept(tmp_path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
     with pytest.warns(match="full disk"), nbprofile.record(tmp_path, steps=6) as recording:
         losses = train()
-    (kept,) = (path for path in tmp_path.rglob("*") if path.is_file())
+    (kept,) = (p for p in tmp_path.rglob("*.*") if not p.name.endswith(".history.json"))
     assert losses == LOSSES and json.loads(kept.read_text())
     for run in (recording.run, nbprofile.load(tmp_path)):
         assert (len(run.steps), run.events["host"].nunique()) == (6, 1)

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from ...errors import ProfileError
 from ...export.trace_event import Event
+from ...sources.discovery import find_runs
+from ...sources.loading import read_run
 from ..boundary import Around, Boundary, Undo
 from ..output.own_events import Clock
 from ..output.scratch import Scratch
@@ -29,6 +31,16 @@ class Job:
     window: StepWindow
     boundary: Boundary
     scratch: Scratch
+
+
+class EventCost(NamedTuple):
+    """What an event costs a running profiler, by measurement."""
+
+    held_bytes: int
+    """Where its events are of several sizes, the smallest."""
+    most_bytes: int
+    least_ns: int
+    """The processor time in which a loop of tiny ops or calls makes one."""
 
 
 class AlreadyRunning(ProfileError):
@@ -57,6 +69,10 @@ class Adapter:
         """What the hooks saw. The loop's own events are to lie within `traced`, in nanoseconds."""
         return ()
 
+    def held_events(self) -> int:
+        """About how many `events` would give by now. It is asked between any two steps."""
+        return 0
+
 
 class ProfilingAdapter(Adapter):
     """One of a framework that has a profiler."""
@@ -72,6 +88,18 @@ class ProfilingAdapter(Adapter):
 
     def start(self, folder: Path) -> None:
         raise NotImplementedError
+
+    def event_cost(self) -> EventCost:
+        """By default, that of XLA's tracers."""
+        return EventCost(80, 160, 250) if self.job.options.stacks else EventCost(150, 150, 1000)
+
+    def count_events(self, folder: Path) -> int:
+        """Of the profile that it has written there."""
+        return len(read_run(find_runs(folder)[0].files))
+
+    def may_interrupt(self, modules: set[str]) -> bool:
+        """Whether it may stop and start again in mid-step, where these modules are running."""
+        return True
 
     def rivals(self) -> tuple[str, ...]:
         """The functions through which the job may start that profiler too, as targets to patch."""
@@ -96,6 +124,9 @@ class ProfilingAdapter(Adapter):
 
     def note_rival(self) -> None:
         """The job's profiler starts now, whether or not ours has been stopped."""
+
+    def wait_for_work(self) -> None:
+        """For what the loop has handed over. It comes before `stop`, unless the loop is running."""
 
     def stop(self) -> None:
         """Raises unless the profile was written whole."""

@@ -57,22 +57,25 @@ class Jax(ProfilingAdapter):
         # `jax.profiler.trace` calls the second.
         return "jax.profiler:start_trace", "jax._src.profiler:start_trace"
 
+    def may_interrupt(self, modules: set[str]) -> bool:
+        """An event that is under way is lost, and that of a compilation matters."""
+        return "jax._src.compiler" not in modules
+
+    def wait_for_work(self) -> None:
+        self._settle()
+        if sys.modules["jax"].default_backend() == "cpu":
+            _wait_for_idle_threads()
+
     def stop(self) -> None:
         import jax
 
         try:
-            self._settle()
-            with self.job.boundary.guard("wait for JAX's work"):
-                if jax.default_backend() == "cpu":
-                    _wait_for_idle_threads()
-        finally:
-            try:
-                jax.profiler.stop_trace()
-            except Exception:
-                # Where the export fails, JAX takes the session for running, and refuses any other.
-                with self.job.boundary.guard("release JAX's profiler"):
-                    sys.modules["jax._src.profiler"]._profile_state.reset()
-                raise
+            jax.profiler.stop_trace()
+        except Exception:
+            # Where the export fails, JAX takes the session for running, and refuses any other.
+            with self.job.boundary.guard("release JAX's profiler"):
+                sys.modules["jax._src.profiler"]._profile_state.reset()
+            raise
 
     def _settle(self) -> None:
         """JAX returns before it computes. If that fails, the user hears on reading the result."""

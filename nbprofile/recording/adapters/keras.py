@@ -13,9 +13,8 @@ class Keras(Adapter):
     title = "Keras"
 
     def hook(self, undo: ExitStack) -> None:
-        if self.job.window.is_asked_for:
-            target = "keras:callbacks.CallbackList.on_train_batch_end"
-            undo.callback(self.job.boundary.patch("count Keras's steps", target, self._batch_ends))
+        target = "keras:callbacks.CallbackList.on_train_batch_end"
+        undo.callback(self.job.boundary.patch("count Keras's steps", target, self._batch_ends))
 
     def _batch_ends(self, *_: object, **__: object) -> Around:
         yield

@@ -80,6 +80,10 @@ class TensorFlow(ProfilingAdapter):
             "tensorflow.python.profiler.profiler_v2:start",
         )
 
+    def may_interrupt(self, modules: set[str]) -> bool:
+        """An event that is under way is lost, and that of tracing a function matters."""
+        return self.job.options.stacks or "tensorflow.python.framework.func_graph" not in modules
+
     def stop(self) -> None:
         self._untrace()
         sys.modules["tensorflow"].profiler.experimental.stop()

@@ -10,9 +10,10 @@ import itertools
 import os
 import posixpath
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -21,12 +22,13 @@ from fsspec.implementations.local import LocalFileSystem
 
 from ...errors import refusing
 from ...export.target import address_of
-from ...sources import ranks, span_files
+from ...sources import history_files, ranks, span_files
 from ...sources.files import File
 from ...sources.stores import connect
 from .job_ranks import Member, process_began_s
 
 _FACTS = re.compile(rb'"job":"(\w+)","began_s":([\d.]+),"ended_s":([\d.]+)')
+_OWN_ENDINGS = span_files.ENDING, history_files.ENDING
 _FACTS_BYTES, _RUNS_TO_TRY = 256, 20
 _POLL_S, _BETTER_RUN_S, _STALE_LOCK_S = 0.05, 2, 30
 
@@ -39,28 +41,73 @@ class Share(NamedTuple):
     ended_s: float
 
     def facts(self) -> dict[str, object]:
-        """For the start of its file of spans, where the other ranks look."""
+        """For the start of each of its own files, where the other ranks look."""
         return {"job": self.member.job, "began_s": self.began_s, "ended_s": self.ended_s}
 
 
 class LogDirectory:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Creates it at once, so that a bad path is refused before the work and not after."""
-        self._path = address_of(path)
+        self._path, self._lock = address_of(path), threading.Lock()
+        self._folder = self._history = ""
+        self._member: Member | None = None
+        self._has_ended = False
         with self._writing():
             self._fs, root = connect(self._path)
             self._runs = f"{root.rstrip('/')}/plugins/profile"
             self._fs.makedirs(self._runs, exist_ok=True)
 
-    def keep(self, written: list[Path], spans: File | None, share: Share | None) -> str:
-        """Returns the name of the run."""
-        with self._writing():
-            with self._run_for(share) as folder:
-                if spans:
-                    self._put(folder, spans.name, lambda to: self._fs.pipe_file(to, spans.content))
+    def keep(self, written: list[Path], own: File | None, share: Share | None) -> None:
+        """Add a profiler's files, and one of the recording's own, to its run."""
+        with self._lock, self._writing():
+            self._keep_own(own, share)
             for file in written:
-                self._put(folder, file.name, lambda to, at=file: self._fs.put_file(str(at), to))  # type: ignore[misc]
-        return posixpath.basename(folder)
+                self._put(file.name, lambda to, at=file: self._fs.put_file(str(at), to))  # type: ignore[misc]
+
+    def keep_history(self, history: File, share: Share | None, is_final: bool) -> None:
+        """In place of the one before. One that is late never replaces the final one."""
+        with self._lock, self._writing():
+            if not self._has_ended:
+                self._has_ended = is_final
+                self._keep_own(history, share)
+                self._history = history.name
+
+    def _keep_own(self, own: File | None, share: Share | None) -> None:
+        # A job may join its process group only after its history was first written.
+        if (member := share and share.member) != self._member:
+            self._remove_history()
+        with nullcontext(self._folder) if self._folder else self._run_for(share) as folder:
+            self._folder, self._member = folder, member
+            self._fs.makedirs(folder, exist_ok=True)
+            if own:
+                self._put(own.name, lambda to: self._fs.pipe_file(to, own.content))
+
+    def give_up(self) -> None:
+        """Take back the history, which is all that has been kept."""
+        with self._lock, self._writing():
+            self._has_ended = True
+            self._remove_history()
+
+    def _remove_history(self) -> None:
+        if self._history:
+            with suppress(OSError):
+                self._fs.rm_file(f"{self._folder}/{self._history}")
+                self._fs.rmdir(self._folder)
+        self._folder = self._history = ""
+
+    @property
+    def run(self) -> str:
+        """The name of the run, once anything has been kept."""
+        return posixpath.basename(self._folder)
+
+    def finished_ranks(self) -> int:
+        """How many have written the last of their files."""
+        with self._writing():
+            histories = (
+                name for name in self.names(self.run) if name.endswith(history_files.ENDING)
+            )
+            heads = (self._fs.cat_file(f"{self._folder}/{n}", 0, _FACTS_BYTES) for n in histories)
+            return sum(b'"is_final":true' in head for head in heads)
 
     def address(self, run: str) -> str:
         # The job may have changed its working directory.
@@ -73,8 +120,9 @@ class LogDirectory:
         self._fs.invalidate_cache()
         return list(map(posixpath.basename, self._fs.ls(f"{self._runs}/{run}", detail=False)))
 
-    def _put(self, folder: str, name: str, write: Callable[[str], object]) -> None:
+    def _put(self, name: str, write: Callable[[str], object]) -> None:
         """A part of a file would pass for the newest run, and hide the one before."""
+        folder = self._folder
         target = f"{folder}/{name}"
         # A bucket shows a file only once it is whole.
         draft = f"{folder}/.{name}.part" if isinstance(self._fs, LocalFileSystem) else target
@@ -115,7 +163,7 @@ class LogDirectory:
         folders = sorted(each["name"].rstrip("/") for each in listed if each["type"] == "directory")
         for folder in folders[-_RUNS_TO_TRY:]:
             names = self.names(posixpath.basename(folder))
-            present = {ranks.in_name(n): n for n in names if n.endswith(span_files.ENDING)}
+            present = {ranks.in_name(n): n for n in names if n.endswith(_OWN_ENDINGS)}
             present.pop(None, None)
             if not present or share.member.rank in present:
                 continue

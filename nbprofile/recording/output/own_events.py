@@ -32,6 +32,9 @@ class Clock:
     def us(self, steady_ns: int) -> float:
         return (steady_ns - self.began_ns) / 1000
 
+    def time_of_day_ns(self, steady_ns: int) -> int:
+        return self.epoch_ns + steady_ns - self.began_ns
+
     def event(
         self, name: str, category: str, pid: int, tid: int, start_ns: int, end_ns: int, **args: Any
     ) -> Event:
@@ -60,7 +63,9 @@ def loop_events(
             yield clock.event("next batch", names.NEXT_BATCH, pid, BATCHES_TID, start_ns, end_ns)
 
 
-def _encoded(event: Event) -> bytes:
+def _encoded(event: Event | bytes) -> bytes:
+    if isinstance(event, bytes):
+        return event
     try:
         return ENCODER.encode(event)
     except UNENCODABLE:
@@ -68,9 +73,16 @@ def _encoded(event: Event) -> bytes:
         return ENCODER.encode(event)
 
 
-def document(clock: Clock, events: Iterable[Event], notices: Notices, **facts: object) -> bytes:
+def encoded_all(events: Iterable[Event | bytes]) -> bytes:
+    """Any of them may be encoded already."""
+    return b",\n".join(map(_encoded, events))
+
+
+def document(
+    clock: Clock, events: Iterable[Event | bytes], notices: Notices, **facts: object
+) -> bytes:
     """Going through the events may add to `notices`. `facts` come first, to be read cheaply."""
-    listed = msgspec.Raw(b"[\n%b\n]" % b",\n".join(map(_encoded, events)))
+    listed = msgspec.Raw(b"[\n%b\n]" % encoded_all(events))
     return ENCODER.encode(
         {
             "baseTimeNanoseconds": clock.epoch_ns,

@@ -24,6 +24,9 @@ class Scratch:
         self._pinned: dict[Path, BinaryIO] = {}
         self.remove = weakref.finalize(self, _remove, self._root, self._pinned, os.getpid())
 
+    def path(self, name: str) -> Path:
+        return self._root / name
+
     def folder(self, name: str) -> Path:
         """It exists, for now."""
         self._root.mkdir(0o700, parents=True, exist_ok=True)

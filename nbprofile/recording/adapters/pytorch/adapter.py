@@ -10,11 +10,13 @@ from ....export.trace_event import Event
 from ...boundary import Around
 from ...output.own_events import Clock
 from ...output.scratch import host_name
-from ..base import Job, ProfilingAdapter
+from ..base import EventCost, Job, ProfilingAdapter
 from . import worker_events
 from .loaders import WorkerLog
 from .optimizers import StepCounter
 from .profiler import Profiler
+
+_BETWEEN_OPS = ("torch.nn.", "torch.optim.", "torch.utils._contextlib", "torch.utils.data.")
 
 
 class PyTorch(ProfilingAdapter):
@@ -28,11 +30,10 @@ class PyTorch(ProfilingAdapter):
         boundary = self.job.boundary
         with boundary.guard(WorkerLog.TASK):
             self._workers.hook(undo)
-        if self.job.window.is_asked_for:
-            with boundary.guard(StepCounter.TASK):
-                undo.callback(StepCounter(self.job).hook())
-            target = "torch.cuda:CUDAGraph.capture_end"
-            undo.callback(boundary.patch("watch for CUDA graphs", target, self._capture_ends))
+        with boundary.guard(StepCounter.TASK):
+            undo.callback(StepCounter(self.job).hook())
+        target = "torch.cuda:CUDAGraph.capture_end"
+        undo.callback(boundary.patch("watch for CUDA graphs", target, self._capture_ends))
 
     def _capture_ends(self, *_: object) -> Around:
         """A loop that only replays its graph from now on gives the window no other chance."""
@@ -43,6 +44,26 @@ class PyTorch(ProfilingAdapter):
         yield from worker_events.wait_events(clock, self._workers.waits_within(traced))
         fetches = self._workers.fetches(clock.began_ns)
         yield from worker_events.fetch_events(clock, fetches, self.job.boundary.notices)
+
+    def held_events(self) -> int:
+        return self._workers.held_events()
+
+    def event_cost(self) -> EventCost:
+        options = self.job.options
+        op_bytes = 470 if options.shapes else 190 if options.memory else 220
+        return (
+            EventCost(24, op_bytes, 250) if options.stacks else EventCost(op_bytes, op_bytes, 1000)
+        )
+
+    def count_events(self, folder: Path) -> int:
+        """Decoding them would take ten times as long. PyTorch lays them out in one way."""
+        with next(folder.glob("*.json")).open("rb") as file:
+            parts = iter(lambda: file.read(2**22), b"")
+            return sum(part.count(b'"ph": "X"') + part.count(b'"ph": "i"') for part in parts)
+
+    def may_interrupt(self, modules: set[str]) -> bool:
+        """Python that an op, the backward pass or compiled code calls is in a profiled range."""
+        return all(each.startswith(_BETWEEN_OPS) for each in modules if each.startswith("torch."))
 
     def obstacle(self) -> str:
         return self._profiler.obstacle()

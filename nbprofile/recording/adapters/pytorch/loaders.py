@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import multiprocessing.queues
+import shutil
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ _ITERATORS = {
     "torchdata.stateful_dataloader.stateful_dataloader": "_StatefulMultiProcessingDataLoaderIter",
 }
 _FOLDER = "workers"
+_WAITS_UNWEIGHED, _BYTES_FOR_EVENT = 8, 40
 
 
 class Wait(NamedTuple):
@@ -54,6 +56,7 @@ class WorkerLog:
         self._next_batch = itertools.count().__next__
         self._loaders: dict[int, int] = {}
         self._waits: list[Wait] = []
+        self._noted = self._weighed_at = 0
         self._followed = set[str]()
 
     def hook(self, undo: ExitStack) -> None:
@@ -86,7 +89,7 @@ class WorkerLog:
         indices, window = (yield), self._window
         # The window's first batches are ordered this many batches before it opens.
         ahead = iterator._prefetch_factor * iterator._num_workers
-        if window.is_over or window.number + ahead < window.skip:
+        if not window.is_open and (window.has_passed or window.number + ahead < window.skip):
             return None
         # Only pickling turns a task back into its indices. So no subclass may get to see it, and
         # no worker that is a thread.
@@ -111,15 +114,25 @@ class WorkerLog:
             times_ns = start_ns, perf_counter_ns(), thread_time_ns()
             self._waits.append(Wait(batch, loader, iterator._num_workers, *times_ns))
 
+    def held_events(self) -> int:
+        """With Python's calls or its lines, a fetch may be thousands, so its files are weighed."""
+        if len(self._waits) >= self._weighed_at + _WAITS_UNWEIGHED:
+            files = self._job.scratch.folder(_FOLDER).iterdir()
+            self._noted = sum(each.stat().st_size for each in files) // _BYTES_FOR_EVENT
+            self._weighed_at = len(self._waits)
+        return len(self._waits) + self._noted
+
     def waits_within(self, times_ns: range) -> list[Wait]:
         return [wait for wait in self._waits if wait.start_ns in times_ns]
 
     def fetches(self, since_ns: int) -> list[Fetch]:
-        """Those that ran since then or were waited for. Workers record no more after this."""
+        """Those that ran since then or were waited for. Workers record no more of the window."""
         awaited, notices = {wait.batch for wait in self._waits} - {-1}, self._job.boundary.notices
         folder = self._job.scratch.folder(_FOLDER)
-        made = read_fetches(folder.rename(folder.with_suffix(".closed")), notices)
+        made = read_fetches(closed := folder.rename(folder.with_suffix(".closed")), notices)
         found = [each for each in made if each.end_ns > since_ns or each.batch in awaited]
+        self._waits, self._noted, self._weighed_at = [], 0, 0
+        shutil.rmtree(closed)
         notices.add(
             "lost_worker_batches",
             len(awaited - {each.batch for each in found}),

@@ -1,0 +1,1 @@
+"""Ending the trace at `max_events`, and tracing a few more steps when the job turns slow."""

@@ -1,0 +1,101 @@
+"""The watch of one block: it takes what the sampler and the loop note, and keeps the history."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from time import perf_counter_ns
+
+import psutil
+
+from ..boundary import Boundary
+from ..output.own_events import Clock
+from ..step_window import StepWindow
+from .history import HistoryLog
+from .repeater import Repeater
+from .sampler import COARSE_S, FINE_S, Sampler, Stretches
+from .stacks import Entry
+
+_TICK_S, _UNTRACED_TICK_S = 0.025, 0.1
+# Samples and pauses are noted a little after their time.
+_LAG_NS = 30_000_000
+
+
+class Watch:
+    def __init__(self, window: StepWindow, boundary: Boundary) -> None:
+        self._window, self._boundary = window, boundary
+        self.clock, self.thread = Clock(), threading.get_native_id()
+        self.sampler = Sampler(boundary)
+        self.history = HistoryLog(self.clock.began_ns, self._same_named)
+        self.lock = threading.RLock()
+        """For whoever reads the history while the job runs."""
+        self.on_tick: Callable[[], object] = lambda: None
+        self.window_stretches = 0
+        self._of_window: list[Stretches] | None = None
+        self._by_name: dict[tuple[Entry, ...], int] = {}
+        self._repeater = Repeater(boundary, "keep the job's history", self._tick)
+        self._is_on = False
+        self.sampler.interval_s = COARSE_S
+
+    def start(self) -> None:
+        """On the loop's thread, from within the `__enter__` of the block."""
+        self._process, self._is_on = psutil.Process(), True
+        self.history = HistoryLog(self._window.began_ns or perf_counter_ns(), self._same_named)
+        self._repeater.start(_TICK_S)
+        with self._boundary.guard("sample the job's lines"):
+            self.sampler.start()
+
+    def stop(self) -> None:
+        """The history then lacks only the steps that have yet to be ended."""
+        self.sampler.stop()
+        self._repeater.stop()
+
+    def leave_in_child(self) -> None:
+        self.sampler.leave_in_child()
+
+    def begin_window(self) -> None:
+        with self.lock:
+            self._of_window, self.window_stretches = [], 0
+            self.sampler.interval_s = FINE_S
+
+    def end_window(self) -> Stretches:
+        """The lines of all threads since about when it began."""
+        with self.lock:
+            self._take_lines()
+            kept, self._of_window, self.window_stretches = self._of_window or [], None, 0
+            self.sampler.interval_s = COARSE_S
+        return Stretches.joined(kept)
+
+    def _tick(self) -> float:
+        self.update(perf_counter_ns() - _LAG_NS)
+        self.on_tick()
+        return _TICK_S if self._window.is_open else _UNTRACED_TICK_S
+
+    def update(self, until_ns: int, is_last: bool = False) -> None:
+        """Bring the history up to that moment."""
+        if not self._is_on:
+            return
+        with self.lock:
+            history, ended = self.history, self._window.ended
+            history.rss_bytes = self._process.memory_info().rss
+            # In this order, no step can end unseen in between.
+            began_ns = self._window.began_ns
+            self._take_lines()
+            while ended and ended[0][2] <= until_ns:
+                history.add_step(*ended.popleft())
+            began_ns = ended[0][1] if ended else began_ns
+            if began_ns is not None and began_ns < until_ns:
+                history.begin_step(began_ns)
+            history.pass_time(until_ns, is_last)
+
+    def _take_lines(self) -> None:
+        taken = self.sampler.take()
+        own = taken.thread == self.thread
+        columns = (each[own].tolist() for each in (taken.start_ns, taken.end_ns, taken.stack))
+        self.history.add_lines(zip(*columns, strict=True))
+        if self._of_window is not None and len(taken.stack):
+            self._of_window.append(taken)
+            self.window_stretches += len(taken.stack)
+
+    def _same_named(self, stack: int) -> int:
+        return self._by_name.setdefault(self.sampler.stacks.named(stack), stack)
