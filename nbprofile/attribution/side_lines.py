@@ -24,8 +24,7 @@ def find(loop: Loop, side: Intervals, free: Intervals) -> Iterator[Array]:
     trace, lines = loop.trace, loop.execution.lines
     ids = lines.on_loop(union(lines.event, lines.callees), loop.host)
     is_line = is_among(ids, lines.event)
-    line = loop.execution.python.function_of(trace.at_or_above(ids, lines.event))
-    site = codes(line, np.where(is_line, -1, trace.name[ids]))
+    site = codes(trace.name[trace.at_or_above(ids, lines.event)], trace.name[ids])
     side_ps, free_ps = (
         np.bincount(site, each.within(trace.start_ps[ids], trace.end_ps(ids)))
         for each in (side, free)

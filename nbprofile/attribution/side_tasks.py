@@ -75,6 +75,7 @@ class _Finder:
     def by_line(self) -> None:
         loop, trace = self._loop, self._trace
         side = self._free - loop.in_model - self._fetching - loop.evaluating - loop.waiting
+        side |= loop.around_little_work & self._free
         for calls in side_lines.find(loop, side, self._free):
             self.add("python", calls, Intervals.of(trace, calls) & side)
 

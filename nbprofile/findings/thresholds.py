@@ -29,6 +29,8 @@ KERNEL_SHARE = 0.05
 READS_IN_A_LOOP = 30
 # With this many launches, it is their number that costs and not some slow call among them.
 MANY_LAUNCHES = 20
+# An op on a CPU that takes this long computes, and is not only called.
+LARGE_OP_PS = 50 * PS_PER_US
 # Ops are tiny if more than this share of their time would be the same on no data at all.
 FIXED_SHARE = 0.6
 # One op stands out from this share of all ops' time on, unless there are fewer than this many.

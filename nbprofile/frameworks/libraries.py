@@ -47,6 +47,7 @@ RUNS_MODEL = CALLS_MODULE + Patterns(
     r"torch: (\w+\.)?(backward|grad|step|zero_grad)$",
     r"torch: (clip_grad_\w+|GradScaler\.\w+)$",
 )
+RUNS_LOOP = Patterns(r"(keras|tf_keras|tensorflow): \w+\.(predict|evaluate)$")
 UPDATES = Patterns(r"torch: \w+\.step$")
 IS_MODEL = Patterns(
     r"sklearn: (?!\w*(Scaler|Encoder|Vectorizer|Imputer|Normalizer|Transformer|Features|PCA)\.)"
@@ -54,5 +55,6 @@ IS_MODEL = Patterns(
     r"(xgboost|lightgbm|catboost|onnxruntime): |sklearn: cross_val",
     r"numpy: (\w+\.)?(dot|matmul|einsum|tensordot|solve|lstsq|svd|eigh?)$",
 )
-# In a line's text.
+# These take a line's text.
+WRAPS_FOR_COMPILING = Patterns(r"[^@]*\b(p?jit|pmap|tf\.function|torch\.compile)\(")
 MULTIPLIES_MATRICES = Patterns(r".*[\w)\]] *@")

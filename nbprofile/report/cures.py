@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..attribution.library_calls import LibraryCalls
-from ..frameworks import python, tensorflow
+from ..frameworks import libraries, python, tensorflow
 from ..frameworks.identify import framework_of
 from ..frameworks.names import Patterns
 from ..trace.model import Trace
@@ -45,7 +45,7 @@ CURES = (
         "gc.freeze()",
     ),
     Cure(
-        Patterns(r"(keras|tf_keras|tensorflow): \w+\.(predict|evaluate)$") + tensorflow.TRACING,
+        libraries.RUNS_LOOP + tensorflow.TRACING,
         "Model.predict builds a tf.data pipeline and its callbacks in every call. Build a pipeline "
         "once, and for a single batch call the model itself.",
         "y = model.predict_on_batch(x)",

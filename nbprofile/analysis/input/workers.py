@@ -100,7 +100,12 @@ def find(replay: Replay, asks: Fetches, cure: Change, is_bound: bool) -> Workers
     if (lasting & ~is_opening).any() or not is_bound:
         lasting &= ~is_opening
     fetch, wait, asking = fetch[lasting], wait[lasting], Intervals.of(trace, asks.event)
-    is_for_others = (Intervals.of(trace, waits) & asking).total_ps < 0.5 * asking.total_ps
+    # Between two epochs, the loop also waits while it ends the old workers and starts the new.
+    firsts = wait[trace.arg(fetch, "is_first").ints()[0] > 0]
+    since_ps = np.append(0, trace.end_ps(waits))[np.searchsorted(waits, firsts)]
+    restarting = Intervals.union(since_ps, trace.start_ps[firsts]) & asks.waiting
+    own = Intervals.of(trace, waits) | restarting
+    is_for_others = (own & asking).total_ps < 0.5 * asking.total_ps
     if not len(fetch) or (is_bound and is_for_others):
         return None
 
@@ -121,7 +126,7 @@ def find(replay: Replay, asks: Fetches, cure: Change, is_bound: bool) -> Workers
     start_ps, end_ps = trace.start_ps[wait], trace.end_ps(wait)
     before_ps = np.clip(trace.start_ps[fetch], start_ps, end_ps) - start_ps
     after_ps = end_ps - np.clip(trace.end_ps(fetch), start_ps, end_ps)
-    waited_ps = max(float((end_ps - start_ps).sum()), 1)
+    waited_ps = max(float((end_ps - start_ps).sum() + restarting.total_ps), 1)
     return Workers(
         fetches=union(usual),
         count=count,
@@ -133,7 +138,8 @@ def find(replay: Replay, asks: Fetches, cure: Change, is_bound: bool) -> Workers
         loop_cpu_ps=min(float(loop_cpu_ps.mean()), step_ps) if len(loop_cpu_ps) else step_ps,
         recorded_ps=recorded_ps,
         busy_share=trace.duration_ps[usual].mean() / (count * recorded_ps),
-        starting_share=(before_ps.sum() + after_ps[is_first].sum()) / waited_ps,
+        starting_share=(before_ps.sum() + after_ps[is_first].sum() + restarting.total_ps)
+        / waited_ps,
         handing_share=after_ps[~is_first].sum() / waited_ps,
     )
 

@@ -183,7 +183,13 @@ class Replay:
             )
             return result
 
-        return np.maximum(spent(weight * growth_by_event[ops]) / np.maximum(spent(weight), 1), -1)
+        spent_ps = spent(weight)
+        growth = np.maximum(spent(weight * growth_by_event[ops]) / np.maximum(spent_ps, 1), -1)
+        # A stretch with no op is the pause before the next one, and goes with it.
+        with_ops = np.flatnonzero(spent_ps >= 1)
+        following = np.searchsorted(with_ops, np.arange(len(growth)))
+        result: Array = np.append(growth[with_ops], 0)[following]
+        return result
 
     def steady_ps(self, change: Change) -> Array:
         """By host, the time of the steps after warm-up."""

@@ -12,7 +12,7 @@ import numpy as np
 from ...frameworks import NAMES, python, pytorch, recorders
 from ...frameworks.inference import serving
 from ...frameworks.loaders import grain
-from ...trace.arrays import Array, codes, excluding, joined, union
+from ...trace.arrays import Array, codes, excluding, joined, max_by, min_by, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US, Trace
 from ..graph.waits import WaitFinder
@@ -28,6 +28,9 @@ Loader = Literal["tf.data", "DataLoader", "Grain", "Python"]
 _PYTHON_FETCH_PS = 200 * PS_PER_US
 # A batch gets from one Python thread to another within this time.
 _HANDOVER_PS = 500 * PS_PER_US
+
+# Calls that follow one another directly may be this far apart by their samples.
+_AT_ONCE_PS = 3000 * PS_PER_US
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +119,25 @@ class FetchFinder:
     def _of_calls(self, host: int, loader: Loader, calls: Array) -> Fetches:
         trace, calls = self._trace, self._trace.in_time_order(calls)
         waits = self._waited(host, calls, ~trace.is_in(calls, recorders.OF_LOOP))
+        if loader == "DataLoader":
+            waits = self._with_opening(host, waits)
         # The events do not tell one loader from another, except by name.
         name = codes(trace.name[calls])
         timing = batch_timing.find(waits, np.zeros_like(name), name, name, trace.span_ps)
         return Fetches(host, loader, calls, _merged(waits), timing)
+
+    def _with_opening(self, host: int, waits: Intervals) -> Intervals:
+        """The wait for an epoch's first batch begins when the loader starts its workers."""
+        trace = self._trace
+        ids = trace.on_host(trace.named(pytorch.OPENS_LOADER), host)
+        opened_ps, ended_ps = trace.start_ps[ids], trace.end_ps(ids)
+        first = np.searchsorted(waits.end_ps, opened_ps)
+        from_ps = min_by(first, opened_ps, len(waits) + 1, trace.span_ps)[:-1]
+        # An iterator may be made long before it is used.
+        is_at_once = waits.start_ps - max_by(first, ended_ps, len(waits) + 1, 0)[:-1] < _AT_ONCE_PS
+        from_ps = np.maximum(from_ps, np.append(0, waits.end_ps[:-1]))
+        start_ps = np.where(is_at_once, np.minimum(from_ps, waits.start_ps), waits.start_ps)
+        return Intervals(start_ps, waits.end_ps)
 
     def since(self, fetches: Fetches, start_ps: int) -> Fetches:
         """Without the batches from before the first step. A tf.data pipeline is kept whole."""

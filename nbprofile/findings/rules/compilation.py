@@ -48,7 +48,8 @@ def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Clai
     evidence = Compiling(name, is_tuning, compiling.total_ps, int(steps.compiles.sum()))
     if steps.compiles_again:
         extra = _first_runs(ledger, compiling)
-        cure = changes.of_loop(execution.graph, loop.host, compiling | extra)
+        whole = compiling | extra | _instantiating(loop, compiling)
+        cure = changes.of_loop(execution.graph, loop.host, whole)
         # A pool runs a whole program for one call, so only some of its ops fall in that time.
         ops = execution.graph.hosts[loop.host].pool_ops
         cure |= Change(work=ops[extra.at(trace.end_ps(ops)) >= 0])
@@ -71,6 +72,20 @@ def _first_runs(ledger: Ledger, compiling: Intervals) -> Intervals:
     from_ps = np.maximum(compiling.start_ps[first], own.start_ps)
     extra = Intervals(from_ps, np.minimum(from_ps + own.length_ps - usual_ps, own.end_ps))
     return extra[extra.length_ps > 0]
+
+
+def _instantiating(loop: Loop, compiling: Intervals) -> Intervals:
+    """TensorFlow optimises a graph that it has traced in the next call, before any op runs."""
+    trace, execution = loop.trace, loop.execution
+    calls = loop.driving(trace.named(tensorflow.FUNCTION_CALL.match))
+    calls = trace.in_time_order(calls)
+    following = np.searchsorted(trace.start_ps[calls], compiling.end_ps)
+    calls = calls[np.unique(following[following < len(calls)])]
+    begun_ps = np.append(
+        np.sort(trace.start_ps[execution.work.computing[loop.host]]), trace.span_ps
+    )
+    first_ps = begun_ps[begun_ps[:-1].searchsorted(trace.start_ps[calls])]
+    return Intervals.union(trace.start_ps[calls], np.minimum(first_ps, trace.end_ps(calls)))
 
 
 def _function(loop: Loop, ids: Array, event: int) -> tuple[str, Source]:

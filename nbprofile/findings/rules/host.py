@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...attribution.activities import Activities
 from ...attribution.ledger import Ledger
+from ...attribution.loop import Loop
 from ...attribution.side_tasks import SideTask
 from ...execution.graph import changes
 from ...execution.graph.replay import Change
@@ -40,7 +41,6 @@ def _claims(activities: Activities, found: list[SideTask]) -> Iterator[Claim[Tas
     loop = activities.loop
     for each in found:
         task = tasks.describe(loop, each)
-        is_told = each.made_of != "unrecorded" or task.source.file or task.recurrence.is_occasional
         # The work that a slow call launches has to stay.
         cure = Change({loop.host: each.stretches})
         if each.made_of not in ("cpu_ops", "slow_calls"):
@@ -50,6 +50,20 @@ def _claims(activities: Activities, found: list[SideTask]) -> Iterator[Claim[Tas
             task.sight,
             task.source,
             cure,
-            least_speedup=thresholds.WORTH_CURING if is_told else thresholds.WORTH_WITHOUT_A_NAME,
+            least_speedup=_least_speedup(loop, task),
             key=each.key,
         )
+
+
+def _least_speedup(loop: Loop, task: Task) -> float:
+    """More is asked of what may be the job's own work: a trainer's, or a line's large ops."""
+    stretches, is_gap = task.task.stretches, task.task.made_of == "unrecorded"
+    is_doubtful = is_gap and (task.is_line or not task.source.file)
+    if task.is_line and task.task.made_of == "python":
+        large = loop.ops[loop.trace.duration_ps[loop.ops] > thresholds.LARGE_OP_PS]
+        is_doubtful = (
+            2 * (Intervals.of(loop.trace, large) & stretches).total_ps > stretches.total_ps
+        )
+    if is_doubtful and not task.recurrence.is_occasional:
+        return thresholds.WORTH_WITHOUT_A_NAME
+    return thresholds.WORTH_CURING

@@ -10,10 +10,25 @@ from ...findings.rules.compilation import Compiling
 from ...findings.rules.host import FirstUse
 from ...findings.rules.idle import Gaps, Owner, UnusedGpu
 from ...findings.rules.synchronisation import Waiting
+from ...frameworks import libraries
 from ...trace.frames import us
 from ...units import counted, duration, percent
 from ..advice import Advice
 from .phrases import Phrases, Told, capitalised, in_code
+
+_NEW_PROGRAM = {
+    "": "Each new shape, dtype or Python value makes a new program. Pad batches to a few fixed "
+    "shapes, pass changing numbers as arrays, and wrap each function only once.",
+    "torch": "Each new shape, dtype or Python value makes a new graph. Pad batches to a few fixed "
+    "shapes or compile with dynamic=True, and pass changing numbers as tensors. "
+    "TORCH_LOGS=recompiles says what changed.",
+    "jax": "jit makes a new program for each new shape, dtype or static argument. Pad batches to a "
+    "few fixed shapes, take changing numbers out of static_argnums, and wrap each function only "
+    "once. The option jax_explain_cache_misses says what changed.",
+    "tensorflow": "tf.function traces again for each new shape, dtype or Python value. Pass "
+    "changing numbers as tensors, give shapes that vary an input_signature, and wrap each function "
+    "only once.",
+}
 
 
 def first_use(words: Phrases, finding: Finding[FirstUse]) -> Told:
@@ -47,13 +62,17 @@ def compiling(words: Phrases, finding: Finding[Compiling]) -> Told:
         )
     what = f"{name or 'The model'} is compiled again"
     advice = words.advice(
-        "Each new shape, dtype or Python value makes a new program. Pad batches to a few fixed "
-        "shapes, pass changing numbers as arrays, and wrap each function only once."
-        + words.graph_breaks,
-        "torch._logging.set_logs(recompiles=True)  # says what changed",
-        'jax.config.update("jax_explain_cache_misses", True)  # says what changed',
-        "step(batch, tf.constant(rate))  # a tensor, where a Python number is traced again",
+        f"{_NEW_PROGRAM.get(words.framework, _NEW_PROGRAM[''])}{words.graph_breaks}",
+        tensorflow="step(batch, tf.constant(rate))  # in place of a Python number",
     )
+    if libraries.WRAPS_FOR_COMPILING(source.text):
+        advice = words.advice(
+            "This line wraps the function anew each time, and each wrapper compiles for itself. "
+            "Wrap it once, before the loop, and call that.",
+            "step = torch.compile(step)  # once, before the loop",
+            "step = jax.jit(step)  # once, before the loop",
+            "step = tf.function(step)  # once, before the loop",
+        )
     if is_tuning:
         what = "cuDNN benchmarks new shapes"
         advice = words.advice(
