@@ -55,6 +55,10 @@ class Job:
             self.launch(f"gemm{i}", duration)
 
     def steps(self, body, count=6, **header):
+        self._run_steps(body, count)
+        return loaded(self.events, **header)
+
+    def _run_steps(self, body, count):
         for number in range(count):
             start = self.now
             body(self)
@@ -62,7 +66,6 @@ class Job:
                 self.events.append(
                     x(f"ProfilerStep#{number + 5}", start, self.now - start, "user_annotation")
                 )
-        return loaded(self.events, **header)
 
 
 def stalling(count=6):

@@ -117,9 +117,9 @@ class Entries:
     def forward_frame(self) -> Array:
         """For a backward op, the frame that ran its forward op. For anything else -1."""
         ids, place = self._distinct
-        written, launch = self.owners.written_at(ids), self.execution.work.launch[ids]
+        written = self.owners.written_at(ids)
         frame = np.full(len(ids) + 1, -1)
-        is_backward = np.append(written != np.where(launch >= 0, launch, ids), False)
+        is_backward = np.append(written != self.execution.work.on_thread(ids), False)
         frame[is_backward] = self.owners.user_frame(written[is_backward[:-1]])
         return frame[place]
 

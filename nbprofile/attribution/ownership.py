@@ -75,8 +75,7 @@ class Ownership:
         trace, found = self._trace, np.full(len(ids), -1)
         if not len(self.users) and not len(self._lines.event):
             return found
-        launch = self._execution.work.launch[ids]
-        ids = np.where(launch >= 0, launch, ids)
+        ids = self._execution.work.on_thread(ids)
         for host, at in groups(trace.host_of(ids)):
             own = ids[at]
             if self._lines.are_recorded(host):
@@ -120,8 +119,7 @@ class Ownership:
 
     def written_at(self, ids: Array) -> Array:
         """For work its launch, and for anything within a backward op the forward op."""
-        launch = self._execution.work.launch[ids]
-        return self._execution.op_calls.written_at(np.where(launch >= 0, launch, ids))
+        return self._execution.op_calls.written_at(self._execution.work.on_thread(ids))
 
     def source(self, event: int, *tests: LineTest) -> Source:
         """The user's code that led to an event."""
@@ -148,6 +146,12 @@ class Ownership:
         models = lines.callees[trace.is_named(lines.callees, libraries.CALLS_MODULE)]
         ids = lines.on_loop(lines.event, host)
         return ids[trace.ancestor(ids, models) < 0]
+
+    def models_caller(self, host: int, ids: Array) -> Source:
+        """The line that calls the model whose ops or kernels these are."""
+        during = Intervals.of(self._trace, self._execution.work.on_thread(ids))
+        caller = self.culprit(self.outside_models(host), during)
+        return self.source(caller.longest) if caller else self.common_source(ids[:5000])
 
     def culprit(self, calls: Array, during: Intervals) -> Culprit | None:
         """Among `calls`, the deepest function that explains most of what any of them does.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,18 +13,18 @@ from ..frameworks import NAMES, recorders
 from ..trace.arrays import Array, codes, groups, ints, max_by, sum_by, union
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
-from .steps.bounds import HostSteps
 from .threads import Threads
 
 _THREAD_ID = re.compile(r"\((\d+)\)$")
-# Samples come about every millisecond, so they tell the line of a call that is longer than this.
-_SAMPLED_WELL_PS = 3000 * PS_PER_US
+# Samples come about every millisecond, so they are sure only of what is longer than this.
+SAMPLED_WELL_PS = 3000 * PS_PER_US
 
 
 class Lines:
     """A line's event lasts while a thread is on that line, and holds those of what it calls."""
 
-    def __init__(self, threads: Threads, steps: list[HostSteps], ops: Array) -> None:
+    def __init__(self, threads: Threads, steps: Callable[[int], Intervals], ops: Array) -> None:
+        """`steps` gives a host's, which may themselves be found from the lines."""
         self._threads, self._steps, self._ops = threads, steps, ops
         trace = self._trace = threads.trace
         self.event = trace.in_category(recorders.LINES)
@@ -102,7 +103,7 @@ class Lines:
 
     def _from_exact_steps(self, host: int) -> tuple[Intervals, Array]:
         """Steps repeat, so a step's nth call of an op is on the line that an exact step's was."""
-        trace, threads, steps = self._trace, self._threads, self._steps[host].loop
+        trace, threads, steps = self._trace, self._threads, self._steps(host)
         others = trace.in_category(NAMES.runtime_calls), threads.named(NAMES.dispatch, host)
         ids = trace.outermost(threads.on_loop(union(self._ops, *others), host))
         ids = ids[steps.at(trace.start_ps[ids]) >= 0]
@@ -114,7 +115,7 @@ class Lines:
         place = pd.Series(alike).groupby(alike).cumcount().to_numpy()
         key = codes(trace.name[ids], place, np.bincount(alike)[alike])
         known = max_by(key[is_exact], line[is_exact], len(key), -1)[key]
-        is_told = ~is_exact & (known >= 0) & (trace.duration_ps[ids] < _SAMPLED_WELL_PS)
+        is_told = ~is_exact & (known >= 0) & (trace.duration_ps[ids] < SAMPLED_WELL_PS)
         return Intervals(trace.start_ps[ids], trace.end_ps(ids))[is_told], known[is_told]
 
     def self_ps(self, ids: Array, during: Intervals) -> Array:

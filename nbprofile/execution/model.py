@@ -74,7 +74,7 @@ class Execution:
 
     @cached_property
     def lines(self) -> Lines:
-        return Lines(self.threads, self.host_steps, self.work.host_ops)
+        return Lines(self.threads, lambda host: self.host_steps[host].loop, self.work.host_ops)
 
     @cached_property
     def iterators(self) -> Iterators:
@@ -82,7 +82,9 @@ class Execution:
 
     @cached_property
     def _all_fetches(self) -> list[Fetches]:
-        return FetchFinder(self.work, self.threads, self.waits).find(self.iterators)
+        return FetchFinder(self.work, self.threads, self.waits).find(
+            self.iterators, self.lines, self.python
+        )
 
     @cached_property
     def fetches(self) -> list[Fetches]:

@@ -188,6 +188,10 @@ class Work:
             launch[ops[at]] = np.append(launch[own], -1)[run]
         return launch
 
+    def on_thread(self, ids: Array) -> Array:
+        """For work whose launch is known that launch, and for any other event itself."""
+        return np.where(self.launch[ids] >= 0, self.launch[ids], ids)
+
     @cached_property
     def kind(self) -> Array:
         """By event id: its `Kind`, or -1 if it is no work."""

@@ -17,6 +17,7 @@ from .rules import (
     host,
     idle,
     input,
+    kv_cache,
     launch,
     memory,
     op,
@@ -66,6 +67,13 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     (Rule("compilation", "host", _of_loop(compilation.find)),),
     (Rule("host", "host", _of_loop(host.first_use)),),
     (Rule("input", "host", lambda a, at, _: input.find(a.inputs, a.attribution.owners, at)),),
+    (
+        Rule(
+            "attention",
+            "device",
+            lambda a, at, _: kv_cache.find(a.attribution.activities[at], a.costs, ()),
+        ),
+    ),
     (Rule("allocator", "host", _of_loop(allocator.find)),),
     (Rule("synchronisation", "host", _of_loop(synchronisation.reading_loops), True),),
     (Rule("host", "host", _of_loop(host.named)),),
@@ -97,7 +105,6 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     (
         Rule("precision", "kernels", _of_kernels(precision.find)),
         Rule("attention", "kernels", _of_kernels(attention.find)),
-        Rule("attention", "device", lambda a, at, _: attention.without_cache(a.attribution, at)),
         Rule("alignment", "kernels", _of_kernels(alignment.find)),
         Rule("layout", "kernels", _of_kernels(layout.find)),
         Rule("fusion", "kernels", _of_kernels(fusion.find)),
@@ -110,6 +117,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
         ),
     ),
     (Rule("idle", "device", _of_loop(idle.unused_gpu)),),
+    (Rule("host", "host", _of_loop(host.leading_line)),),
 )
 
 # For a device that is idle when all of those have spoken.

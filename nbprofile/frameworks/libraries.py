@@ -56,5 +56,5 @@ IS_MODEL = Patterns(
     r"numpy: (\w+\.)?(dot|matmul|einsum|tensordot|solve|lstsq|svd|eigh?)$",
 )
 # These take a line's text.
-WRAPS_FOR_COMPILING = Patterns(r"[^@]*\b(p?jit|pmap|tf\.function|torch\.compile)\(")
+WRAPS_FOR_COMPILING = Patterns(r"[^@]*\b(p?jit|pmap|tf\.function)\(")
 MULTIPLIES_MATRICES = Patterns(r".*[\w)\]] *@")

@@ -23,6 +23,8 @@ FETCH = Patterns(
     r".*(arrow|iterable)_dataset\.py\S* (iter|__getitem__)$",
     r"(.*/|\$)?queues?\.py\S* get$",
 )
+# The text of a line that does so.
+TAKES_ITEM = Patterns(r"\s*for .* in |.*\bnext\(")
 # JAX's profiler and `record()` wrap a framework's functions in this. Its time is theirs.
 PROFILER_WRAPPER = Patterns(r".* wrapper$")
 SLEEP = Patterns(r"<built-in function sleep>|\$time sleep$")

@@ -29,8 +29,9 @@ READS_VALUE = Patterns(r"aten::(item|is_nonzero|_local_scalar_dense|to|copy_|non
 # In the host's own memory this takes a microsecond.
 READS_NUMBER = Patterns(r"aten::_local_scalar_dense$")
 # The ops that make up a model, as against those around it.
-MODEL_OP = Patterns(
-    r"aten::(linear|matmul|addmm|mm|bmm|baddbmm|einsum|embedding|lstm|gru)$",
+MATMUL = Patterns(r"aten::(linear|matmul|addmm|mm|bmm|baddbmm|einsum)$")
+MODEL_OP = MATMUL + Patterns(
+    r"aten::(embedding|lstm|gru)$",
     r"aten::\w*(conv\dd|convolution|attention)\w*$|Torch-Compiled Region",
 )
 CPU_ONLY_OP = Patterns(r"aten::(_?mkldnn_|_?slow_conv|thnn_conv|_nnpack_|\w+_for_cpu)")

@@ -12,6 +12,7 @@ from ..attribution.ledger import Ledger
 from ..execution.steps.bounds import HostSteps
 from ..findings.claim import Finding
 from ..findings.engine import is_cold_start
+from ..findings.rules.host import Model
 from ..frameworks.hardware import gpu_runtime
 from ..frameworks.hardware.kernel_names import Class
 from ..profile import Profile
@@ -97,7 +98,10 @@ def _verdict(profile: Profile) -> Headline:
         count = len(others) - len(once)
         more = [*_facts(profile.execution.host_steps[first.host]), *once]
         more += [f"{counted(count, 'more finding')}."] if count else []
-        return Headline(with_gain(tell(profile, first), first), " ".join(more), "bad")
+        tone: Literal["bad", "plain"] = (
+            "plain" if isinstance(first.claim.evidence, Model) else "bad"
+        )
+        return Headline(with_gain(tell(profile, first), first), " ".join(more), tone)
     if snapshots_alone(profile.trace) and profile.analyses.allocators:
         return Headline(peak_sentence(profile), "", "plain")
     if not len(profile.trace):
@@ -110,10 +114,11 @@ def _verdict(profile: Profile) -> Headline:
         profile.attribution.ledgers[steps.host],
     )
     if loop.computes:
-        text, tone = _by_ledger(profile, ledger)
+        text, is_good = _by_ledger(profile, ledger)
+        more += [_checked(profile, steps.host)] if is_good else []
         if (overhead := ledger.profiler_share) > NOTABLE_OVERHEAD:
             more.append(f"The shares leave out the profiler's own cost, about {percent(overhead)}.")
-        return Headline(text, " ".join([*more, *once, *of_input]), tone)
+        return Headline(text, " ".join([*more, *once, *of_input]), "good" if is_good else "plain")
     if len(loop.syncs):
         words, call = Phrases(profile.execution), loop.longest(loop.syncs)
         waited = words.of_time(steps.host, ledger.share_during(loop.waiting))
@@ -141,7 +146,8 @@ def _by_name(profile: Profile) -> str:
     return f"Most time goes to {listed(names)}."
 
 
-def _by_ledger(profile: Profile, ledger: Ledger) -> tuple[str, Literal["good", "plain"]]:
+def _by_ledger(profile: Profile, ledger: Ledger) -> tuple[str, bool]:
+    """Where the time goes, and whether that is healthy."""
     words, host, shares = Phrases(profile.execution), ledger.host, breakdown.shares(ledger)
     whole, leader = words.whole(host) + words.on_host(host), _leader(profile, host)
     if _is_healthy(profile, ledger, sum(shares.get(each, 0) for each in _COMPUTING)):
@@ -149,12 +155,12 @@ def _by_ledger(profile: Profile, ledger: Ledger) -> tuple[str, Literal["good", "
             share = percent(shares.get(breakdown.MODELS_OPS, 0))
             cpu = f"on the CPU{words.on_host(host).replace(' on ', ' of ', 1)}"
             text = f"The model's ops take {share} of {words.whole(host)} {cpu}"
-            return f"{text}{leader}. Nothing else stands out.", "good"
+            return f"{text}{leader}. Nothing else stands out.", True
         own = devices.of_host(profile.execution, profile.analyses.costs, host)
         used = float(np.mean([each.flops_share for each in own]))
         of_peak = f", at {percent(used)} of its peak flops" if used >= 0.005 else ""
         text = f"The accelerator computes for {percent(shares[breakdown.KERNELS])} of {whole}"
-        return f"{text}{leader}{of_peak}. Nothing else stands out.", "good"
+        return f"{text}{leader}{of_peak}. Nothing else stands out.", True
     aside = f" ({leader.removeprefix(', ')})" if leader else ""
     groups = [
         f"{percent(share)} {group.label}{aside if group in _COMPUTING else ''}"
@@ -162,9 +168,30 @@ def _by_ledger(profile: Profile, ledger: Ledger) -> tuple[str, Literal["good", "
         if share >= 0.05
     ]
     text = f"No one cause stands out. Of {whole}: {listed(groups, 6) or 'too little to split'}."
+    text += _leading_lines(profile, host)
     if sum(shares.get(each, 0) for each in _MAY_BE_PYTHON) > 0.2:
         text += words.to_name_the_line
-    return text, "plain"
+    return text, False
+
+
+def _leading_lines(profile: Profile, host: int) -> str:
+    if not profile.execution.lines.are_recorded(host):
+        return ""
+    rows = profile.analyses.lines[host].frame.head(2)
+    places = zip(rows["file"], rows["line"], rows["share"], strict=True)
+    named = [f"{file}:{line} ({percent(share)})" for file, line, share in places if share >= 0.05]
+    return f" Most of it goes to {listed(named)}." if named else ""
+
+
+def _checked(profile: Profile, host: int) -> str:
+    """An all-clear is worth only as much as the recording let the rules see."""
+    execution = profile.execution
+    names = ["stalls", "compiling", "launching", *(["input"] if profile.analyses.inputs else [])]
+    names += ["kernels"] if execution.work.has_device(host) else []
+    names += ["collectives"] if len(profile.trace.hosts) > 1 else []
+    if execution.lines.are_recorded(host):
+        names += ["your own lines", "pauses", "settings"]
+    return f"Checked: {listed(names, len(names))}."
 
 
 def _is_healthy(profile: Profile, ledger: Ledger, computing_share: float) -> bool:

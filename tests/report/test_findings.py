@@ -4,7 +4,7 @@ import re
 
 import pytest
 from gpu_support import Job
-from jobs import evidence, host, kernels, memory, recorded, serving
+from jobs import evidence, host, kernels, lines, memory, recorded, serving
 from jobs.recorded import generated, planted
 from ranks_support import (
     World,
@@ -136,6 +136,11 @@ TOLD = {
     "TinyOps": [
         (host.tiny_ops, "Starting 300 ops a step of about 4 µs costs more than their computing",
          "Vectorise it"),
+    ],
+    "Model": [
+        (lambda: lines.without_framework((5, 9000, "tree.fit(x, y)", "sklearn: Ridge.fit")),
+         "Most time is spent in train (fit.py:5), calling Ridge.fit: 100% of the run.",
+         "no gain is forecast"),
     ],
     "Owner": [
         (host.in_an_unknown_call, "is idle for…while the host is in PjitFunction(f)",

@@ -74,8 +74,7 @@ class Calls:
 
     def call_of(self, ids: Array) -> Array:
         """The host's op behind each piece of work, or -1. An op with a model covers all within."""
-        host, launch = self._ops.host, self._ops.work.launch[ids].astype(np.int64)
-        source = np.where(launch >= 0, launch, ids)
+        host, source = self._ops.host, self._ops.work.on_thread(ids).astype(np.int64)
         found = host.outermost_named(source, lambda name: op_costs.class_of(name) != Class.other)
         found = np.where((found < 0) & (position(host.runs.event, ids) >= 0), ids, found)
         rest = np.flatnonzero(found < 0)

@@ -9,8 +9,9 @@ import numpy as np
 
 from ...attribution.activities import Activities, Activity
 from ...execution.graph.replay import Change
+from ...execution.model import Execution
 from ...frameworks import NAMES, pytorch
-from ...trace.arrays import Array, codes, excluding, is_among, position, union
+from ...trace.arrays import Array, codes, excluding, ints, is_among, position, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
 
@@ -86,17 +87,9 @@ class FixedCosts:
         ops = execution.work.computing[loop.host]
         pool_ops = ops[is_among(ops, execution.graph.hosts[loop.host].pool_ops)]
         pool_ops = pool_ops[whole.at(trace.start_ps[pool_ops]) >= 0]
-        ops, runs = loop.driving(ops), execution.op_calls.runs
-        # An op that is written in Python holds a tracer's calls, which are its own time.
-        at = position(runs.event, ops)
-        computing_ps = np.where(at >= 0, np.append(runs.self_ps, 0)[at], trace.self_ps[ops])
-        computing_ps -= _FIXED_PS
-        if self._is_one_row:
-            is_matmul = trace.is_named(ops, pytorch.MODEL_OP)
-            computing_ps[is_matmul] = computing_ps[is_matmul] * _BATCHED_SHARE
-        # An op calls others to check and to allocate, and then does its own computing.
-        end_ps, computing_ps = trace.end_ps(ops[computing_ps > 0]), computing_ps[computing_ps > 0]
-        fixed = whole - Intervals.union(end_ps - computing_ps, end_ps)
+        ops = loop.driving(ops)
+        is_batched = trace.is_named(ops, pytorch.MATMUL) & self._is_one_row
+        fixed = whole - computing(execution, ops, np.where(is_batched, _BATCHED_SHARE, 1))
         tiny = pool_ops[trace.duration_ps[pool_ops] < 2 * _FIXED_PS]
         return Fixed(calls, whole, Change({loop.host: fixed}, tiny))
 
@@ -107,3 +100,15 @@ class FixedCosts:
         linked = trace.at_or_above(self._execution.op_calls.forward_links[1], nodes)
         nodes = excluding(nodes, linked)
         return nodes[loop.bridged(own).at(trace.start_ps[nodes]) >= 0]
+
+
+def computing(execution: Execution, ops: Array, share: Array) -> Intervals:
+    """A share of the time that each of a CPU's ops takes beyond its fixed cost."""
+    trace, runs = execution.trace, execution.op_calls.runs
+    # An op that is written in Python holds a tracer's calls, which are its own time.
+    at = position(runs.event, ops)
+    self_ps = np.where(at >= 0, np.append(runs.self_ps, 0)[at], trace.self_ps[ops])
+    length_ps = ints(np.maximum(self_ps - _FIXED_PS, 0) * share)
+    # An op calls others to check and to allocate, and then does its own computing.
+    end_ps = trace.end_ps(ops[length_ps > 0])
+    return Intervals.union(end_ps - length_ps[length_ps > 0], end_ps)

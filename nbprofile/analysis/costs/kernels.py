@@ -31,16 +31,16 @@ class KernelCosts:
     """Ids may come in any order. An event that is no device's work is of class `other`."""
 
     def __init__(self, ops: Ops) -> None:
-        self._ops, self._trace, self._event = ops, ops.trace, ops.work.on_devices
+        self._ops, self.trace, self._event = ops, ops.trace, ops.work.on_devices
         self.calls = Calls(ops)
 
     def costed(self, ids: Array) -> Costed:
-        return self.calls.of(ids, self._trace.duration_ps[ids])
+        return self.calls.of(ids, self.trace.duration_ps[ids])
 
     def properties(self, event: int) -> Mapping[str, Any]:
         """Of the device that ran it."""
-        track = self._trace.tracks[self._trace.track[event]]
-        return self._trace.properties.get((track.host, track.process), {})
+        track = self.trace.tracks[self.trace.track[event]]
+        return self.trace.properties.get((track.host, track.process), {})
 
     def peaks(self, event: int) -> Peaks | None:
         return peaks_of(self.properties(event))
@@ -59,7 +59,7 @@ class KernelCosts:
         """Of a kernel or a CPU's op that is a matmul, a convolution or fused attention."""
         ids = ints([event])
         # An op's own name mostly tells, which spares the search for the op around it.
-        name = self._trace.names[self._trace.name[event]]
+        name = self.trace.names[self.trace.name[event]]
         for kind in Class(self.kind(ids)[0]), op_costs.class_of(name):
             if kind in HEAVY:
                 return kind
@@ -69,7 +69,7 @@ class KernelCosts:
     def _kind(self) -> Array:
         if not len(self._event):
             return ints()
-        trace, ids, device = self._trace, self._event, self._ops.device
+        trace, ids, device = self.trace, self._event, self._ops.device
         own = by_name(trace, ids, kernel_names.class_of, np.int64)
         # A TPU's op is named by a line of HLO text, which also names its operands.
         own[trace.is_in(ids, NAMES.device_ops)] = Class.other
@@ -90,7 +90,7 @@ class KernelCosts:
 
     def uses_tensor_cores(self, ids: Array) -> Array:
         """Or AMD's Matrix Cores, or a TPU's matrix unit."""
-        trace = self._trace
+        trace = self.trace
         is_named = trace.is_named(ids, kernel_names.uses_tensor_cores)
         return self.is_heavy(ids) & (is_named | trace.is_in(ids, NAMES.device_ops))
 
@@ -100,7 +100,7 @@ class KernelCosts:
 
     @cached_property
     def _dtype(self) -> Array:
-        trace, found = self._trace, np.full(len(self._event), "", object)
+        trace, found = self.trace, np.full(len(self._event), "", object)
         rows = np.flatnonzero(np.isin(self._kind, HEAVY))
         ids = self._event[rows]
         dtype = by_name(trace, ids, kernel_names.dtype_of, object)

@@ -29,8 +29,7 @@ class KernelSequence:
         self.costs, self.host, self.execution = costs, host, execution
         trace = self.trace = execution.trace
         ids = trace.on_host(execution.work.on_devices, host)
-        launch = execution.work.launch[ids]
-        launched_ps = trace.start_ps[np.where(launch >= 0, launch, ids)]
+        launched_ps = trace.start_ps[execution.work.on_thread(ids)]
         # A compiler tries out kernels that the job never runs.
         is_own = (execution.compiling(host).at(launched_ps) < 0) & ~trace.is_in(ids, NAMES.fills)
         is_own &= ~trace.is_named(ids, gpu_runtime.TO_DEVICE + gpu_runtime.TO_HOST)

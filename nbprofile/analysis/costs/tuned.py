@@ -26,5 +26,8 @@ def flops_per_s(peaks: Peaks, kind: Array, dtype: str) -> Array:
 
 def time_ps(peaks: Peaks, kind: Array, dtype: str, flops: Array, size_bytes: Array) -> Array:
     """The longer of computing and moving. Either may be NaN, and is then left out."""
-    moving_s = size_bytes / (_BANDWIDTH * peaks.bytes_per_s)
-    return 1e12 * np.fmax(flops / flops_per_s(peaks, kind, dtype), moving_s)
+    return np.fmax(1e12 * flops / flops_per_s(peaks, kind, dtype), reading_ps(peaks, size_bytes))
+
+
+def reading_ps(peaks: Peaks, size_bytes: Array) -> Array:
+    return 1e12 * size_bytes / (_BANDWIDTH * peaks.bytes_per_s)

@@ -12,10 +12,12 @@ import numpy as np
 from ...frameworks import NAMES, python, pytorch, recorders
 from ...frameworks.inference import serving
 from ...frameworks.loaders import grain
-from ...trace.arrays import Array, codes, excluding, joined, max_by, min_by, union
+from ...trace.arrays import Array, codes, excluding, groups, is_among, joined, max_by, min_by, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US, Trace
 from ..graph.waits import WaitFinder
+from ..lines import SAMPLED_WELL_PS, Lines
+from ..python_calls import PythonCalls
 from ..threads import Threads
 from ..work import Work
 from . import batch_timing
@@ -28,9 +30,6 @@ Loader = Literal["tf.data", "DataLoader", "Grain", "Python"]
 _PYTHON_FETCH_PS = 200 * PS_PER_US
 # A batch gets from one Python thread to another within this time.
 _HANDOVER_PS = 500 * PS_PER_US
-
-# Calls that follow one another directly may be this far apart by their samples.
-_AT_ONCE_PS = 3000 * PS_PER_US
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class FetchFinder:
     def __init__(self, work: Work, threads: Threads, waits: WaitFinder) -> None:
         self._trace, self._work, self._threads, self._waits = work.trace, work, threads, waits
 
-    def find(self, iterators: Iterators) -> list[Fetches]:
+    def find(self, iterators: Iterators, lines: Lines, code: PythonCalls) -> list[Fetches]:
         trace, threads = self._trace, self._threads
         marked: dict[Loader, Array] = {
             "DataLoader": trace.outermost(trace.on_threads(trace.named(pytorch.DATA_LOADER))),
@@ -81,8 +80,29 @@ class FetchFinder:
                 training = threads.named(NAMES.optimizer_step + NAMES.backward_op, host)
                 calls = _slow_iterators(trace, calls, union(training, threads.markers))
                 own = [self._of_calls(host, "Python", calls)] if len(calls) else []
+            if not own and len(calls := self._from_generators(lines, code, host)):
+                own = [self._of_calls(host, "Python", calls)]
             found += own
         return found
+
+    def _from_generators(self, lines: Lines, code: PythonCalls, host: int) -> Array:
+        """The lines on which the loop takes an item from the user's code, and then computes."""
+        trace, ids = self._trace, lines.on_loop(lines.event, host)
+        if not len(ids):
+            return ids
+        takes = np.array([python.TAKES_ITEM(each.text or "") for each in code.functions])
+        inner = ids[code.function_of(ids) != code.function_of(trace.ancestor(ids, ids))]
+        ids = ids[takes[code.function_of(ids)] & is_among(ids, trace.ancestor(inner, ids))]
+        doing = union(self._work.on_cpu, self._work.launches.source)
+        doing_ps = np.sort(trace.start_ps[trace.on_host(doing, host)])
+        for _, at in groups(code.function_of(ids)):
+            own = Intervals.of(trace, ids[at])
+            between = Intervals(own.end_ps[:-1], own.start_ps[1:]).count(doing_ps)
+            # Samples pass over many of the calls unless most are long.
+            is_long = len(own) > 1 and np.median(own.length_ps) > SAMPLED_WELL_PS
+            if is_long and np.median(between) and own.count(doing_ps).sum() < between.sum():
+                return ids[at]
+        return ids[:0]
 
     def _with_marked(self, marked: Fetches, loaders: list[Fetches]) -> list[Fetches]:
         """The user has marked what the loop waits for. A loader that is all of that tells more."""
@@ -118,7 +138,7 @@ class FetchFinder:
 
     def _of_calls(self, host: int, loader: Loader, calls: Array) -> Fetches:
         trace, calls = self._trace, self._trace.in_time_order(calls)
-        waits = self._waited(host, calls, ~trace.is_in(calls, recorders.OF_LOOP))
+        waits = self._waited(host, calls, ~trace.is_in(calls, recorders.OF_LOOP + recorders.LINES))
         if loader == "DataLoader":
             waits = self._with_opening(host, waits)
         # The events do not tell one loader from another, except by name.
@@ -134,7 +154,9 @@ class FetchFinder:
         first = np.searchsorted(waits.end_ps, opened_ps)
         from_ps = min_by(first, opened_ps, len(waits) + 1, trace.span_ps)[:-1]
         # An iterator may be made long before it is used.
-        is_at_once = waits.start_ps - max_by(first, ended_ps, len(waits) + 1, 0)[:-1] < _AT_ONCE_PS
+        is_at_once = (
+            waits.start_ps - max_by(first, ended_ps, len(waits) + 1, 0)[:-1] < SAMPLED_WELL_PS
+        )
         from_ps = np.maximum(from_ps, np.append(0, waits.end_ps[:-1]))
         start_ps = np.where(is_at_once, np.minimum(from_ps, waits.start_ps), waits.start_ps)
         return Intervals(start_ps, waits.end_ps)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...attribution.activities import Activities
 from ...attribution.ledger import Ledger
+from ...attribution.library_calls import LibraryCalls
 from ...attribution.loop import Loop
 from ...attribution.side_tasks import SideTask
 from ...execution.graph import changes
@@ -19,6 +20,10 @@ from ..tasks import Task
 
 class FirstUse(NamedTuple):
     total_ps: int
+
+
+class Model(NamedTuple):
+    library_calls: LibraryCalls
 
 
 def first_use(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Claim[FirstUse]]:
@@ -35,6 +40,21 @@ def named(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Cla
 
 def unnamed(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Claim[Task]]:
     return _claims(activities, [e for e in activities.side_tasks if e.made_of == "unrecorded"])
+
+
+def leading_line(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Claim[Model]]:
+    """A job without a framework that wastes nothing is still told where its time goes."""
+    loop, lines = activities.loop, activities.loop.execution.lines
+    if taken or loop.computes:
+        return
+    if culprit := loop.owners.culprit(lines.on_loop(lines.event, loop.host), loop.steps):
+        calls = loop.owners.library_calls(culprit.calls, loop.steps)
+        yield Claim(
+            Model(calls),
+            Sight(culprit.longest, culprit.calls),
+            loop.owners.source(culprit.longest),
+            outside=Outside(ledger.share_during(Intervals.of(loop.trace, culprit.calls))),
+        )
 
 
 def _claims(activities: Activities, found: list[SideTask]) -> Iterator[Claim[Task]]:

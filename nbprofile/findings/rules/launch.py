@@ -17,7 +17,6 @@ from ...execution.graph.replay import Change
 from ...execution.work import Kind
 from ...frameworks import pytorch
 from ...trace.arrays import Array
-from ...trace.intervals import Intervals
 from .. import thresholds
 from ..claim import Claim, Sight
 
@@ -99,12 +98,10 @@ def _on_cpu(loop: Loop, costs: FixedCosts) -> Iterator[Claim[TinyOps]]:
 
 def _source(loop: Loop, calls: Array, why: Why) -> Source:
     """A batch is given where the model is called, and a loop is cured where it runs."""
-    owners = loop.owners
-    if why == "small_batch":
-        during = Intervals.of(loop.trace, calls[loop.trace.is_named(calls, pytorch.MODEL_OP)])
-        if caller := owners.culprit(owners.outside_models(loop.host), during):
-            return owners.source(caller.longest)
-    return owners.common_source(calls[:5000])
+    models = calls[loop.trace.is_named(calls, pytorch.MODEL_OP)]
+    if why == "small_batch" and len(models):
+        return loop.owners.models_caller(loop.host, models)
+    return loop.owners.common_source(calls[:5000])
 
 
 def _on_device(

@@ -7,14 +7,14 @@ import numpy as np
 from ...findings.claim import Finding
 from ...findings.rules.allocator import Allocations
 from ...findings.rules.compilation import Compiling
-from ...findings.rules.host import FirstUse
+from ...findings.rules.host import FirstUse, Model
 from ...findings.rules.idle import Gaps, Owner, UnusedGpu
 from ...findings.rules.synchronisation import Waiting
 from ...frameworks import libraries
 from ...trace.frames import us
 from ...units import counted, duration, percent
 from ..advice import Advice
-from .phrases import Phrases, Told, capitalised, in_code
+from .phrases import Phrases, Told, calling, capitalised, in_code
 
 _NEW_PROGRAM = {
     "": "Each new shape, dtype or Python value makes a new program. Pad batches to a few fixed "
@@ -44,6 +44,15 @@ def first_use(words: Phrases, finding: Finding[FirstUse]) -> Told:
     )
 
 
+def leading_line(words: Phrases, finding: Finding[Model]) -> Told:
+    calls = calling(words.trace, finding.claim.evidence.library_calls)
+    return Told(
+        f"Most time is spent{in_code(finding.claim.source)}{calls}: "
+        f"{words.of_time(finding.host, finding.share)}.",
+        Advice("Nothing was found that the job could do without, so no gain is forecast."),
+    )
+
+
 def compiling(words: Phrases, finding: Finding[Compiling]) -> Told:
     (name, is_tuning, total_ps, count), host = finding.claim.evidence, finding.host
     took, source = duration(us(total_ps)), finding.claim.source
@@ -69,9 +78,8 @@ def compiling(words: Phrases, finding: Finding[Compiling]) -> Told:
         advice = words.advice(
             "This line wraps the function anew each time, and each wrapper compiles for itself. "
             "Wrap it once, before the loop, and call that.",
-            "step = torch.compile(step)  # once, before the loop",
-            "step = jax.jit(step)  # once, before the loop",
-            "step = tf.function(step)  # once, before the loop",
+            jax="step = jax.jit(step)  # once, before the loop",
+            tensorflow="step = tf.function(step)  # once, before the loop",
         )
     if is_tuning:
         what = "cuDNN benchmarks new shapes"

@@ -6,10 +6,11 @@ from ...analysis.costs.updates import Unfused
 from ...findings.claim import Finding
 from ...findings.rules.copy import Copies
 from ...findings.rules.kernels.alignment import Misaligned
-from ...findings.rules.kernels.attention import NoCache, WrittenScores
+from ...findings.rules.kernels.attention import WrittenScores
 from ...findings.rules.kernels.fusion import Chains
 from ...findings.rules.kernels.layout import Transposes
 from ...findings.rules.kernels.precision import ThirtyTwoBits
+from ...findings.rules.kv_cache import NoCache
 from ...findings.rules.op import LeadingOp
 from ...frameworks import pytorch
 from ...frameworks.hardware.peaks import BFLOAT16, FLOAT16, FLOAT32, TFLOAT32
@@ -92,11 +93,12 @@ def no_cache(words: Phrases, finding: Finding[NoCache]) -> Told:
         f"the model where {found.new_tokens:,.0f} would do, for {_figures(words, finding)[1]}.",
         Advice(
             "Keep each layer's keys and values, and give the model only the newest token. Reading "
-            "the weights then sets the pace, so the gain cannot be told from this recording.",
+            "the weights, or the host, then sets the pace.",
             "model.generate(..., use_cache=True)"
             if passes and passes.engine == decoding.ENGINE
             else "",
         ),
+        "with a cache",
     )
 
 

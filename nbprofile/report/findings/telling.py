@@ -24,7 +24,7 @@ _INFLATED = ("launch", "host", "synchronisation", "idle")
 
 _TELLERS: list[Callable[[Phrases, Finding[Any]], Told]] = [
     *(verdict.tell, tasks.tell, host.first_use, host.compiling, host.allocating, host.waiting),
-    *(launch.launching, launch.tiny_ops, host.owner, host.gaps, host.unused_gpu),
+    *(launch.launching, launch.tiny_ops, host.leading_line, host.owner, host.gaps, host.unused_gpu),
     *(kernels.precision, kernels.attention, kernels.no_cache, kernels.alignment, kernels.layout),
     *(kernels.fusion, kernels.optimizer, kernels.leading_op, kernels.copies),
     *(ranks.straggler, ranks.hang, ranks.transfers),

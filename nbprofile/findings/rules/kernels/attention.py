@@ -1,4 +1,4 @@
-"""Attention that writes its scores to memory, or that computes its keys and values again."""
+"""Attention that writes its scores to memory."""
 
 from __future__ import annotations
 
@@ -11,14 +11,11 @@ from ....analysis.costs import tuned
 from ....analysis.costs.origins import Origins
 from ....analysis.costs.sequence import KernelSequence
 from ....attribution import source_code
-from ....attribution.activities import MODEL
-from ....attribution.model import Attribution
 from ....frameworks import pytorch
 from ....frameworks.hardware.kernel_names import Class
 from ....frameworks.hardware.peaks import SIXTEEN_BITS
-from ....frameworks.inference.serving import Phase
 from ....trace.arrays import Array
-from ...claim import Claim, Outside, Sight
+from ...claim import Claim
 from .faster import claim, is_notable
 
 # Fused, the backward pass computes the scores again: seven matmuls where there were six.
@@ -34,11 +31,6 @@ class WrittenScores(NamedTuple):
     """Whether the fused op is called, but falls back on plain ones."""
 
 
-class NoCache(NamedTuple):
-    tokens: float
-    new_tokens: float
-
-
 def find(kernels: KernelSequence, origins: Origins) -> Iterator[Claim[WrittenScores]]:
     is_written = kernels.is_attention
     is_matmul, is_between = is_written & kernels.is_heavy, is_written & ~kernels.is_heavy
@@ -50,26 +42,6 @@ def find(kernels: KernelSequence, origins: Origins) -> Iterator[Claim[WrittenSco
     evidence, softmax = WrittenScores(scores_bytes, is_fallback), source_code.calls("softmax")
     launching = kernels.launching(is_between)
     yield claim(kernels, origins, evidence, is_written, cured_ps, softmax, host_time=launching)
-
-
-def without_cache(attribution: Attribution, host: int) -> Iterator[Claim[NoCache]]:
-    """Each token is made by running the whole sequence through the model again."""
-    ledger = attribution.ledgers[host]
-    passes = ledger.steps.passes
-    if passes is None or passes.is_server or (passes.tokens < 0).any():
-        return
-    decodes = np.flatnonzero(passes.phase[1:] == Phase.decode) + 1
-    growth = passes.tokens[decodes] - passes.tokens[decodes - 1]
-    if len(decodes) < 2 or (growth <= 0).any():
-        return
-    rows = np.isin(ledger.steps.step_at(ledger.start_ps), decodes) & np.isin(ledger.activity, MODEL)
-    event = int(passes.event[decodes[0]])
-    yield Claim(
-        NoCache(float(np.median(passes.tokens[decodes])), float(np.median(growth))),
-        Sight(event, passes.event[decodes]),
-        attribution.owners.source(event),
-        outside=Outside(ledger.share(rows & ~ledger.device_idle)),
-    )
 
 
 def _fused(kernels: KernelSequence, which: Array) -> tuple[Array, float]:

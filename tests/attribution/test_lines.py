@@ -1,0 +1,160 @@
+"""Joining the watch's lines to the trace, on jobs whose true times are known by construction."""
+
+import pytest
+from jobs import lines
+from jobs.lines import Watched, beside_model, without_framework
+from json_support import loaded, x
+
+import nbprofile
+
+COLUMNS = ["host", "file", "line", "function", "text", "self_us", "total_us", "critical_us"]
+COLUMNS += ["device_us", "callee", "event"]
+
+
+def by_line(run, column):
+    return run.lines.set_index("line")[column].to_dict()
+
+
+def pausing(job):
+    job.python(30, 1000, "report()", "time: sleep")
+
+
+@pytest.mark.parametrize("sample_us", [0, 1000], ids=["exact", "sampled"])
+def test_a_kernel_belongs_to_the_line_that_launched_it_and_not_to_the_one_that_waits(sample_us):
+    run = beside_model(pausing, sample_us=sample_us)
+    device_us = by_line(run, "device_us")
+    assert (device_us[20], device_us[21], device_us[22]) == (6 * 2500, 6 * 500, 0)
+    share = by_line(run, "share")
+    assert [share[20], share[21]] == pytest.approx([2500 / 4030, 500 / 4030], abs=0.01)
+    assert by_line(run, "self_us")[22] > 5 * 2500
+    assert run.lines.line[0] == 20
+
+
+def test_the_lines_are_sums_over_the_ledger():
+    run = beside_model(pausing)
+    path = run.critical_path[run.critical_path.activity != "profiler"]
+    sums = path.groupby("source", observed=True).duration_us.sum()
+    rows = run.lines[run.lines.critical_us > 0]
+    wanted = {f"fit.py:{row.line} in train": row.critical_us for row in rows.itertuples()}
+    assert sums.to_dict() == pytest.approx(wanted)
+    assert rows.share.sum() == pytest.approx(1)
+    assert by_line(run, "callee")[30] == "time: sleep"
+    assert by_line(run, "text")[30] == "report()"
+
+
+def test_a_backward_op_counts_for_its_forward_ops_line_too():
+    def step(job):
+        for line, name, phase, duration_us in (
+            (20, "aten::linear", "s", 2000),
+            (25, "AddmmBackward0", "f", 4000),
+        ):
+            with job.line(line):
+                flow = {"cat": "fwdbwd", "name": "fwdbwd", "pid": 1, "tid": 1, "bp": "e"}
+                job.events.append(flow | {"ph": phase, "id": step.count, "ts": job.now})
+                job.host(name, duration_us)
+        step.count += 1
+
+    step.count = 1
+    run = Watched().steps(step)
+    assert by_line(run, "share") == pytest.approx({20: 1 / 3, 25: 2 / 3}, abs=0.01)
+    assert by_line(run, "backward_us") == pytest.approx({20: 6 * 4000, 25: 0}, rel=0.01)
+    backward = run.critical_path[run.critical_path.activity == "backward"]
+    assert set(backward.source) == {"fit.py:25 in train"}
+    assert set(backward.forward_source) == {"fit.py:20 in train"}
+
+
+def test_the_line_within_a_function_is_blamed_and_the_whole_call_is_cured():
+    def scoring(job):
+        with job.line(30, "score(model)"):
+            job.python(5, 1000, function="score")
+            job.python(6, 5000, "auc(y, p)", "sklearn: roc_auc_score", "score")
+
+    (found,) = beside_model(scoring).findings.itertuples()
+    assert (found.kind, found.source, found.source_text) == (
+        "host",
+        "fit.py:6 in score",
+        "auc(y, p)",
+    )
+    assert found.speedup == pytest.approx(9030 / 3030, rel=0.01)
+
+
+def test_lines_within_the_model_are_blamed_like_any_other():
+    def step(job):
+        with job.line(19, "model(x)"), job.callee("torch: Module.__call__"):
+            job.python(7, 2000, function="forward")
+            job.python(8, 4000, function="forward")
+        lines.model(job)
+
+    (found,) = Watched().steps(step).findings.itertuples()
+    assert found.source == "fit.py:8 in forward"
+    assert found.speedup == pytest.approx(9030 / 3030, rel=0.01)
+
+
+def test_neighbours_that_call_different_libraries_are_cured_apart():
+    def both(job):
+        job.python(30, 4000, callee="torch: save")
+        job.python(31, 2000, callee="wandb: log")
+
+    found = beside_model(both).findings
+    assert found.source.tolist() == ["fit.py:30 in train", "fit.py:31 in train"]
+    assert found.speedup.tolist() == pytest.approx([9030 / 5030, 9030 / 7030], rel=0.01)
+
+
+def test_a_call_that_a_trainer_makes_is_blamed_without_the_trainer():
+    def step(job):
+        with job.line(40, "trainer.train()"), job.callee("transformers: Trainer.train"):
+            with job.callee("torch: Module.__call__"):
+                job.layers()
+                job.sync()
+            with job.callee("torch: save"):
+                job.now += 3000
+
+    (found,) = Watched().steps(step).findings.itertuples()
+    assert found.source == "fit.py:40 in train"
+    assert "torch.save" in found.title
+    assert found.speedup == pytest.approx(2, rel=0.01)
+
+
+def test_a_generator_that_feeds_the_loop_is_its_input():
+    def step(job):
+        with job.line(18, "for x in batches():"):
+            job.python(3, 6000, function="batches")
+        lines.model(job)
+
+    (found,) = Watched().steps(step).findings.itertuples()
+    assert (found.kind, found.source) == ("input", "fit.py:3 in batches")
+    assert found.speedup == pytest.approx(9030 / 3030, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "models", [("fit(x, y)", "sklearn: SGDClassifier.partial_fit"), ("y = x @ w", None)]
+)
+def test_without_a_framework_all_but_the_model_may_be_blamed(models):
+    run = without_framework(
+        (5, 2000, "scale(x)", "sklearn: StandardScaler.fit"), (6, 6000, *models)
+    )
+    (found,) = run.findings.itertuples()
+    assert (found.kind, found.source) == ("host", "fit.py:5 in train")
+    assert found.speedup == pytest.approx(8 / 6)
+    assert by_line(run, "share") == pytest.approx({5: 0.25, 6: 0.75})
+    (alone,) = without_framework((6, 6000, *models)).findings.itertuples()
+    assert (alone.source, alone.saving_share, alone.speedup) == ("fit.py:6 in train", 1, 1)
+
+
+def test_a_trace_with_stacks_has_a_row_for_each_function():
+    events = [x(f"ProfilerStep#{i}", i * 100, 100, "user_annotation") for i in range(3)]
+    events += [x("fit.py(7): log", i * 100, 60, "python_function") for i in range(3)]
+    (row,) = loaded(events).lines.itertuples()
+    assert (row.file, row.line, row.function, row.total_us) == ("fit.py", 7, "log", 180)
+
+
+def test_a_trace_with_neither_has_only_the_columns():
+    found = loaded([x("aten::mm", 0, 10)]).lines
+    assert found.empty and set(COLUMNS) <= set(found)
+
+
+def test_an_exported_run_has_the_same_lines(tmp_path):
+    run = beside_model(pausing, sample_us=1000)
+    run.to_trace_json(tmp_path / "run.json")
+    again = nbprofile.load(tmp_path / "run.json")
+    assert again.lines[COLUMNS[1:-1]].equals(run.lines[COLUMNS[1:-1]])
