@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from ..trace.model import Trace
-from . import jax, pytorch, xla
+from . import jax, pytorch, tensorflow, xla
 
 Framework = Literal["torch", "jax", "tensorflow", ""]
 
@@ -15,7 +15,10 @@ def framework_of(trace: Trace) -> Framework:
         return "torch"
     if trace.name_mask(jax.CALL.match).any():
         return "jax"
-    if trace.category_mask(xla.NAMES.host_ops).any():
+    if (
+        trace.category_mask(xla.NAMES.host_ops).any()
+        or trace.name_mask(tensorflow.NAMES.dispatch).any()
+    ):
         return "tensorflow"
     # Nsight Systems records no ops unless the job asks, but PyTorch's kernels bear its namespace.
     return "torch" if trace.name_mask(lambda name: "at::native::" in name).any() else ""

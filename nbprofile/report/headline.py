@@ -98,10 +98,9 @@ def _verdict(profile: Profile) -> Headline:
         count = len(others) - len(once)
         more = [*_facts(profile.execution.host_steps[first.host]), *once]
         more += [f"{counted(count, 'more finding')}."] if count else []
-        tone: Literal["bad", "plain"] = (
-            "plain" if isinstance(first.claim.evidence, Model) else "bad"
-        )
-        return Headline(with_gain(tell(profile, first), first), " ".join(more), tone)
+        text = with_gain(tell(profile, first), first)
+        is_fault = not isinstance(first.claim.evidence, Model)
+        return Headline(text, " ".join(more), "bad" if is_fault else "plain")
     if snapshots_alone(profile.trace) and profile.analyses.allocators:
         return Headline(peak_sentence(profile), "", "plain")
     if not len(profile.trace):

@@ -5,7 +5,7 @@ from recording.children import run_file
 
 MODULES = {"tensorflow_first": "tensorflow", "gloo+torchrun": "torch", "shard_map": "jax"}
 MODULES |= {"torch+flop_counter": "torch", "workers": "torch"}
-MODULES |= {"trainers": "lightning", "flax": "flax"}
+MODULES |= {"trainers": "lightning", "flax": "flax", "cures": "sklearn"}
 
 
 @pytest.mark.parametrize("name", ["tensorflow", "jax", *MODULES])

@@ -5,6 +5,7 @@ import jax
 import pytest
 from page_support import COMMENT, TOKEN, check_recording
 from recording.checks import Framework
+from recording.snippets import check_cure
 
 import nbprofile
 
@@ -111,3 +112,26 @@ def step():
     assert "jax.numpy.tanh(x @ x) * len(" in text
     assert "jit__lambda" in " ".join(run.hlo)
     assert "not_timed @" not in text
+
+
+UPDATING = """
+import jax, jax.numpy as jnp
+x, weights = jnp.ones((300, 300)), [jnp.ones(4)] * 100
+def train_step(weights):
+    return x @ x, [0.9 * each + 1 for each in weights]
+def step(x):
+    return x @ x
+SNIPPET
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "slow", "cured", "start"),
+    [
+        ("launch", "train_step(weights)", "train_step(weights)", "train_step = jax.jit("),
+        ("compilation", "jax.jit(lambda x: step(x))(x)", "step(x)", "step = jax.jit("),
+    ],
+)
+def test_the_snippet_of_a_finding_cures_it(kind, slow, cured, start, tmp_path):
+    bodies = (f"jax.block_until_ready({each})" for each in (slow, cured))
+    check_cure(tmp_path, "jax", kind, UPDATING, *bodies, start)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from recording.checks import Framework
+from recording.snippets import check_cure
 from watch_support import unwatched
 
 import nbprofile
@@ -169,3 +170,36 @@ def test_a_pytorch_cell_beside_keras(tmp_path, monkeypatch):
         "TensorFlow was recorded. If the code uses PyTorch, name that, as in "
         "record(framework='torch') or --framework torch."
     ]
+
+
+STEPPING = """
+import itertools, keras, tensorflow as tf
+batch, rates, x = tf.ones((300, 300)), itertools.count(0.5), tf.ones((4, 3)).numpy()
+model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
+def train_step():
+    return batch @ batch, [0.9 * batch[0, :4] + n for n in range(40)]
+@tf.function
+def step(batch, rate):
+    return rate * batch @ batch
+"""
+NEXT_RATE = "rate = next(rates)\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "once", "slow", "cured", "start"),
+    [
+        ("launch", "SNIPPET", "train_step()", "train_step()", "train_step = tf.function("),
+        ("compilation", "", f"{NEXT_RATE}step(batch, rate)", f"{NEXT_RATE}SNIPPET", "step(batch,"),
+        (
+            "compilation",
+            "step = step.python_function\nSNIPPET",
+            "tf.function(step)(batch, 1.0)",
+            "step(batch, 1.0)",
+            "step = tf.function(",
+        ),
+        ("host", "", "model.predict(x, verbose=0)\nstep(batch, 1.0)", "SNIPPET", "y = model."),
+    ],
+    ids=["eager", "Python number", "wrapped again", "predict"],
+)
+def test_the_snippet_of_a_finding_cures_it(kind, once, slow, cured, start, tmp_path):
+    check_cure(tmp_path, "tensorflow", kind, STEPPING + once, slow, cured, start)

@@ -44,7 +44,8 @@ class FixedCosts:
         loop = self._loop = activities.loop
         self._trace, self._execution = loop.trace, loop.execution
         elsewhere = Activity.input, Activity.compilation, Activity.first_use, Activity.profiler
-        self._free = loop.steps - taken - activities.during(*elsewhere)
+        pauses = Activity.garbage_collection, Activity.waiting_for_core
+        self._free = loop.steps - taken - activities.during(*elsewhere, *pauses)
 
     def _in_steps(self, ids: Array) -> Array:
         return ids[self._free.at(self._trace.start_ps[ids]) >= 0]

@@ -154,9 +154,8 @@ class FetchFinder:
         first = np.searchsorted(waits.end_ps, opened_ps)
         from_ps = min_by(first, opened_ps, len(waits) + 1, trace.span_ps)[:-1]
         # An iterator may be made long before it is used.
-        is_at_once = (
-            waits.start_ps - max_by(first, ended_ps, len(waits) + 1, 0)[:-1] < SAMPLED_WELL_PS
-        )
+        unused_ps = waits.start_ps - max_by(first, ended_ps, len(waits) + 1, 0)[:-1]
+        is_at_once = unused_ps < SAMPLED_WELL_PS
         from_ps = np.maximum(from_ps, np.append(0, waits.end_ps[:-1]))
         start_ps = np.where(is_at_once, np.minimum(from_ps, waits.start_ps), waits.start_ps)
         return Intervals(start_ps, waits.end_ps)

@@ -1,0 +1,36 @@
+"""Runs the snippet that a real finding gives, word for word, and sees that finding go."""
+
+import runpy
+import textwrap
+
+import nbprofile
+
+_JOB = """
+{setup}
+
+def train(count):
+    for i in range(count):
+{body}
+"""
+
+
+def _findings(path, framework, setup, body):
+    path.write_text(_JOB.format(setup=setup, body=textwrap.indent(body, " " * 8)))
+    train = runpy.run_path(str(path))["train"]
+    train(2)
+    with nbprofile.record(framework=framework) as recording:
+        train(8)
+    return recording.run.findings
+
+
+def check_cure(folder, framework, kind, setup, slow, cured, start):
+    """`setup` and `cured` hold SNIPPET where the advice's code goes, which begins with `start`."""
+    found = _findings(folder / "slow.py", framework, setup.replace("SNIPPET", "pass"), slow)
+    snippets = found.advice.str.extract(r"(?m)^Try: (.*)$")[0].fillna("")
+    is_given = snippets.str.startswith(start) & (found.kind == kind)
+    assert is_given.any(), found[["kind", "title", "advice"]].to_numpy()
+    assert found.source[is_given].iloc[0].split(":")[0].endswith("slow.py")
+    snippet = snippets[is_given].iloc[0]
+    setup, cured = (each.replace("SNIPPET", snippet) for each in (setup, cured))
+    left = _findings(folder / "cured.py", framework, setup, cured)
+    assert not left.advice.str.contains(snippet, regex=False).any(), left.title.to_numpy()
