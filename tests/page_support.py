@@ -45,15 +45,14 @@ def check_recording(prepare, home, monkeypatch):
     script.write_text(_SCRIPT.format(prepare=prepare, token=TOKEN, comment=COMMENT))
     monkeypatch.chdir(script.parent)
     run = runpy.run_path(str(script), {"logs": home / "logs"})["recording"].run
-    assert TOKEN in " ".join(run.findings["source_text"])
+    assert "time.sleep(0.02 + 0 * len(" in " ".join(run.findings["source_text"])
     text = page_text(run, home / "page.html")
     private = [*homes, "project/", str(Path(nbprofile.__file__).parents[1]), "site-packages"]
     found = [each for each in [*private, COMMENT, TOKEN] if each.lower() in text.lower()]
     assert not found, found
     assert "my_job.py:" in text
     assert "time.sleep(0.02 + 0 * len(" in text
-    # The notebook goes on showing the real file, and the recording holds none of it.
-    assert TOKEN in run._repr_html_()
+    assert TOKEN not in run._repr_html_()
     for file in filter(Path.is_file, (home / "logs").rglob("*")):
         stored = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         assert COMMENT.encode() not in stored

@@ -217,7 +217,7 @@ def frame(execution: Execution, every: list[Entries]) -> pd.DataFrame:
     )
 
 
-def _sources(execution: Execution, frames: Array) -> pd.Categorical:
+def _sources(execution: Execution, frames: Array) -> pd.Categorical[str]:
     python = execution.python
     function = np.where(frames >= 0, python.function_of(frames), -1)
     used = np.unique(function)

@@ -125,7 +125,7 @@ for _ in range(6):
     shell.display_pub.publish = lambda data, **_: shown.append(data["text/plain"])
     shell.display_formatter.active_types = ["text/plain"]
     result = shell.run_cell(cell, store_history=True)
-    assert "in sleep, called from <module> (In[2]:8)" in f"{shown} {result.result!r}"
+    assert "at In[2]:8, calling time.sleep" in f"{shown} {result.result!r}"
 
 
 def sgd(kind=torch.optim.SGD):

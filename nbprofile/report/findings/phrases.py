@@ -100,6 +100,8 @@ class Phrases:
 
 
 def in_code(source: Source) -> str:
+    if source.function.startswith("<"):
+        return f" at {source.place}"
     return f" in {source.function} ({source.place})" if source.file else ""
 
 
