@@ -62,14 +62,14 @@ def _is_eager(loop: Loop, costs: FixedCosts) -> bool:
     return len(costs.dispatches) >= thresholds.MANY_LAUNCHES * len(loop.steps)
 
 
-def _why_repeated(loop: Loop, costs: FixedCosts) -> Why:
+def _why_repeated(loop: Loop, costs: FixedCosts, without_model: Why) -> Why:
     """A loop that holds most of the model's ops runs the model itself, or is its layers."""
     in_loop, in_all = (
         np.count_nonzero(loop.trace.is_named(ids, pytorch.MODEL_OP))
         for ids in (costs.repeated, costs.ops)
     )
-    if 2 * in_loop <= in_all or not in_all:
-        return "loop"
+    if 2 * in_loop <= in_all:
+        return "loop" if in_all else without_model
     return "layers" if len(loop.training) else "small_batch"
 
 
@@ -77,7 +77,7 @@ def _on_cpu(loop: Loop, costs: FixedCosts) -> Iterator[Claim[TinyOps]]:
     # Tokens come one after another by nature.
     if loop.execution.host_steps[loop.host].passes:
         return
-    ways: list[tuple[Array, Why]] = [(costs.repeated, _why_repeated(loop, costs))]
+    ways: list[tuple[Array, Why]] = [(costs.repeated, _why_repeated(loop, costs, "loop"))]
     ways += (
         [(costs.dispatches, "eager")] if _is_eager(loop, costs) else [(costs.ops, "small_batch")]
     )
@@ -130,7 +130,7 @@ def _on_device(
         # Jit takes the Python between the ops too, and fuses them.
         tracing = activities.during(*MODEL, Activity.python, Activity.unknown) & loop.steps
         why, cure = "eager", Change({host: tracing}, kernels().event[kernels().is_fused_away])
-    elif not is_one_row and _why_repeated(loop, costs) == "loop":
+    elif not is_one_row and _why_repeated(loop, costs, "layers") == "loop":
         written = loop.owners.written_at(late[:5000])
         why = "loop" if np.mean(trace.at_or_above(written, costs.repeated) >= 0) > 0.5 else why
     evidence = Launches(len(late), float(np.median(trace.duration_ps[late])), why)

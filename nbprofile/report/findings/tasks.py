@@ -15,7 +15,7 @@ from .phrases import Phrases, Told, calling, capitalised, how_often, in_code
 
 _NO_CURE = "The model does not run meanwhile. No cure is known for this call."
 _OWN_CODE = (
-    "This is the line's own work, and the model does not run meanwhile. If it gives the same "
+    "This is your code's own work, and the model does not run meanwhile. If it gives the same "
     "result each time, compute that once. If it goes through items one by one, vectorise it."
 )
 _UPDATE = (
@@ -101,7 +101,7 @@ def advice(words: Phrases, task: Task) -> Advice:
     text, code = _UPDATE if task.is_update else _BY_MAKE[made_of], ""
     if made_of != "evaluation" and (cure := cures.fitting(words.trace, task.library_calls)):
         text, code, _ = cure.advice(words.trace)
-    elif task.is_line and made_of != "evaluation":
+    elif task.is_users and made_of != "evaluation":
         text = _NO_CURE if task.library_calls.main(words.trace) >= 0 else _OWN_CODE
     if (
         made_of in ("unrecorded", "slow_calls")

@@ -154,7 +154,8 @@ def _for_loader(found: HostInput, cause: Cause) -> Advice:
     if not found.is_bound:
         return Advice("The loader keeps up with the model, so there is nothing to change.")
     if is_in_process:
-        needed = math.ceil(found.share / max(1 - found.share, 1 / _MOST_WORKERS))
+        # One more than would just keep up, since batches vary.
+        needed = 1 + math.ceil(found.waiting_share / max(1 - found.share, 1 / _MOST_WORKERS))
         return Advice(
             "With num_workers=0, each batch is loaded while the model waits. Load ahead, in "
             "worker processes.",
