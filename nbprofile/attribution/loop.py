@@ -10,7 +10,6 @@ from ..execution.model import Execution
 from ..execution.work import Kind
 from ..frameworks import NAMES, libraries, pytorch
 from ..frameworks.hardware import nvtx
-from ..frameworks.inference import decoding
 from ..frameworks.names import Patterns
 from ..trace.arrays import (
     Array,
@@ -20,7 +19,6 @@ from ..trace.arrays import (
     ints,
     is_among,
     joined,
-    max_by,
     union,
 )
 from ..trace.intervals import Intervals
@@ -106,7 +104,7 @@ class Loop:
         if not execution.lines.are_recorded(self.host):
             return self.bridged(ops[is_models])
         is_models |= trace.is_named(ops, pytorch.MODEL_OP)
-        is_models |= self._in_callees(libraries.RUNS_MODEL).at(trace.start_ps[ops]) >= 0
+        is_models |= self.in_callees(libraries.RUNS_MODEL).at(trace.start_ps[ops]) >= 0
         if len(self.training) and not len(execution.op_calls.updates(self.host)[0]):
             # With no optimizer, the loop updates the weights itself.
             is_models |= trace.is_named(ops, pytorch.IN_PLACE_OP)
@@ -118,10 +116,10 @@ class Loop:
     @property
     def around_little_work(self) -> Intervals:
         """When a library sets up a whole loop, as Model.predict does, to compute little."""
-        calls = self._in_callees(libraries.RUNS_LOOP)
+        calls = self.in_callees(libraries.RUNS_LOOP)
         return calls[3 * self.launched_ps(calls.start_ps, calls.end_ps) < calls.length_ps]
 
-    def _in_callees(self, names: Patterns) -> Intervals:
+    def in_callees(self, names: Patterns) -> Intervals:
         lines = self.execution.lines
         callees = lines.on_loop(lines.callees, self.host)
         callees = callees[self.trace.is_named(callees, names)]
@@ -139,37 +137,7 @@ class Loop:
         ids = lines.on_loop(lines.event, self.host)
         multiplies = [libraries.MULTIPLIES_MATRICES(each.text or "") for each in python.functions]
         ids = ids[np.array(multiplies)[python.function_of(ids)]]
-        return Intervals.of(self.trace, ids) | self._in_callees(libraries.IS_MODEL)
-
-    @cached_property
-    def evaluating(self) -> Intervals:
-        """When a job that trains runs a model whose result it reads, and learns nothing from.
-
-        A frozen backbone or a teacher has no backward pass either, but its result goes straight
-        into ops that have one. Sampling makes the data to learn from.
-        """
-        trace, ops = self.trace, self.ops
-        if not len(self.learnt_from):
-            return Intervals()
-        learning = Intervals.of(trace, union(self.learnt_from, self.training))
-        fetching = self.execution.fetching(self.host)
-        models = ops[trace.is_named(ops, pytorch.MODEL_OP)]
-        models = models[
-            (learning | fetching).within(trace.start_ps[models], trace.end_ps(models)) == 0
-        ]
-        if not len(models):
-            return Intervals()
-
-        def by_pause(time_ps: Array) -> Array:
-            pause = np.searchsorted(learning.end_ps, np.abs(time_ps), "right")
-            return max_by(pause, time_ps, len(learning) + 1, -(2**62))
-
-        reads = union(self.driving(trace.named(pytorch.READS_NUMBER)), self.syncs)
-        reads = reads[learning.at(trace.start_ps[reads]) < 0]
-        from_ps = -by_pause(-trace.start_ps[models])
-        to_ps = by_pause(np.append(trace.end_ps(reads), fetching.start_ps))
-        samples = by_pause(trace.start_ps[ops[trace.is_named(ops, decoding.SAMPLING)]]) >= 0
-        return Intervals(from_ps, to_ps)[(from_ps < to_ps) & ~samples]
+        return Intervals.of(self.trace, ids) | self.in_callees(libraries.IS_MODEL)
 
     def launched_ps(self, start_ps: Array, end_ps: Array) -> Array:
         """How much computing is started within each range."""

@@ -12,7 +12,7 @@ from ..execution.graph.queues import busy
 from ..frameworks import NAMES
 from ..trace.arrays import Array, excluding, groups, ints, union
 from ..trace.intervals import Intervals
-from . import side_lines
+from . import evaluation, side_lines
 from .loop import GLUE_PS, Loop
 from .slow_calls import SlowCalls
 
@@ -37,6 +37,7 @@ class _Finder:
         self._loop, self._trace, self._free = loop, loop.trace, free
         self._least_ps = _LEAST_SHARE * free.total_ps
         self._fetching = loop.execution.fetching(loop.host)
+        self.evaluating = evaluation.find(loop)
         self.found: list[SideTask] = []
 
     def add(self, made_of: MadeOf, calls: Array, stretches: Intervals, caller: int = -1) -> None:
@@ -67,14 +68,19 @@ class _Finder:
                 self.add("evaluation", calls, stretches)
                 continue
             # A function that also runs the model, or fetches its batch, has to go on doing so.
-            stretches = stretches - loop.in_model - self._fetching - loop.evaluating
+            stretches = stretches - loop.in_model - self._fetching - self.evaluating
             own = stretches - model - loop.waiting
             if own.total_ps > self._least_ps and loop.recurrence(own).each_ps >= least_ps:
                 self.add("python", calls, stretches)
 
     def by_line(self) -> None:
         loop, trace = self._loop, self._trace
-        side = self._free - loop.in_model - self._fetching - loop.evaluating - loop.waiting
+        lines = loop.execution.lines
+        for calls in self._long(lines.on_loop(lines.event, loop.host)):
+            stretches = Intervals.of(trace, calls) & self._free
+            if self._evaluates(calls, stretches):
+                self.add("evaluation", calls, stretches)
+        side = self._free - loop.in_model - self._fetching - self.evaluating - loop.waiting
         side |= loop.around_little_work & self._free
         for calls in side_lines.find(loop, side, self._free):
             self.add("python", calls, Intervals.of(trace, calls) & side)
@@ -84,7 +90,7 @@ class _Finder:
         trace, loop = self._trace, self._loop
         if (stretches.at(trace.start_ps[loop.learnt_from]) >= 0).any():
             return False
-        if 2 * (stretches & loop.evaluating).total_ps > stretches.total_ps:
+        if 2 * (stretches & self.evaluating).total_ps > stretches.total_ps:
             return True
         if not loop.recurrence(stretches).is_occasional:
             return False
@@ -162,7 +168,7 @@ def find(loop: Loop, slow: SlowCalls, free: Intervals) -> list[SideTask]:
     dispatches = execution.threads.calls(NAMES.dispatch, loop.host)
     others = excluding(ids[trace.ancestor(ids, dispatches) < 0], loop.owners.users)
     finder.by_name(others, loop.in_framework, GLUE_PS)
-    finder.by_caller("evaluation", loop.evaluating)
+    finder.by_caller("evaluation", finder.evaluating)
     finder.of_calls("cpu_ops", slow.cpu_ops)
     finder.of_calls("slow_calls", slow.recurring)
     finder.by_caller("unrecorded", finder.gaps())

@@ -27,6 +27,15 @@ NAMES = Names(
 
 def with_backward_pass(programs: Mapping[str, bytes]) -> Patterns:
     """The calls of the functions whose modules have ops that differentiation made."""
-    modules = (name for name, proto in programs.items() if b"transpose(jvp" in proto)
+    return _calls_with(programs, b"transpose(jvp")
+
+
+def with_products(programs: Mapping[str, bytes]) -> Patterns:
+    """Those that multiply matrices or convolve, as a model does and an optimizer does not."""
+    return _calls_with(programs, b"dot_general") + _calls_with(programs, b"conv_general")
+
+
+def _calls_with(programs: Mapping[str, bytes], text: bytes) -> Patterns:
+    modules = (name for name, proto in programs.items() if text in proto)
     functions = (name.removeprefix("jit_").partition("(")[0] for name in modules)
     return Patterns(*(rf"PjitFunction\({re.escape(each)}\)$" for each in functions))

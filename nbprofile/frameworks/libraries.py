@@ -47,7 +47,8 @@ RUNS_MODEL = CALLS_MODULE + Patterns(
     r"torch: (\w+\.)?(backward|grad|step|zero_grad)$",
     r"torch: (clip_grad_\w+|GradScaler\.\w+)$",
 )
-RUNS_LOOP = Patterns(r"(keras|tf_keras|tensorflow): \w+\.(predict|evaluate)$")
+RUNS_LOOP = Patterns(r"(keras|tf_keras|tensorflow): \w+\.predict$")
+EVALUATES = Patterns(r"(keras|tf_keras|tensorflow): \w+\.evaluate$")
 UPDATES = Patterns(r"torch: \w+\.step$")
 IS_MODEL = Patterns(
     r"sklearn: (?!\w*(Scaler|Encoder|Vectorizer|Imputer|Normalizer|Transformer|Features|PCA)\.)"

@@ -1,0 +1,47 @@
+"""When a job that trains runs a model whose result it reads, and learns nothing from."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..frameworks import NAMES, jax, libraries, pytorch
+from ..frameworks.inference import decoding
+from ..trace.arrays import Array, max_by, union
+from ..trace.intervals import Intervals
+from .loop import Loop
+
+
+def find(loop: Loop) -> Intervals:
+    trace = loop.trace
+    if len(loop.learnt_from):
+        models = loop.ops[trace.is_named(loop.ops, pytorch.MODEL_OP)]
+        return _until_read(loop, models, union(loop.learnt_from, loop.training))
+    calls = trace.outermost(loop.execution.threads.calls(NAMES.compiled_call, loop.host))
+    learning = calls[trace.is_named(calls, jax.with_backward_pass(trace.programs))]
+    if len(learning):
+        models = calls[trace.is_named(calls, jax.with_products(trace.programs))]
+        return _until_read(loop, models, learning)
+    stated = loop.in_callees(libraries.EVALUATES)
+    return stated if (stated.at(trace.start_ps[calls]) < 0).any() else Intervals()
+
+
+def _until_read(loop: Loop, models: Array, learners: Array) -> Intervals:
+    """A frozen backbone or a teacher has no backward pass either, but its result goes straight into
+    ops that have one. Sampling makes the data to learn from.
+    """
+    trace, ops = loop.trace, loop.ops
+    learning, fetching = Intervals.of(trace, learners), loop.execution.fetching(loop.host)
+    models = models[(learning | fetching).within(trace.start_ps[models], trace.end_ps(models)) == 0]
+    if not len(models):
+        return Intervals()
+
+    def by_pause(time_ps: Array) -> Array:
+        pause = np.searchsorted(learning.end_ps, np.abs(time_ps), "right")
+        return max_by(pause, time_ps, len(learning) + 1, -(2**62))
+
+    reads = union(loop.driving(trace.named(pytorch.READS_NUMBER + NAMES.value_wait)), loop.syncs)
+    reads = reads[learning.at(trace.start_ps[reads]) < 0]
+    from_ps = -by_pause(-trace.start_ps[models])
+    to_ps = by_pause(np.append(trace.end_ps(reads), fetching.start_ps))
+    samples = by_pause(trace.start_ps[ops[trace.is_named(ops, decoding.SAMPLING)]]) >= 0
+    return Intervals(from_ps, to_ps)[(from_ps < to_ps) & ~samples]
