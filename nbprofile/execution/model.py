@@ -74,7 +74,10 @@ class Execution:
 
     @cached_property
     def lines(self) -> Lines:
-        return Lines(self.threads, lambda host: self.host_steps[host].loop, self.work.host_ops)
+        return Lines(self.threads, self._loop_steps, self.work.host_ops)
+
+    def _loop_steps(self, host: int) -> Intervals:
+        return self.host_steps[host].loop
 
     @cached_property
     def iterators(self) -> Iterators:
