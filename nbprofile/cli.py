@@ -188,7 +188,7 @@ def _summary(given: argparse.Namespace) -> tuple[str, int]:
 def _steps(run: Run) -> pd.DataFrame:
     """For each host, the count of steps, and the mean of those after warm-up."""
     times = ["duration_us", *(f"{part}_us" for part in PARTS)]
-    means = run.steps[~run.steps["warmup"]].groupby("host", sort=False)[times].mean()
+    means = run.steps[run.steps["counted"]].groupby("host", sort=False)[times].mean()
     means.insert(0, "steps", run.steps.groupby("host").size())
     return means.reset_index()
 

@@ -49,7 +49,7 @@ def check_ledger(run):
 
 def counted(run, rows):
     """Those that a share is of."""
-    warm = run.steps[run.steps.warmup & (run.steps.host == rows.host.iloc[0])].step
+    warm = run.steps[~run.steps.counted & (run.steps.host == rows.host.iloc[0])].step
     return rows[~rows.step.isin(warm) & ~rows.activity.isin(["profiler", "first_use"])]
 
 

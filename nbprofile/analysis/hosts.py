@@ -46,7 +46,7 @@ def rows(attribution: Attribution, allocators: list[Allocator]) -> list[HostRow]
         )
         if not steps.is_whole_run:
             step_us, total_ps = steps.typical_ps / 1e6, max(steps.steady.total_ps, 1)
-            shares = {part: parts[part][~steps.is_warmup].sum() / total_ps for part in PARTS}
+            shares = {part: parts[part][steps.is_counted].sum() / total_ps for part in PARTS}
             row = row._replace(
                 steps=len(steps.start_ps),
                 step_us=step_us,

@@ -66,14 +66,19 @@ class Activities:
         return own - self._execution.fetching(loop.host)
 
     @cached_property
+    def _left_out(self) -> Intervals:
+        whole = self._in_profiler | self.first_use
+        return whole if self.compiles_again else whole | self._compiling
+
+    @cached_property
+    def tracing(self) -> overhead.Tracing:
+        return overhead.tracing(self._execution, self.loop.owners, self.loop.host, self._left_out)
+
+    @cached_property
     def discount(self) -> Discount:
         """The profiler's own cost, and what happens only once."""
-        loop, whole = self.loop, self._in_profiler | self.first_use
-        if not self.compiles_again:
-            whole |= self._compiling
-        blocked = self._execution.graph.hosts[loop.host].blocked
-        tracing = overhead.tracing(self._execution, loop.owners, loop.host)
-        return Discount(whole - blocked, tracing - (whole | blocked))
+        blocked = self._execution.graph.hosts[self.loop.host].blocked
+        return Discount(self._left_out - blocked, self.tracing.stretches, self.tracing.share)
 
     @cached_property
     def side_tasks(self) -> list[SideTask]:

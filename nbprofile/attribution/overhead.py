@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..execution.model import Execution
+from ..execution.steps import aside, true_speed
+from ..execution.steps.true_speed import TrueSpeed
 from ..frameworks import NAMES, python
 from ..frameworks.hardware import gpu_runtime
 from ..trace.arrays import Array, excluding, ints, union
@@ -20,17 +24,73 @@ _EVENT_PS = (
 # A traced interpreter takes about 1.8 times as long over plain bytecode, but no longer over an
 # operator that numpy computes. A function that calls nothing may be either, so this lies between.
 _BYTECODE_SHARE = 0.3
+# An estimate never takes more than this share of any stretch.
+_ESTIMATED_SHARE = 0.5
+# A measured cost is believed up to this many times the estimate, and fitted to within this share.
+_MOST_SCALE, _FIT, _MOST_FITS = 12, 0.02, 6
+# The fit may miss a cost by this share of it.
+_MOST_MISS = 0.25
 
 
-def tracing(execution: Execution, owners: Ownership, host: int) -> Intervals:
-    """Stretches of which half is the tracer's. No more is ever put down to an estimate."""
-    trace = execution.trace
-    ids = trace.in_time_order(trace.events_of(execution.threads.driving(host)))
-    by_category = sum(trace.category_mask(categories) * ps for categories, ps in _EVENT_PS)
-    length_ps = 2 * ints(by_category)[trace.category[ids]]
-    total_ps = np.cumsum(length_ps)
-    end_ps = total_ps + np.maximum.accumulate(trace.start_ps[ids] - total_ps + length_ps)
-    return Intervals.union(end_ps - length_ps, end_ps) | _slowed_bytecode(execution, owners, host)
+class Tracing(NamedTuple):
+    """Stretches of which a share is the tracer's."""
+
+    stretches: Intervals
+    share: float
+    measured: TrueSpeed | None = None
+    """The steps that told its cost, or that bear out the estimate."""
+
+
+class _Tracer:
+    """Lays what each event costs after its start, and after what is still owed for those before."""
+
+    def __init__(self, execution: Execution, owners: Ownership, host: int) -> None:
+        trace = execution.trace
+        ids = trace.in_time_order(trace.events_of(execution.threads.driving(host)))
+        by_category = sum(trace.category_mask(categories) * ps for categories, ps in _EVENT_PS)
+        self._start_ps, self._cost_ps = trace.start_ps[ids], ints(by_category)[trace.category[ids]]
+        self._bytecode = _slowed_bytecode(execution, owners, host)
+
+    def at(self, scale: float, elsewhere: Intervals, quiet: Intervals) -> Tracing:
+        """With `scale` times the estimate for each event. None of that is put in `quiet`."""
+        share = 1 - (1 - _ESTIMATED_SHARE) / max(scale, 1)
+        length_ps = ints(self._cost_ps * (scale / share))
+        total_ps = np.cumsum(length_ps)
+        end_ps = total_ps + np.maximum.accumulate(self._start_ps - total_ps + length_ps)
+        of_events = Intervals.union(end_ps - length_ps, end_ps) - quiet
+        of_bytecode = self._bytecode.trimmed(min(scale, 1) * _BYTECODE_SHARE / share)
+        return Tracing((of_events | of_bytecode) - elsewhere, share)
+
+
+def tracing(execution: Execution, owners: Ownership, host: int, own: Intervals) -> Tracing:
+    """By the steps that ran outside the trace, or else by an estimate. `own` is left out anyway."""
+    steps, blocked = execution.host_steps[host], execution.graph.hosts[host].blocked
+    tracer, elsewhere = _Tracer(execution, owners, host), own | blocked
+    estimate = tracer.at(1, elsewhere, Intervals())
+    if (speed := true_speed.measure(execution.history(host), steps)) is None:
+        return estimate
+
+    def per_step_ps(stretches: Intervals) -> float:
+        loop = steps.steady_loop
+        return true_speed.usual_ps(stretches.within(loop.start_ps, loop.end_ps))
+
+    wanted_ps = max(speed.cost_ps - per_step_ps(own - blocked), 0)
+    got_ps = estimate.share * per_step_ps(estimate.stretches)
+    # A loop that waits for its device has time to spare, in which a cost does not show.
+    spare_ps = per_step_ps(blocked)
+    if not got_ps or -spare_ps - speed.doubt_ps <= wanted_ps - got_ps <= speed.doubt_ps:
+        return estimate._replace(measured=speed)
+    scale, found = 1.0, estimate
+    for _ in range(_MOST_FITS):
+        scale = min(scale * wanted_ps / max(got_ps, 1), _MOST_SCALE)
+        found = tracer.at(scale, elsewhere, execution.waits.quiet(host))
+        got_ps = found.share * per_step_ps(found.stretches)
+        if abs(got_ps - wanted_ps) <= _FIT * speed.untraced_ps:
+            break
+    # Then the steps outside differ in some other way, as where the loop runs ahead of its work.
+    if wanted_ps - got_ps > max(_MOST_MISS * wanted_ps, _FIT * speed.untraced_ps):
+        return estimate
+    return found._replace(measured=speed)
 
 
 def _slowed_bytecode(execution: Execution, owners: Ownership, host: int) -> Intervals:
@@ -42,7 +102,7 @@ def _slowed_bytecode(execution: Execution, owners: Ownership, host: int) -> Inte
     is_bytecode = (running >= 0) & owners.is_user_code(running)
     is_bytecode &= trace.self_ps[running] == trace.duration_ps[running]
     is_bytecode &= execution.work.kind[trace.parent[running]] < 0
-    return quiet[is_bytecode].trimmed(2 * _BYTECODE_SHARE)
+    return quiet[is_bytecode]
 
 
 def own_calls(execution: Execution, owners: Ownership, host: int, job: Array) -> Intervals:
@@ -56,4 +116,4 @@ def own_calls(execution: Execution, owners: Ownership, host: int, job: Array) ->
             own = excluding(own, held)
         own = own[~trace.is_named(own, python.PROFILER_WRAPPER)]
     pauses = trace.named(gpu_runtime.TRACER_PAUSE + gpu_runtime.PROFILER_CALL)
-    return Intervals.of(trace, union(own, trace.on_host(pauses, host)))
+    return Intervals.of(trace, union(own, trace.on_host(pauses, host))) | aside.pauses(trace, host)

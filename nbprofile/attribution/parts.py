@@ -60,6 +60,7 @@ def frame(trace: Trace, hosts: list[HostSteps], parts: list[Parts]) -> pd.DataFr
             "inferred": np.repeat(np.array([each.marks.inferred for each in hosts], bool), sizes),
             **{f"{part}_us": us(joined([each[part] for each in parts])) for part in PARTS},
             "warmup": joined([each.is_warmup for each in hosts], bool),
+            "counted": joined([each.is_counted for each in hosts], bool),
             "outlier": joined([each.is_outlier for each in hosts], bool),
             "event": joined([each.marks.event for each in hosts]),
             "phase": pd.Series(_PHASE_NAMES[joined([each.phase for each in hosts])], dtype=str),

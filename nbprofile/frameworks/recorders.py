@@ -32,5 +32,7 @@ OF_WATCH = (*LINES, CALLEE, GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT)
 # What the history of a whole block has besides lines: a run of steps, whose arguments are columns;
 # a fold, within whose time its stacks are laid end to end; and a stretch that was traced.
 STEP_ROWS, FOLD, TRACED = "history_rows", "history_fold", "history_traced"
+# The kind of notice that a recording has if its trace ended at `max_events`.
+CUT_NOTICE = "max_events"
 # The name under which the properties of a host hold its history.
 HISTORY = "nbprofile history"

@@ -18,7 +18,7 @@ from ..frameworks.hardware.kernel_names import Class
 from ..profile import Profile
 from ..trace.frames import us
 from ..units import counted, duration, listed, percent, shorten
-from . import breakdown, latency
+from . import breakdown, latency, recording
 from .findings.phrases import Phrases
 from .findings.telling import NOTABLE_OVERHEAD, tell, with_gain
 from .input import verdict
@@ -33,6 +33,7 @@ _UNSTEADY_SHARE = 0.1
 _COMPUTING = (breakdown.KERNELS, breakdown.MODELS_OPS)
 _MAY_BE_PYTHON = (breakdown.UNEXPLAINED, breakdown.PYTHON, breakdown.BETWEEN_OPS)
 _LOSSES = {
+    "only_history": "the job ended or was killed before any trace was kept",
     "cut_short": "the file is cut short",
     "broken_compression": "the file's compression is damaged",
     "unreadable_file": "a file could not be read",
@@ -58,6 +59,7 @@ class Headline(NamedTuple):
 
 def headline(profile: Profile) -> Headline:
     text, more, tone = _verdict(profile)
+    more = " ".join(filter(None, [more, *recording.sentences(profile)]))
     # What ended the job holds, whatever else is missing.
     if (loss := _loss(profile)) and all(f.kind != "out_of_memory" for f in profile.findings):
         # What is left of the trace is a weaker guide than its verdict sounds.

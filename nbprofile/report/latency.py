@@ -24,7 +24,7 @@ def _median(times_us: Array) -> float:
 
 def medians_us(steps: HostSteps) -> tuple[float, float]:
     """To the first token, and per token after warm-up. Either may be NaN."""
-    return _median(steps.first_token_us), _median(steps.per_token_us[~steps.is_warmup])
+    return _median(steps.first_token_us), _median(steps.per_token_us[steps.is_counted])
 
 
 def figures(steps: HostSteps) -> dict[str, str]:

@@ -84,7 +84,7 @@ class StepSample:
 
 
 def _counting(steps: HostSteps) -> Array:
-    counts = ~steps.is_warmup
+    counts = steps.is_counted
     steady = int(counts.sum())
     allowed = (steady >= _STEPS_FOR_ONE_OFF) + (steady >= _STEPS_FOR_TWO_OFFS)
     is_slow = steps.duration_ps > steps.typical_ps

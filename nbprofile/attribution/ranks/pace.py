@@ -77,7 +77,7 @@ def compare(shifts: dict[int, int], timings: list[Timing]) -> Paces | None:
 
     own_ps = laid_out([timings[host].own_ps[device] for host, device in units])
     compute_ps = laid_out([timings[host].compute_ps for host, _ in units])
-    is_steady = (laid_out([timings[host].is_warmup for host, _ in units]) == 0).all(axis=0)
+    is_steady = (laid_out([timings[host].is_counted for host, _ in units]) == 1).all(axis=0)
     if not is_steady.any():
         return None
     lengths_ps = laid_out([timings[host].steps.length_ps for host, _ in units])[:, is_steady]

@@ -26,7 +26,7 @@ class Timing(NamedTuple):
 
     number: Array
     steps: Intervals
-    is_warmup: Array
+    is_counted: Array
     own_ps: Array
     """With a row for each device that communicates: the time that it spends on no collective."""
     input_ps: Array
@@ -76,7 +76,7 @@ def timing(execution: Execution, host: int, parts: Parts) -> Timing:
     return Timing(
         steps.marks.number,
         bounds,
-        steps.is_warmup,
+        steps.is_counted,
         np.array(own_ps, np.int64).reshape(len(own_ps), len(bounds)),
         parts["input"],
         parts["compute"],

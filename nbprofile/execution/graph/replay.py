@@ -20,10 +20,12 @@ class Discount:
     """Time of a host's loop that the recording has and the job, once under way, has not."""
 
     whole: Intervals
-    halved: Intervals
+    partly: Intervals
+    share: float = 0
+    """Of the stretches that are left out `partly`."""
 
     def before(self, time_ps: Array) -> Array:
-        return self.whole.before(time_ps) + self.halved.before(time_ps) // 2
+        return self.whole.before(time_ps) + ints(self.partly.before(time_ps) * self.share)
 
     def within(self, from_ps: Array, to_ps: Array) -> Array:
         return self.before(to_ps) - self.before(from_ps)
@@ -195,7 +197,7 @@ class Replay:
         """By host, the time of the steps after warm-up."""
         _, duration_ps, end_ps = self._run(change) if change else self._unchanged
         totals_ps = (
-            _durations(lane, end_ps, duration_ps)[~lane.steps.is_warmup].sum()
+            _durations(lane, end_ps, duration_ps)[lane.steps.is_counted].sum()
             for lane in self.graph.hosts
         )
         return np.fromiter(totals_ps, float)

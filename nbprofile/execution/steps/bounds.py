@@ -18,7 +18,7 @@ from ..input.fetches import Fetches, starting, waiting
 from ..programs import UNFINISHED
 from ..threads import Threads
 from ..work import Work
-from . import warmup
+from . import aside, warmup
 from .marks import Marks, StepFinder
 
 # Work that starts this long after its launch was queued behind other work.
@@ -36,6 +36,8 @@ class HostSteps:
     starts_input: Array
     """Which steps wait for a source of batches to get under way."""
     compiles: Array
+    is_aside: Array
+    """Which steps do not stand for the job, as those that were traced for being slow."""
 
     @property
     def is_whole_run(self) -> bool:
@@ -57,7 +59,7 @@ class HostSteps:
     @cached_property
     def _are_alike(self) -> Array:
         """The steps that can be compared. A prefill takes as long as its prompts need."""
-        return (self.phase == Phase.decode) | (self.passes is None)
+        return ((self.phase == Phase.decode) | (self.passes is None)) & ~self.is_aside
 
     @cached_property
     def _set_apart(self) -> Array:
@@ -75,6 +77,11 @@ class HostSteps:
     @property
     def is_warmup(self) -> Array:
         return self._set_apart[0]
+
+    @property
+    def is_counted(self) -> Array:
+        """The steps that shares and forecasts are of."""
+        return ~(self.is_warmup | self.is_aside)
 
     @property
     def is_outlier(self) -> Array:
@@ -105,8 +112,8 @@ class HostSteps:
 
     @cached_property
     def steady(self) -> Intervals:
-        """The steps after warm-up. Intersect with it to clip anything to them."""
-        return Intervals(self.start_ps, self.end_ps)[~self.is_warmup]
+        """The steps that count. Intersect with it to clip anything to them."""
+        return Intervals(self.start_ps, self.end_ps)[self.is_counted]
 
     @cached_property
     def loop(self) -> Intervals:
@@ -117,7 +124,7 @@ class HostSteps:
 
     @cached_property
     def steady_loop(self) -> Intervals:
-        return self.loop[~self.is_warmup]
+        return self.loop[self.is_counted]
 
     def step_at(self, time_ps: Array) -> Array:
         """The step that each moment falls in, or -1."""
@@ -145,10 +152,9 @@ def analyse(work: Work, threads: Threads, fetches: list[Fetches]) -> list[HostSt
         start_ps = np.maximum(start_ps, np.append(0, end_ps[:-1]))
         compiling = Intervals.of(trace, trace.on_host(work.compilations, host))
         starts_input = _holding(marks, starting(fetches, host))
-        found.append(
-            HostSteps(host, marks, start_ps, end_ps, starts_input, _holding(marks, compiling))
-        )
-    return found
+        found.append((host, marks, start_ps, end_ps, starts_input, _holding(marks, compiling)))
+    are_aside = aside.steps(trace, [each[1] for each in found])
+    return [HostSteps(*each, is_aside) for each, is_aside in zip(found, are_aside, strict=True)]
 
 
 def _holding(marks: Marks, moments: Intervals) -> Array:

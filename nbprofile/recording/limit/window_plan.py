@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...frameworks.recorders import CUT_NOTICE
 from ...units import counted
 from ..adapters.base import Job
 from ..step_window import Bounds
@@ -54,7 +55,7 @@ class WindowPlan:
         steps = self._job.window.step_count
         after = f", after {counted(steps, 'step')}" if steps else ""
         self._job.boundary.notices.add(
-            "max_events",
+            CUT_NOTICE,
             1,
             f"The trace ended at max_events={self._most:,}{after}. The history, with its lines, "
             "covers the whole block. To trace more, raise max_events, or choose the steps with "

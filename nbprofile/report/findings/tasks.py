@@ -42,7 +42,7 @@ def tell(words: Phrases, finding: Finding[Task]) -> Told:
     took = duration(us(recurrence.each_ps))
     if steps.is_whole_run:
         opening = f"The host spends {took}"
-    elif (steps.phase[~steps.is_warmup][recurrence.struck] == Phase.prefill).all():
+    elif (steps.phase[steps.is_counted][recurrence.struck] == Phase.prefill).all():
         stretches = task.task.stretches
         is_between = 2 * (stretches & steps.between_calls).total_ps > stretches.total_ps
         when = "Between one call and the next" if is_between else "Before a first token"
