@@ -26,6 +26,8 @@ _EVENT_PS = (
 _BYTECODE_SHARE = 0.3
 # An estimate never takes more than this share of any stretch.
 _ESTIMATED_SHARE = 0.5
+# A measured cost is given this much more room than it needs, and at most this share of a stretch.
+_ROOM, _MOST_SHARE = 1.15, 0.95
 # A measured cost is believed up to this many times the estimate, and fitted to within this share.
 _MOST_SCALE, _FIT, _MOST_FITS = 12, 0.02, 6
 # The fit may miss a cost by this share of it.
@@ -51,9 +53,8 @@ class _Tracer:
         self._start_ps, self._cost_ps = trace.start_ps[ids], ints(by_category)[trace.category[ids]]
         self._bytecode = _slowed_bytecode(execution, owners, host)
 
-    def at(self, scale: float, elsewhere: Intervals, quiet: Intervals) -> Tracing:
+    def at(self, scale: float, share: float, elsewhere: Intervals, quiet: Intervals) -> Tracing:
         """With `scale` times the estimate for each event. None of that is put in `quiet`."""
-        share = 1 - (1 - _ESTIMATED_SHARE) / max(scale, 1)
         length_ps = ints(self._cost_ps * (scale / share))
         total_ps = np.cumsum(length_ps)
         end_ps = total_ps + np.maximum.accumulate(self._start_ps - total_ps + length_ps)
@@ -66,7 +67,7 @@ def tracing(execution: Execution, owners: Ownership, host: int, own: Intervals) 
     """By the steps that ran outside the trace, or else by an estimate. `own` is left out anyway."""
     steps, blocked = execution.host_steps[host], execution.graph.hosts[host].blocked
     tracer, elsewhere = _Tracer(execution, owners, host), own | blocked
-    estimate = tracer.at(1, elsewhere, Intervals())
+    estimate = tracer.at(1, _ESTIMATED_SHARE, elsewhere, Intervals())
     if (speed := true_speed.measure(execution.history(host), steps)) is None:
         return estimate
 
@@ -78,12 +79,16 @@ def tracing(execution: Execution, owners: Ownership, host: int, own: Intervals) 
     got_ps = estimate.share * per_step_ps(estimate.stretches)
     # A loop that waits for its device has time to spare, in which a cost does not show.
     spare_ps = per_step_ps(blocked)
-    if not got_ps or -spare_ps - speed.doubt_ps <= wanted_ps - got_ps <= speed.doubt_ps:
+    is_hidden = spare_ps > speed.doubt_ps and 0 <= got_ps - wanted_ps <= spare_ps
+    if not got_ps or is_hidden or max(got_ps, wanted_ps) < speed.doubt_ps:
         return estimate._replace(measured=speed)
-    scale, found = 1.0, estimate
+    # An event's cost is paid beside it, and never in the course of a long call.
+    quiet, scale, found = execution.waits.quiet(host), 1.0, estimate
+    busy_ps = max(per_step_ps(steps.steady_loop - (quiet | elsewhere)), 1)
+    share = float(np.clip(_ROOM * wanted_ps / busy_ps, _ESTIMATED_SHARE, _MOST_SHARE))
     for _ in range(_MOST_FITS):
         scale = min(scale * wanted_ps / max(got_ps, 1), _MOST_SCALE)
-        found = tracer.at(scale, elsewhere, execution.waits.quiet(host))
+        found = tracer.at(scale, share, elsewhere, quiet)
         got_ps = found.share * per_step_ps(found.stretches)
         if abs(got_ps - wanted_ps) <= _FIT * speed.untraced_ps:
             break

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,10 @@ class TrueSpeed(NamedTuple):
         return self.traced_ps - self.untraced_ps
 
 
-def usual_ps(took_ps: Array) -> float:
-    """The lower quartile, since stalls and a busy machine only ever add time."""
-    return float(np.quantile(took_ps, 0.25, method="lower"))
+def usual_ps(took_ps: Array, stall_ps: float = 0) -> float:
+    """The mean of those that are no stalls: within `stall_ps`, or a half, of the lower quartile."""
+    quick_ps = np.quantile(took_ps, 0.25, method="lower")
+    return float(took_ps[took_ps <= quick_ps + (stall_ps or quick_ps / 2)].mean())
 
 
 def measure(history: History | None, steps: HostSteps) -> TrueSpeed | None:
@@ -61,13 +63,15 @@ def _at_edge(inside_ps: Array, outside_ps: Array) -> TrueSpeed | None:
         )
     )
     sides = inside_ps[:count], outside_ps[:count]
-    traced_ps, untraced_ps = map(usual_ps, sides)
-    inward_ps, outward_ps = (np.diff([*map(usual_ps, np.array_split(e, 2))])[0] for e in sides)
+    # What is a stall on one side has to be one on the other.
+    usual = partial(usual_ps, stall_ps=usual_ps(sides[0]) / 2)
+    traced_ps, untraced_ps = map(usual, sides)
+    inward_ps, outward_ps = (np.diff([*map(usual, np.array_split(e, 2))])[0] for e in sides)
     cost_ps, slack_ps = traced_ps - untraced_ps, _DRIFT_OF_STEP * untraced_ps
     # A job that grows does so on both sides. On one alone, it is more likely chance.
     shared_ps = min(abs(inward_ps), abs(outward_ps)) * (inward_ps * outward_ps < 0)
     is_drifting = shared_ps > max(slack_ps, _DRIFT_OF_COST * cost_ps)
     if is_drifting or max(abs(inward_ps), abs(outward_ps), -cost_ps) > max(slack_ps, cost_ps):
         return None
-    errors_ps = (3 * (np.median(each) - usual_ps(each)) / np.sqrt(len(each)) for each in sides)
+    errors_ps = (3 * np.median(np.abs(e - np.median(e))) / np.sqrt(len(e)) for e in sides)
     return TrueSpeed(traced_ps, untraced_ps, float(np.hypot(*errors_ps)))
