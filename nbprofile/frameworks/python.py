@@ -15,7 +15,7 @@ _XLA = re.compile(r"\$(.+?):(\d{1,9}) (.*)", re.DOTALL)
 _LINE = re.compile(r"(.+):(\d{1,9}) in (.*)", re.DOTALL)
 _BUILT_IN = re.compile(r"<built-in (?:function|method) (\S+?)(?:>| of )|\$(?:\S+ )?(\S+)$")
 _CELL = re.compile(r"(.*/)?ipykernel_\d+/\d+\.py$|\d+\.py$|.*ipython-input-|.*__marimo__cell_")
-_GENERATED = re.compile(r"<(?!stdin|ipython)|.*torchinductor_|__autograph_generated")
+_GENERATED = re.compile(r"<(?!stdin|ipython)|.*torchinductor_|.*__autograph_generated")
 
 # Calls with which a loop takes its next batch from any iterator.
 FETCH = Patterns(

@@ -25,6 +25,8 @@ UNFINISHED_KEY = "unfinished"
 # callee, enters a library.
 SAMPLED_LINE, EXACT_LINE, CALLEE = "line", "exact_line", "callee"
 LINES = (SAMPLED_LINE, EXACT_LINE)
+# The callee of a line while Python's collector interrupts it.
+AUTOMATIC_COLLECTION = "gc: automatic collection"
 # The loop's pauses: for Python's collector, for a core to run on, and for another thread's GIL.
 GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT = "garbage_collection", "core_wait", "gil_wait"
 OF_WATCH = (*LINES, CALLEE, GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT)

@@ -35,7 +35,9 @@ from .output.span_log import span_events
 from .step_window import Step
 from .tracer import ALWAYS, Tracer
 from .watch import line_events
-from .watch.sampler import Stretches
+from .watch.pauses import Pauses
+from .watch.scheduling import Load
+from .watch.stretches import Stretches
 from .watch.watch import Watch
 
 _FOLDER = "profile"
@@ -57,6 +59,7 @@ class Capture:
         self._member: job_ranks.Member | None = None
         self._spans: list[File] = []
         self._unkept: list[Path] = []
+        self._used: dict[str, float] = {}
         self._profiles = 0
         self._traced: list[range] = []
         self._has_own_events = self.has_lines = False
@@ -85,6 +88,7 @@ class Capture:
     def start(self) -> None:
         self._clock, self._marks, self.batches.times_ns = Clock(), [], []
         self._watch.begin_window()
+        self._load, self._used = Load.now(), {}
         spans.log_to(self._marks)
 
     def held_events(self) -> int:
@@ -98,6 +102,7 @@ class Capture:
         # A copy, since a thread that is in the middle of a mark may yet add it.
         self._marks = self._marks.copy()
         self._stopped_ns = self._job.window.shut_ns
+        self._used = Load.now().since(self._load)
         self.note_rank()
 
     def write(
@@ -110,9 +115,14 @@ class Capture:
             self._job.scratch.pin(self._unkept)
         whole = range(max(self._clock.began_ns, traced.start), min(self._stopped_ns, traced.stop))
         said = dataclasses.asdict(self._job.options) | {"thread": self._watch.thread}
-        lines = Stretches.joined([])
+        said["load"] = self._used
+        lines, stops = Stretches.joined([]), Pauses.joined([])
         with self._guard("name the job's lines"):
-            lines = self._watch.end_window().within(whole.start, whole.stop)
+            lines, stops = self._watch.end_window()
+            lines, stops = (
+                lines.within(whole.start, whole.stop),
+                stops.within(whole.start, whole.stop),
+            )
             said["source"] = self.sampler.stacks.source(lines.stack.tolist())
             said["user_files"] = self.sampler.stacks.files.as_traced()
         if tracer and not is_first and not self._unkept:
@@ -123,7 +133,7 @@ class Capture:
         facts = self.share.facts() if self.share else {}
         facts[span_files.FACTS_KEY] = said
         facts[span_files.TRACED_KEY] = list(zip(edges_ns, edges_ns, strict=True))
-        events = self._events(traced, adapters, lines, self._steps(bool(pauses)))
+        events = self._events(traced, adapters, (lines, stops), self._steps(bool(pauses)))
         # Those that come later are in the history's file.
         notices = self._notices if is_first else Notices()
         content = own_events.document(self._clock, events, notices, **facts)
@@ -167,13 +177,18 @@ class Capture:
         return sorted(gathered)
 
     def _events(
-        self, traced: range, adapters: Iterable[Adapter], lines: Stretches, steps: list[Step]
+        self,
+        traced: range,
+        adapters: Iterable[Adapter],
+        watched: tuple[Stretches, Pauses],
+        steps: list[Step],
     ) -> Iterator[Event]:
         clock, pid = self._clock, os.getpid()
         sources: list[Callable[[], Iterable[Event]]] = [
             lambda: own_events.loop_events(clock, steps, self.batches.times_ns, traced),
             lambda: span_events(self._marks, pid, 0, clock, self._stopped_ns, self._notices),
-            lambda: line_events.of_threads(clock, pid, lines, self.sampler),
+            lambda: line_events.of_threads(clock, pid, watched[0], self.sampler),
+            lambda: line_events.of_pauses(clock, pid, watched[1], self.sampler),
             *(partial(each.events, clock, traced) for each in adapters),
         ]
         for source in sources:

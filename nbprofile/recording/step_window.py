@@ -81,6 +81,8 @@ class StepWindow:
         """Any thread may end a step by hand."""
         self.review: Callable[[], object] = lambda: None
         """Called between two steps, from when the window is reached. It may shut or reopen it."""
+        self.on_step: Callable[[bool], object] = lambda _: None
+        """Called as each begins, with whether it is in the window."""
         self.is_open = self.was_reached = self.has_passed = self.is_over = False
         self.shut_ns = 0
         self.ended = deque[tuple[int, int, int]](maxlen=_MOST_UNTAKEN)
@@ -181,6 +183,7 @@ class StepWindow:
             self.review()
         elif number >= self.skip and not self.has_passed:
             self.open(self._stop)
+        self.on_step(self.is_open)
         self.began_ns = perf_counter_ns()
 
     def open(self, stop: int | None) -> None:

@@ -13,6 +13,7 @@ _UNKNOWN: Chain = ("",)
 _CALLS = ("CALL", "CALL_KW", "CALL_METHOD", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX")
 _ITEMS = ("BINARY_SUBSCR", "BINARY_SLICE")
 _OPERATORS = ("BINARY_", "INPLACE_", "COMPARE_OP", "CONTAINS_OP", "STORE_SUBSCR", "STORE_SLICE")
+_SEARCHES = ("CONTAINS_OP", "BINARY_MATRIX_MULTIPLY", "BINARY_POWER")
 # These leave the value that is then on top of the stack as it was.
 _NO_RESULT = ("POP_", "JUMP", "STORE_", "KW_NAMES", "PRECALL", "NOP", "NOT_TAKEN", "EXTENDED_ARG")
 _NO_NEXT = ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_ABSOLUTE", "RETURN_VALUE", "RETURN_CONST")
@@ -21,7 +22,8 @@ _NO_NEXT = ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_ABSOLUTE", "RETURN_VALUE", "R
 class Site(NamedTuple):
     offset: int
     line: int
-    kind: Literal["call", "item", "operator", "attribute", "jump", ""]
+    kind: Literal["call", "item", "operator", "search", "attribute", "jump", "start", ""]
+    """A search is an operator that is often slow. A jump is one back, at the end of a loop."""
     target: Chain
     """What is called or indexed, or the attribute that is read."""
 
@@ -33,6 +35,16 @@ class Sites:
 
     def at(self, offset: int) -> Site:
         return self._sites[self._position(offset)]
+
+    def since_handover(self, offset: int) -> list[Site]:
+        """The operators before an instruction, since the last at which the GIL can change hands."""
+        here, found = self.at(offset), []
+        for site in reversed(self._sites[: self._position(offset)]):
+            if site.kind in ("jump", "start") or (site.kind == "call" and site[1:] != here[1:]):
+                break
+            if site.kind in ("item", "operator", "search"):
+                found.append(site)
+        return found[::-1]
 
     def _position(self, offset: int) -> int:
         return max(bisect_right(self._offsets, offset) - 1, 0)
@@ -70,7 +82,10 @@ def _read(code: CodeType) -> list[Site]:
             elif name in _ITEMS or (name == "BINARY_OP" and op.argrepr == "[]"):
                 site = site._replace(kind="item", target=slots.get(top) or _UNKNOWN)
             elif name.startswith(_OPERATORS):
-                site = site._replace(kind="operator")
+                is_slow = name in _SEARCHES or op.argrepr in ("@", "**")
+                site = site._replace(kind="search" if is_slow else "operator")
+            elif name == "RESUME":
+                site = site._replace(kind="start")
             elif "JUMP_BACKWARD" in name or (op.opcode in dis.hasjabs and op.argval < op.offset):
                 site = site._replace(kind="jump")
             if not name.startswith(_NO_RESULT) or "LOAD" in name:

@@ -1,4 +1,4 @@
-"""Stretches of named stacks as events that nest."""
+"""Stretches of named stacks as events that nest, and the loop's pauses as events."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator
 
 from ...export.trace_event import Event
 from ...trace.arrays import groups
+from ...trace.intervals import Intervals
 from ..output.own_events import Clock, naming
-from .sampler import Sampler, Stretches
+from .pauses import FOR_CORE, FOR_GIL, KINDS, OF_COLLECTOR, Pauses
+from .sampler import Sampler
 from .stacks import Entry
+from .stretches import Stretches
 
 # A thread's lines are a track apart from its ops, so they need an id that no thread has.
-_LINES_TID = 2**30
+_LINES_TID, _PAUSES_TID = 2**30, 2**30 - 1
 Named = tuple[int, int, tuple[Entry, ...]]
 """A start, an end and a stack."""
 
@@ -50,3 +53,27 @@ def of_thread(
         last_ns = end_ns
     end(0)
     yield from events
+
+
+def of_pauses(clock: Clock, pid: int, pauses: Pauses, sampler: Sampler) -> Iterator[Event]:
+    """A wait for a core hides whatever else it interrupts, and a collection a wait for the GIL."""
+    if len(pauses.kind):
+        yield naming("thread", "Pauses", pid, _PAUSES_TID)
+    hidden = Intervals()
+    for kind in (FOR_CORE, OF_COLLECTOR, FOR_GIL):
+        own = Pauses(*(column[pauses.kind == kind] for column in pauses))
+        whole = Intervals(own.start_ns, own.end_ns)
+        shown, hidden = whole - hidden, hidden | whole
+        at = whole.at(shown.start_ps)
+        columns = shown.start_ps, shown.end_ps, own.whose[at], own.why[at]
+        for start_ns, end_ns, whose, why in zip(*(each.tolist() for each in columns), strict=True):
+            name, args = "wait for a core", dict[str, object]()
+            if kind == OF_COLLECTOR:
+                name, args = "garbage collection", {"generation": whose, "explicit": why}
+            elif kind == FOR_GIL:
+                stack = sampler.stacks.named(why)
+                line = max((at for at, entry in enumerate(stack) if entry.file), default=-1)
+                name, args = "wait for the GIL", {"thread": sampler.thread_names[whose]}
+                args["source"] = stack[line].name if line >= 0 else ""
+                args["callee"] = next((entry.name for entry in stack[line + 1 :]), "")
+            yield clock.event(name, KINDS[kind], pid, _PAUSES_TID, start_ns, end_ns, **args)

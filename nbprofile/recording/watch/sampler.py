@@ -3,144 +3,423 @@
 from __future__ import annotations
 
 import _thread
+import dis
+import gc
+import os
 import sys
 import threading
 from array import array
 from collections.abc import Callable
+from functools import partial
+from operator import attrgetter, methodcaller
 from random import Random
 from time import perf_counter_ns, sleep
-from typing import NamedTuple
+from types import FrameType
+from typing import Any
 
 import numpy as np
 
-from ...trace.arrays import Array
 from ..boundary import Boundary
-from .stacks import EMPTY, Stacks
+from .exact_lines import Burst
+from .look_back import LookBack
+from .pauses import Collection, Collections, Pauses
+from .scheduling import cpu_ns, wake_on_time
+from .stacks import EMPTY, Stacks, Walk
+from .stretches import Stretches
+from .turns import (
+    LEAST_WAIT_NS,
+    SHORT_SWITCH_S,
+    WORKING_SWITCH_S,
+    Followed,
+    Queues,
+    Switching,
+    Turns,
+)
 from .user_files import UserFiles
 
-FINE_S, COARSE_S = 0.001, 0.004
-_TICK_NS = 250_000_000
-_SHORT_SWITCH_S = 20e-6
+FINE_S, COARSE_S = 0.0015, 0.008
+# The sampler is one more thread that wants the GIL, and would change the waits of the others.
+_CONTENDED_S = 0.02
+# Samples are gone through this many at a time, which costs far less than each with a cold cache.
+_BATCH, _READ_EVERY = 32, 8
 _STOP_S = 5
+# Which of the traced steps are followed line by line, and what that may add to each.
+_EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.3, 10**6, 10**8
+# The loop gives up its core for less than this while a sample is taken.
+_HANDOVER_NS = 400_000
+# When a sample was due and when it was taken, the end and the number of the cells that it stands
+# for, and whether the switch interval was short.
+_Timing = tuple[int, int, int, int, bool]
+# For each thread, how long it has run, or -1, and its frames unless they are as before.
+_Sample = tuple[_Timing, list[tuple[Followed, int, Walk | None]], Queues | None, Collection | None]
+_RESUME = dis.opmap.get("RESUME")
+_CALL = methodcaller("__call__")
+_sampling: list[Sampler] = []
 
 
-class Stretches(NamedTuple):
-    """Times for which a thread had one stack. Those of a thread are in order, and never overlap."""
+class _Pace:
+    """How far apart samples have to be, to take no more than a few percent of the loop's time."""
 
-    thread: Array
-    """Its native id."""
-    start_ns: Array
-    end_ns: Array
-    stack: Array
+    _TIMES, _ENOUGH_S, _LONGEST_S = 30, 0.004, 0.05
 
-    @classmethod
-    def of(cls, flat: array[int]) -> Stretches:
-        return cls(*np.array(flat, np.int64).reshape(-1, 4).T)
+    def __init__(self) -> None:
+        self._lost_ns = self._work_ns = 80_000.0
+        self.least_s = self._TIMES * self._lost_ns / 1e9
 
-    @classmethod
-    def joined(cls, parts: list[Stretches]) -> Stretches:
-        return cls(*map(np.concatenate, zip(cls.of(array("q")), *parts, strict=True)))
-
-    def within(self, start_ns: int, end_ns: int) -> Stretches:
-        first, last = np.maximum(self.start_ns, start_ns), np.minimum(self.end_ns, end_ns)
-        kept = first < last
-        return Stretches(self.thread[kept], first[kept], last[kept], self.stack[kept])
-
-
-class _Followed:
-    __slots__ = ("native_id", "since_ns", "stack")
-
-    def __init__(self, native_id: int, since_ns: int) -> None:
-        self.native_id, self.since_ns, self.stack = native_id, since_ns, EMPTY
+    def note(self, work_ns: int, off_core_ns: int) -> None:
+        """The loop loses its time off its core, unless that is long enough to have other causes."""
+        if off_core_ns < _HANDOVER_NS:
+            self._lost_ns += (off_core_ns - self._lost_ns) / 16
+        # Towards the median, since a sample may itself be interrupted.
+        self._work_ns *= 1.05 if work_ns > self._work_ns else 0.95
+        # Only many threads or deep stacks call for more than what is enough for a handover.
+        handover_s = min(self._TIMES * self._lost_ns / 1e9, self._ENOUGH_S)
+        self.least_s = min(max(handover_s, self._TIMES * self._work_ns / 1e9), self._LONGEST_S)
 
 
 class Sampler:
-    def __init__(self, boundary: Boundary, tick: Callable[[], object] = lambda: None) -> None:
-        """`tick` is called on the sampler's thread, a few times a second."""
-        self.stacks = Stacks(UserFiles())
+    # Kept from one recording to the next, since a short one would be over before it knew.
+    _pace = _Pace()
+
+    def __init__(
+        self,
+        boundary: Boundary,
+        tick: Callable[[], object] = lambda: None,
+        stacks: Stacks | None = None,
+    ) -> None:
+        """`tick` is called on the sampler's thread, every `tick_s`."""
+        self.stacks = stacks or Stacks(UserFiles())
         self.thread_names: dict[int, str] = {}
         self.interval_s = FINE_S
-        """Between samples, on average. It may be changed at any time."""
+        """Between samples, on average and at least. It may be changed at any time."""
+        self.tick_s = 0.25
         self._boundary, self._tick = boundary, boundary.guarded("watch the job", tick)
-        self._threads: dict[int, _Followed] = {}
-        self._ended = array("q")
+        self._threads: dict[int, Followed] = {}
+        self._ended, self._collections = array("q"), Collections()
+        self._bursts: list[Burst] = []
+        self._look_back, self._switching = LookBack(self.stacks), Switching()
         self._lock, self._running = threading.RLock(), threading.Lock()
-        self._is_on, self._own_thread, self._sampled_ns = False, 0, 0
+        self._is_on, self._ticking = False, threading.RLock()
+        self._turn: object = None
+        """Tells the thread that is to be sampling from one that has yet to end."""
+        self._own_thread = self._own_native_id = self._traced_steps = self._stopped_ns = 0
+        self._samples: list[_Sample] = []
+        self._taken_ns = self._read_ns = self._off_core_ns = 0
+        """When the latest sample was taken, and the latest that has been gone through."""
+        self._covered_ns = 0
+        """The end of that one's last cell, which may be yet to come."""
+        self._turns: Turns | None = None
 
-    def start(self) -> None:
-        """On the loop's thread, from within the `__enter__` of the block that is to be watched."""
+    def start(self, is_exact: bool = True) -> None:
+        """On the loop's thread. Stacks begin with the first frame here that is not nbprofile's."""
         self.stacks.begin_here()
-        self._loop, self._sampled_ns = threading.get_ident(), perf_counter_ns()
-        self._running.acquire()
+        self._loop, self._loop_native_id = threading.get_ident(), threading.get_native_id()
+        self._turns = Turns(self._loop_native_id, perf_counter_ns())
+        self._taken_ns = self._read_ns = self._covered_ns = self._step_began_ns = perf_counter_ns()
+        self._looping = self._follow(self._loop)
         self._is_on = True
-        # A job that counts or joins its threads does not see one that is started this way.
-        _thread.start_new_thread(self._run, ())
+        _sampling.append(self)
+        self._collections.start()
+        self._resume()
+        if is_exact:
+            self._begin_burst(_LEAST_BUDGET_NS)
+
+    def end_step(self, is_traced: bool) -> None:
+        """`is_traced` is about the step that begins."""
+        if not self._is_on or threading.get_ident() != self._loop:
+            return
+        took_ns, self._step_began_ns = perf_counter_ns() - self._step_began_ns, perf_counter_ns()
+        self._end_burst()
+        self._traced_steps = (self._traced_steps + 1) * is_traced
+        if self._traced_steps in _EXACT_STEPS:
+            budget_ns = int(_EXACT_SHARE * took_ns)
+            self._begin_burst(min(max(budget_ns, _LEAST_BUDGET_NS), _MOST_BUDGET_NS))
+
+    def _begin_burst(self, budget_ns: int) -> None:
+        self._bursts.append(burst := Burst(self.stacks, self._boundary, budget_ns))
+        self._look_back.learn_from(burst)
+        burst.start()
+
+    def _end_burst(self) -> None:
+        for burst in self._bursts[-1:]:
+            burst.stop()
 
     def stop(self) -> None:
         if self._is_on:
             self._is_on, now_ns = False, perf_counter_ns()
-            if self._own_thread != threading.get_ident() and self._running.acquire(timeout=_STOP_S):
-                self._running.release()
-            self._sampled_ns = max(self._sampled_ns, now_ns)
+            _sampling.remove(self)
+            self._end_burst()
+            self._collections.stop()
+            # The thread may be asleep, and is not waited for. It will touch nothing more.
+            with self._ticking, self._lock:
+                self._turn = None
+                self._switching.set(None)
+                self._stopped_ns = now_ns
+                if self._turns:
+                    self._turns.close()
 
     def leave_in_child(self) -> None:
-        """After a fork there is no thread, and its lock may be held for ever."""
-        self._is_on, self._lock = False, threading.RLock()
+        """After a fork there is no thread, and its locks may be held for ever."""
+        self._lock, self._ticking = threading.RLock(), threading.RLock()
+        self.stop()
 
     def take(self) -> Stretches:
         """Those since the last call, up to the latest sample. Any thread may call it."""
         with self._lock:
+            self._go_through()
+            until_ns = min(self._covered_ns, perf_counter_ns()) if self._is_on else self._stopped_ns
             for thread in self._threads.values():
-                self._change(thread, thread.stack, self._sampled_ns)
-            taken, self._ended = self._ended, array("q")
-        return Stretches.of(taken)
+                self._change(thread, thread.stack, until_ns)
+            taken, self._ended, bursts = self._ended, array("q"), list(self._bursts)
+            for burst in bursts[:-1]:
+                if not burst.changes or burst.changes[-2] <= until_ns:
+                    self._bursts.remove(burst)
+        found = Stretches.of(taken)
+        for burst in bursts:
+            changes = np.array(burst.changes[:], np.int64).reshape(-1, 2)
+            if len(changes) and (burst.is_on or (found.start_ns < changes[-1, 0]).any()):
+                found = found.made_exact(self._loop_native_id, changes, self.stacks)
+        return found
 
-    def _change(self, thread: _Followed, stack: int, at_ns: int) -> None:
+    def take_pauses(self) -> Pauses:
+        """The loop's, since the last call. Any thread may call it."""
+        taken = array("q")
+        with self._lock:
+            self._go_through()
+            if self._turns:
+                taken, self._turns.waits = self._turns.waits, taken
+                for row in self._collections.take((self._loop, self._own_thread)):
+                    taken.extend(row)
+        return Pauses.of(taken)
+
+    def _change(self, thread: Followed, stack: int, at_ns: int) -> None:
         if at_ns > thread.since_ns:
-            if self.stacks.has_line[thread.stack]:
+            if thread.stack in self.stacks.with_lines:
                 self._ended.extend((thread.native_id, thread.since_ns, at_ns, thread.stack))
             thread.since_ns = at_ns
         thread.stack = stack
 
-    def _run(self) -> None:
-        self._own_thread = threading.get_ident()
-        random, ticked_ns, usual_s = Random(0).random, perf_counter_ns(), sys.getswitchinterval()
+    def _resume(self) -> None:
+        if self._is_on and self._turn is None:
+            self._turn, self._running = object(), threading.Lock()
+            self._running.acquire()
+            self._switching.set(SHORT_SWITCH_S if len(self._threads) == 1 else None)
+            # A job that counts, joins or traces its threads does not see one that is started so.
+            _thread.start_new_thread(self._run, (self._turn, self._running))
+
+    def _suspend(self) -> None:
+        """Until the thread has ended, as the system sees it."""
+        self._turn = None
+        if self._own_thread != threading.get_ident() and self._running.acquire(timeout=_STOP_S):
+            self._running.release()
+            for _ in range(100):
+                if os.path.exists(f"/proc/self/task/{self._own_native_id}"):
+                    sleep(1e-4)
+
+    def _run(self, turn: object, running: threading.Lock) -> None:
         try:
             with self._boundary.guard("sample the job's lines"):
-                while self._is_on:
-                    # At a fixed rate, samples could keep time with the steps.
-                    pause_s = self.interval_s * (0.5 + random())
-                    due_ns = perf_counter_ns() + int(pause_s * 1e9)
-                    if len(self._threads) == 1:
-                        sys.setswitchinterval(_SHORT_SWITCH_S)
-                    sleep(pause_s)
-                    sys.setswitchinterval(usual_s)
-                    if self._is_on:
-                        self._sample(due_ns)
-                    if self._is_on and due_ns > ticked_ns + _TICK_NS:
-                        self._tick()
-                        ticked_ns = perf_counter_ns()
+                self._keep_sampling(turn)
         finally:
-            self._running.release()
+            with self._lock:
+                if self._is_on:
+                    self._switching.set(None)
+            running.release()
 
-    def _sample(self, due_ns: int) -> None:
-        frames, now_ns = sys._current_frames(), perf_counter_ns()
-        del frames[self._own_thread]
-        # Whatever kept the GIL past the time that was due is what this sample sees.
-        change_ns = (self._sampled_ns + min(due_ns, now_ns)) // 2
+    def _keep_sampling(self, turn: object) -> None:
+        """Time is cut into cells, and each has a sample that is due at a random moment within it.
+
+        So samples neither keep time with the steps nor depend on what the job does. One that has
+        to wait for the GIL stands for all that fall due meanwhile.
+        """
         with self._lock:
-            for ident, frame in frames.items():
-                stack = self.stacks.number(frame, frame.f_lasti)
-                thread = self._threads.get(ident) or self._follow(ident)
-                if stack != thread.stack:
-                    self._change(thread, stack, change_ns)
-            for ident in self._threads.keys() - frames.keys():
-                self._change(self._threads.pop(ident), EMPTY, change_ns)
-            self._sampled_ns = now_ns
+            if self._turn is not turn or not (turns := self._turns):
+                return
+            self._own_thread, self._own_native_id = threading.get_ident(), threading.get_native_id()
+            turns.sample_from(self._own_native_id)
+        wake_on_time()
+        random, switching = Random().random, self._switching
+        ticked_ns = end_ns = perf_counter_ns()
+        due_ns = end_ns + int(random() * self.interval_s * 1e9)
+        end_ns += int(self.interval_s * 1e9)
+        is_hurried = False
+        while True:
+            with self._lock:
+                if self._turn is not turn:
+                    return
+                # A framework's tracer takes in every thread that there is when it starts.
+                if sys.getprofile() is not None:
+                    sys.setprofile(None)
+                now_ns = perf_counter_ns()
+                if now_ns >= due_ns:
+                    frames = _current_frames()
+                    cell_s = max(
+                        self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended
+                    )
+                    times_ns, cell_ns = (due_ns, now_ns), int(cell_s * 1e9)
+                    count = 1 + max(now_ns - end_ns, 0) // cell_ns
+                    end_ns += (count - 1) * cell_ns
+                    if (due_ns := end_ns + int(random() * cell_ns)) <= now_ns:
+                        count, end_ns = count + 1, end_ns + cell_ns
+                        due_ns = end_ns + int(random() * cell_ns)
+                    is_urgent = self._sample(frames, turns, (*times_ns, end_ns, count, is_hurried))
+                    del frames
+                    end_ns += cell_ns
+                    took_ns = perf_counter_ns() - now_ns
+                    if is_urgent or len(self._samples) >= _BATCH:
+                        switching.set(WORKING_SWITCH_S if is_hurried else None)
+                        self._go_through()
+                    self._pace.note(took_ns * (1 + is_urgent), self._off_core_ns)
+                is_hurried, is_tick = turns.may_hurry, now_ns > ticked_ns + self.tick_s * 1e9
+                short_s = WORKING_SWITCH_S if is_tick else SHORT_SWITCH_S
+                switching.set(short_s if is_hurried else None)
+            if is_tick:
+                with self._ticking:
+                    if self._turn is turn:
+                        self._tick()
+                ticked_ns = perf_counter_ns()
+                continue
+            sleep(max(due_ns - perf_counter_ns(), 0) / 1e9)
 
-    def _follow(self, ident: int) -> _Followed:
-        known = next((each for each in threading.enumerate() if each.ident == ident), None)
-        native_id = known.native_id if known and known.native_id else ident % 2**31
+    def _sample(self, frames: dict[int, FrameType], turns: Turns, timing: _Timing) -> bool:
+        """The job waits meanwhile. Returns whether any thread but the loop's is at work."""
+        del frames[self._own_thread]
+        found, is_urgent, queues = [], False, None
+        elapsed_ns, self._taken_ns = timing[1] - self._taken_ns, timing[1]
+        for ident, frame in frames.items():
+            if is_new := (thread := self._threads.get(ident)) is None:
+                thread = self._follow(ident)
+            total_ns = cpu_ns(thread.native_id)
+            ran_ns, thread.cpu_ns = total_ns - thread.cpu_ns, total_ns
+            walk = self.stacks.walk(frame) if ran_ns or is_new or not total_ns else None
+            found.append((thread, ran_ns if total_ns else -1, walk or None))
+            if ident != self._loop:
+                is_urgent |= 10 * ran_ns > elapsed_ns or (not total_ns and thread.ran_ns > 0)
+                continue
+            self._off_core_ns = max(elapsed_ns - ran_ns, 0)
+            if self._off_core_ns > _HANDOVER_NS or len(self._samples) % _READ_EVERY == 1:
+                queues = turns.read()
+        if len(self._threads) > len(frames):
+            found += [(self._threads.pop(each), 0, []) for each in self._threads.keys() - frames]
+        is_late = timing[1] - timing[0] > LEAST_WAIT_NS
+        collection = self._collections.last_since(timing[0]) if is_late else None
+        self._samples.append((timing, found, queues, collection))
+        return is_urgent
+
+    def _go_through(self) -> None:
+        samples, self._samples = self._samples, []
+        for (due_ns, now_ns, end_ns, count, is_hurried), found, queues, collection in samples:
+            start_ns, last_ns, busiest = self._covered_ns, self._read_ns, None
+            self._covered_ns, self._read_ns, late_ns = end_ns, now_ns, now_ns - due_ns
+            for thread, ran_ns, walk in found:
+                is_late = late_ns > LEAST_WAIT_NS and not 0 <= ran_ns < late_ns // 2
+                # Then it was not this function that kept the GIL, but whatever led to it.
+                if is_entering := bool(walk and is_hurried and is_late and _is_entering(walk)):
+                    walk = walk and walk[3:]
+                stack = thread.seen if walk is None else self.stacks.number(walk)
+                thread.ran_ns = (
+                    (now_ns - last_ns) * (stack != thread.seen) if ran_ns < 0 else ran_ns
+                )
+                thread.seen, from_ns = stack, start_ns
+                if walk and is_hurried and not is_entering:
+                    self._look_back.note(stack, is_late)
+                if collection and 2 * collection.took_ns > late_ns:
+                    if (
+                        thread is self._threads.get(collection.thread)
+                        and not collection.is_explicit
+                    ):
+                        stack = self.stacks.in_collector(stack)
+                elif walk and is_hurried and is_late:
+                    before = self._look_back.before(walk, stack, is_entering, late_ns, count)
+                    for earlier, passed in before:
+                        self._change(thread, earlier, from_ns)
+                        from_ns = start_ns + (end_ns - start_ns) * passed // count
+                if stack != thread.stack:
+                    self._change(thread, stack, from_ns)
+                if thread is not self._looping and thread.ran_ns > (
+                    busiest.ran_ns if busiest else 0
+                ):
+                    busiest = thread
+            if self._turns:
+                times_ns, switch_ns = (last_ns, due_ns, now_ns), int(self._switching.jobs_s * 1e9)
+                self._turns.note(self._looping, busiest, times_ns, queues, switch_ns)
+
+    def _follow(self, ident: int) -> Followed:
+        # `threading.enumerate` takes a lock, which a thread that waits for ours may hold.
+        known = vars(threading).get("_active", {}).get(ident)
+        native_id = getattr(known, "native_id", None) or _native_id(ident)
+        native_id = self._loop_native_id if ident == self._loop else native_id
         self.thread_names[native_id] = known.name if known else "thread"
-        self._threads[ident] = _Followed(native_id, self._sampled_ns)
+        self._threads[ident] = Followed(native_id, self._covered_ns, EMPTY)
         return self._threads[ident]
+
+
+def _is_entering(walk: Walk) -> bool:
+    return walk[1] < 0 or walk[0].co_code[walk[1]] == _RESUME
+
+
+def _native_id(ident: int) -> int:
+    """For a thread that a library started, a number that is above any real one."""
+    return 2**29 + ident // 4096 % 2**29
+
+
+def _current_frames() -> dict[int, FrameType]:
+    """Before Python 3.12, making the object for a frame can set off a collection.
+
+    That may deadlock, or let the frame's thread run on, and then the interpreter crashes. So all
+    are made here with the collector off, in one compiled call that no other thread can interrupt.
+    """
+    if sys.version_info >= (3, 12) or not gc.isenabled():
+        return sys._current_frames()
+    frames: dict[int, FrameType] = {}
+    made: list[FrameType | None] = []
+    calls = (
+        gc.isenabled,
+        gc.disable,
+        partial(any, map(frames.update, map(_CALL, [sys._current_frames]))),
+        partial(made.extend, frames.values()),
+        partial(made.extend, map(attrgetter("f_back"), filter(None, made))),
+        gc.enable,
+    )
+    try:
+        was_enabled, *_ = map(_CALL, calls)
+        if not was_enabled:
+            gc.disable()
+    except Exception:
+        gc.enable()
+        raise
+    # It holds this frame, which would then keep all the others.
+    made.clear()
+    return frames
+
+
+def _before_fork() -> None:
+    """From Python 3.12 on, a process is warned if it forks with more than one thread."""
+    for sampler in _sampling:
+        sampler._suspend()
+
+
+def _after_fork() -> None:
+    """Threads may be counted after this hook, so it waits for the caller's next instruction."""
+    monitoring: Any = vars(sys)["monitoring"]
+    tool = next((each for each in (3, 4) if monitoring.get_tool(each) is None), None)
+
+    def resume(code: object = None, *_: object) -> None:
+        if code:
+            monitoring.set_local_events(tool, code, 0)
+            monitoring.register_callback(tool, monitoring.events.INSTRUCTION, None)
+            monitoring.free_tool_id(tool)
+        for sampler in _sampling:
+            with sampler._boundary.guard("sample the job's lines"):
+                sampler._resume()
+
+    if _sampling and tool is not None and (caller := sys._getframe().f_back):
+        monitoring.use_tool_id(tool, "nbprofile")
+        monitoring.register_callback(tool, monitoring.events.INSTRUCTION, resume)
+        monitoring.set_local_events(tool, caller.f_code, monitoring.events.INSTRUCTION)
+    else:
+        resume()
+
+
+if hasattr(os, "register_at_fork") and sys.version_info >= (3, 12):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import count, groupby, islice
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ...frameworks.recorders import CALLEE, SAMPLED_LINE
+from ...frameworks.recorders import AUTOMATIC_COLLECTION, CALLEE, EXACT_LINE, SAMPLED_LINE
 from . import callees
 from .call_sites import Site, Sites
 from .callees import Callee, Code
 from .user_files import NOBODY, OURS, USER, UserFiles
 
 EMPTY = 0
+# A code's id and an instruction's offset for each frame, outermost first, after any of these marks.
+Key = tuple[int, ...]
+_EXACT, _COLLECTING = -1, -2
+# The code, the instruction's offset and the globals of each frame, innermost first.
+Walk = list[Any]
 # Enough of a library's first frames to get past its decorators.
 _ENTRY_FRAMES = 4
 # Recursion can make any number of stacks. Past this many, a new one is only its innermost line.
@@ -24,6 +29,7 @@ _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 # Our functions whose only work is to call the job's, or to stand in for one that it calls.
 _PASSING_ON = {"wrapper", "__next__", "__iter__", "plain", "coroutine", "generator"}
 _PASSING_ON |= {"async_generator", "run", "execute", "record_cell"}
+_TRACING = {"_on_line", "_on_return", "_on_unwind", "_on_call", "_on_event"}
 _BOUNDS = (f"{OURS}: __enter__", f"{OURS}: __exit__")
 
 
@@ -37,15 +43,18 @@ class Entry(NamedTuple):
 
 
 class Stacks:
-    """Holds code objects and their globals, but no frame, and so none of the job's locals."""
+    """Holds code objects and their globals, but no frame, and so none of the job's locals.
+
+    Several threads use it with no lock, which a trace function could not take.
+    """
 
     def __init__(self, files: UserFiles) -> None:
         self.files = files
-        # A key has a code's id and an instruction's offset for each frame, outermost first.
-        self._numbers: dict[tuple[int, ...], int] = {(): EMPTY}
-        self._keys: list[tuple[int, ...]] = [()]
-        self.has_line = bytearray(1)
-        """For each stack, whether any of it is the user's."""
+        self._numbers: dict[Key, int] = {(): EMPTY}
+        self._keys: dict[int, Key] = {EMPTY: ()}
+        self._next_number = count(EMPTY + 1).__next__
+        self.with_lines: set[int] = set()
+        """The stacks of which any part is the user's."""
         self._codes: dict[int, Code] = {}
         self._outside: dict[int, int] = {}
         self._sites: dict[int, Sites] = {}
@@ -54,79 +63,138 @@ class Stacks:
         self._names = callees.Names()
 
     def begin_here(self) -> None:
-        """Stacks are to begin with the innermost of the frames that are now running, and last."""
+        """Stacks are to begin with the innermost frame that is now running and is not ours."""
         frame: FrameType | None = sys._getframe(1)
-        # Ours are about to return, and other frames will have their addresses.
-        while frame and frame.f_code.co_name != "__enter__" and self._owner(frame) == OURS:
+        while frame and self.owner(frame) == OURS:
             frame = frame.f_back
-        frame = frame.f_back if frame and self._owner(frame) == OURS else frame
         self._outside = {}
         while frame:
             self._outside[id(frame)] = id(frame.f_code)
             frame = frame.f_back
 
-    def _owner(self, frame: FrameType) -> str:
+    def owner(self, frame: FrameType) -> str:
         return self.files.owner(frame.f_code.co_filename, frame.f_globals)
 
-    def number(self, innermost: FrameType, offset: int) -> int:
-        """`offset` is that of the innermost frame's instruction."""
-        owners, outside = self.files.owners, self._outside
-        frames: list[FrameType] = []
-        frame: FrameType | None = innermost
-        while frame is not None and len(frames) < _MOST_FRAMES:
-            frames.append(frame)
+    def _frames(self, frame: FrameType | None) -> Iterator[FrameType]:
+        """Innermost first."""
+        outside = self._outside
+        for _ in range(_MOST_FRAMES):
+            if frame is None:
+                break
+            yield frame
             if id(frame) in outside and outside[id(frame)] == id(frame.f_code):
                 break
             frame = frame.f_back
-        key: list[int] = []
-        depths: dict[str, int] = {}
-        for frame in reversed(frames):
-            code = frame.f_code
-            if (owner := owners.get(code.co_filename)) is None:
-                owner = self._owner(frame)
-            if owner == USER:
-                key += id(code), offset if frame is innermost else frame.f_lasti
-                depths.clear()
-            elif owner != NOBODY:
-                depth = depths[owner] = depths.get(owner, 0) + 1
-                if frame is innermost:
-                    key += id(code), offset
-                elif depth <= _ENTRY_FRAMES or owner == OURS:
-                    key += id(code), _NO_OFFSET
-        found = self._numbers.get(whole := tuple(key))
-        return self._add(whole, frames) if found is None else found
 
-    def _add(self, key: tuple[int, ...], frames: list[FrameType]) -> int:
-        for frame in frames:
-            if id(frame.f_code) not in self._codes and self._owner(frame) != NOBODY:
-                self._codes[id(frame.f_code)] = Code(frame.f_code, frame.f_globals)
-        lines = [at for at in range(0, len(key), 2) if self._owner_of(key[at]) == USER]
-        if len(self._keys) >= _MOST_STACKS:
-            key = key[lines[-1] : lines[-1] + 2] if lines else ()
+    def users_frames(self, innermost: FrameType) -> Iterator[FrameType]:
+        return (frame for frame in self._frames(innermost) if self.owner(frame) == USER)
+
+    def place(self, innermost: FrameType) -> str:
+        """The user's innermost line, as "FILE:LINE in FUNCTION", or ""."""
+        frame = next(self.users_frames(innermost), None)
+        named = self.named(self.number(self.walk(frame))) if frame else ()
+        return next((entry.name for entry in reversed(named) if entry.file), "")
+
+    def walk(self, frame: FrameType | None) -> Walk:
+        """As `_frames`, but as quick as can be, since the job waits for it."""
+        outside, found = self._outside, list[Any]()
+        while frame is not None and len(found) < 3 * _MOST_FRAMES:
+            found += frame.f_code, frame.f_lasti, frame.f_globals
+            if id(frame) in outside and outside[id(frame)] == id(frame.f_code):
+                break
+            frame = frame.f_back
+        return found
+
+    def number(self, walk: Walk) -> int:
+        key = self._key(walk)
+        return self._numbers.get(key) or self._add(key)
+
+    def _key(self, walk: Walk) -> Key:
+        owners, key = self.files.owners, list[int]()
+        depths: dict[str, int] = {}
+        for at in range(len(walk) - 3, -1, -3):
+            code, offset, variables = walk[at : at + 3]
+            if (owner := owners.get(code.co_filename)) is None:
+                owner = self.files.owner(code.co_filename, variables)
+            if owner == USER:
+                depths.clear()
+            elif owner == OURS and code.co_name in _TRACING:
+                break
+            else:
+                depth = depths[owner] = depths.get(owner, 0) + 1
+                if owner == NOBODY or (at and depth > _ENTRY_FRAMES and owner != OURS):
+                    continue
+                offset = _NO_OFFSET if at else offset
+            key += id(code), offset
+            if id(code) not in self._codes:
+                self._codes[id(code)] = Code(code, variables)
+        return tuple(key)
+
+    def caller(self, frame: FrameType) -> tuple[FrameType | None, Key]:
+        """The user's frame that is next outside one, and the key of the libraries' between."""
+        self._codes.setdefault(id(frame.f_code), Code(frame.f_code, frame.f_globals))
+        between: Walk = []
+        for each in islice(self._frames(frame), 1, None):
+            if self.owner(each) == USER:
+                return each, self._key(between)
+            between += each.f_code, _NO_OFFSET, each.f_globals
+        return None, ()
+
+    def of_line(self, outside: Key, frame: FrameType) -> int:
+        """The number of a stack that is known exactly."""
+        key = (_EXACT, 0, *outside, id(frame.f_code), frame.f_lasti)
+        return self._numbers.get(key) or self._add(key)
+
+    def made_exact(self, exact: int, sampled: int) -> int:
+        """The first, with the callees of the second if they have the same lines."""
+        lines = [[(code, site.line) for code, site in self.places(e)] for e in (exact, sampled)]
+        return self._add((_EXACT, 0, *self._keys[sampled])) if lines[0] == lines[1] else exact
+
+    def in_collector(self, stack: int) -> int:
+        return self._add((_COLLECTING, 0, *self._keys[stack]))
+
+    def _add(self, key: Key) -> int:
+        lines = [each for each in _pairs(key) if self._owner_of(each[0]) == USER]
+        if len(self._keys) >= _MOST_STACKS and key not in self._numbers:
+            key = lines[-1] if lines else ()
         if key not in self._numbers:
-            self.has_line.append(bool(lines))
-            self._keys.append(key)
-            self._numbers[key] = len(self._keys) - 1
+            self._keys[number := self._next_number()] = key
+            if lines:
+                self.with_lines.add(number)
+            self._numbers.setdefault(key, number)
         return self._numbers[key]
 
     def _owner_of(self, code: int) -> str:
         return self.files.owners[self._codes[code].code.co_filename]
 
-    def _site(self, code: int, offset: int) -> Site:
+    def sites(self, code: int) -> Sites:
         if code not in self._sites:
             self._sites[code] = Sites(self._codes[code].code)
-        return self._sites[code].at(offset)
+        return self._sites[code]
+
+    def _site(self, code: int, offset: int) -> Site:
+        return self.sites(code).at(offset)
+
+    def places(self, stack: int) -> list[tuple[int, Site]]:
+        """The user's frames: each one's code, by its id, and its instruction."""
+        own = (each for each in _pairs(self._keys[stack]) if self._owner_of(each[0]) == USER)
+        return [(code, self._site(code, offset)) for code, offset in own]
 
     def named(self, stack: int) -> tuple[Entry, ...]:
         """Outermost first, from the user's first line on. Several numbers may have one name."""
         if stack not in self._named:
-            self._named[stack] = self._name(self._keys[stack], bool(self.has_line[stack]))
+            key = self._keys[stack]
+            named = self._name(_pairs(key), EXACT_LINE if _EXACT in key[:1] else SAMPLED_LINE)
+            if _COLLECTING in key[:3:2]:
+                # It is no fault of the function that happened to make one object too many.
+                last = max((at for at, entry in enumerate(named) if entry.file), default=-1)
+                named = (*named[: last + 1], Entry(CALLEE, AUTOMATIC_COLLECTION))
+            self._named[stack] = named
         return self._named[stack]
 
-    def _name(self, key: tuple[int, ...], has_line: bool) -> tuple[Entry, ...]:
-        frames = list(zip(key[::2], key[1::2], strict=True))
+    def _name(self, frames: list[tuple[int, int]], category: str) -> tuple[Entry, ...]:
         lines = [at for at, (code, _) in enumerate(frames) if self._owner_of(code) == USER]
-        if not has_line:
+        if not lines:
             return tuple(self._entries(frames, None, is_innermost=True))
         entries: list[Entry] = []
         last_line = function = None
@@ -141,7 +209,7 @@ class Stacks:
             last_line = at, code.co_filename
             file = self.files.named(code.co_filename)
             line = self._site(*frames[at]).line + file.skipped
-            entries += [Entry(SAMPLED_LINE, f"{file.shown}:{line} in {function}", file.shown, line)]
+            entries += [Entry(category, f"{file.shown}:{line} in {function}", file.shown, line)]
             below = self._entries(frames[at + 1 : stop], frames[at], stop == len(frames))
             entries += below
             # The recording's own beginning and end are no part of the block.
@@ -201,3 +269,7 @@ class Stacks:
             if entry.file:
                 numbers.setdefault(entry.file, set()).add(entry.line)
         return self.files.source(dict(sorted(numbers.items())))
+
+
+def _pairs(key: Key) -> list[tuple[int, int]]:
+    return [(code, offset) for code, offset in zip(key[::2], key[1::2], strict=True) if code > 0]

@@ -108,9 +108,14 @@ class UserFiles:
 
         That is what PyTorch's tracer writes, and XLA's writes its last part.
         """
+        paths = sysconfig.get_paths()
+        known = tuple(paths[each] for each in ("stdlib", "platstdlib", "purelib", "platlib"))
+        known += (str(_OWN_FOLDER) + os.sep,)
         for module in list(sys.modules.values()):
             variables = object.__getattribute__(module, "__dict__") if is_module(module) else {}
-            if type(file := variables.get("__file__")) is str and "-packages" not in file:
+            file = variables.get("__file__")
+            # Resolving thousands of paths takes long, and most are plainly not the user's.
+            if type(file) is str and os.path.isabs(file) and not file.startswith(known):
                 self.owner(file, variables)
         folders = [os.path.join(os.path.abspath(str(each)), "") for each in sys.path]
         found = {}

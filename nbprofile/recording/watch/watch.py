@@ -12,20 +12,21 @@ from ..boundary import Boundary
 from ..output.own_events import Clock
 from ..step_window import StepWindow
 from .history import HistoryLog
-from .repeater import Repeater
-from .sampler import COARSE_S, FINE_S, Sampler, Stretches
+from .pauses import KINDS, Pauses
+from .sampler import COARSE_S, FINE_S, Sampler
 from .stacks import Entry
+from .stretches import Stretches
 
-_TICK_S, _UNTRACED_TICK_S = 0.025, 0.1
+_TICK_S, _UNTRACED_TICK_S = 0.1, 0.25
 # Samples and pauses are noted a little after their time.
-_LAG_NS = 30_000_000
+_LAG_NS = 60_000_000
 
 
 class Watch:
     def __init__(self, window: StepWindow, boundary: Boundary) -> None:
         self._window, self._boundary = window, boundary
         self.clock, self.thread = Clock(), threading.get_native_id()
-        self.sampler = Sampler(boundary)
+        self.sampler = Sampler(boundary, self._tick)
         self.history = HistoryLog(self.clock.began_ns, self._same_named)
         self.lock = threading.RLock()
         """For whoever reads the history while the job runs."""
@@ -33,7 +34,8 @@ class Watch:
         self.window_stretches = 0
         self._of_window: list[Stretches] | None = None
         self._by_name: dict[tuple[Entry, ...], int] = {}
-        self._repeater = Repeater(boundary, "keep the job's history", self._tick)
+        self._pauses: list[Pauses] = []
+        window.on_step = self.sampler.end_step
         self._is_on = False
         self.sampler.interval_s = COARSE_S
 
@@ -41,35 +43,33 @@ class Watch:
         """On the loop's thread, from within the `__enter__` of the block."""
         self._process, self._is_on = psutil.Process(), True
         self.history = HistoryLog(self._window.began_ns or perf_counter_ns(), self._same_named)
-        self._repeater.start(_TICK_S)
         with self._boundary.guard("sample the job's lines"):
             self.sampler.start()
 
     def stop(self) -> None:
         """The history then lacks only the steps that have yet to be ended."""
         self.sampler.stop()
-        self._repeater.stop()
 
     def leave_in_child(self) -> None:
         self.sampler.leave_in_child()
 
     def begin_window(self) -> None:
         with self.lock:
-            self._of_window, self.window_stretches = [], 0
-            self.sampler.interval_s = FINE_S
+            self._of_window, self._pauses, self.window_stretches = [], [], 0
+            self.sampler.interval_s, self.sampler.tick_s = FINE_S, _TICK_S
 
-    def end_window(self) -> Stretches:
-        """The lines of all threads since about when it began."""
+    def end_window(self) -> tuple[Stretches, Pauses]:
+        """The lines of all threads, and the loop's pauses, since about when it began."""
         with self.lock:
             self._take_lines()
             kept, self._of_window, self.window_stretches = self._of_window or [], None, 0
-            self.sampler.interval_s = COARSE_S
-        return Stretches.joined(kept)
+            pauses, self._pauses = self._pauses, []
+            self.sampler.interval_s, self.sampler.tick_s = COARSE_S, _UNTRACED_TICK_S
+        return Stretches.joined(kept), Pauses.joined(pauses)
 
-    def _tick(self) -> float:
+    def _tick(self) -> None:
         self.update(perf_counter_ns() - _LAG_NS)
         self.on_tick()
-        return _TICK_S if self._window.is_open else _UNTRACED_TICK_S
 
     def update(self, until_ns: int, is_last: bool = False) -> None:
         """Bring the history up to that moment."""
@@ -96,6 +96,12 @@ class Watch:
         if self._of_window is not None and len(taken.stack):
             self._of_window.append(taken)
             self.window_stretches += len(taken.stack)
+        pauses = self.sampler.take_pauses()
+        for kind, start_ns, end_ns in zip(*(each.tolist() for each in pauses[:3]), strict=True):
+            self.history.note_pause(KINDS[kind], start_ns, end_ns)
+        if self._of_window is not None and len(pauses.kind):
+            self._pauses.append(pauses)
+            self.window_stretches += len(pauses.kind)
 
     def _same_named(self, stack: int) -> int:
         return self._by_name.setdefault(self.sampler.stacks.named(stack), stack)

@@ -1,0 +1,118 @@
+"""Which lines kept the GIL from a sample that came late.
+
+Python hands the GIL over only at a call or at the end of a loop's body. So a sample never finds a
+line on a slow operator that keeps it, such as `x in long_list`, but on one of those that follow.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from math import ceil
+
+import numpy as np
+
+from .exact_lines import Burst
+from .stacks import Stacks, Walk
+from .turns import LEAST_WAIT_NS
+from .user_files import USER
+
+_ON_THE_WAY = ("jump", "start", "")
+# These calls take no time while they have the GIL.
+_QUICK = {
+    "sleep",
+    "len",
+    "range",
+    "enumerate",
+    "zip",
+    "append",
+    "time",
+    "perf_counter",
+    "isinstance",
+}
+
+
+class LookBack:
+    def __init__(self, stacks: Stacks) -> None:
+        self._stacks = stacks
+        # Each with how many of its changes have been read.
+        self._bursts: dict[Burst, int] = {}
+        # By a code's id and a line: how long it took in all where that was seen, and how often.
+        self._timed: dict[tuple[int, int], tuple[int, int]] = {}
+        self._on_time, self._late = Counter[int](), Counter[int]()
+        self._interruptible: set[tuple[int, int]] = set()
+        self._stacks_read: set[int] = set()
+
+    def learn_from(self, burst: Burst) -> None:
+        self._bursts[burst] = 0
+
+    def note(self, stack: int, is_late: bool) -> None:
+        (self._late if is_late else self._on_time)[stack] += 1
+        # A line that a sample has found in a library, or on an operator, does let go of the GIL.
+        if stack not in self._stacks_read:
+            self._stacks_read.add(stack)
+            places = self._stacks.places(stack)
+            self._interruptible |= {
+                (c, site.line) for c, site in places if site.kind not in _ON_THE_WAY
+            }
+
+    def before(
+        self, walk: Walk, stack: int, is_entering: bool, late_ns: int, count: int
+    ) -> list[tuple[int, int]]:
+        """The stacks that came before the one that a sample found, in order.
+
+        It stands for `count` samples that were due. Each stack comes with how many had passed by
+        its end.
+        """
+        stacks = self._stacks
+        if stacks.files.owners.get(walk[0].co_filename) != USER:
+            return []
+        code, sites = id(walk[0]), stacks.sites(id(walk[0]))
+        here, earlier = sites.at(walk[1]), sites.since_handover(walk[1])
+        if not earlier:
+            return []
+        self._learn()
+        is_quick = is_entering or here.kind == "jump" or here.target[-1] in _QUICK
+        lines = {each.line: each for each in earlier if is_quick or each.line != here.line}
+        slow = {
+            site: self._usual_ns(code, line)
+            for line, site in lines.items()
+            if self._usual_ns(code, line) > LEAST_WAIT_NS
+            and (code, line) not in self._interruptible
+        }
+        if not slow and is_quick:
+            untimed = [each for each in earlier if (code, each.line) not in self._timed]
+            likely = [each for each in untimed if each.kind == "search"] or untimed[-1:]
+            slow = {each: late_ns // len(likely) for each in likely}
+        # A call that releases the GIL is found as it begins, and one that keeps it as it ends.
+        is_quick |= 3 * self._on_time[stack] > self._late[stack]
+        since_ns, found = 0 if is_quick else self._usual_ns(code, here.line), []
+        for site, took_ns in reversed(slow.items()):
+            passed = count if not since_ns else _passed(late_ns, since_ns, count)
+            found.append((stacks.number([walk[0], site.offset, *walk[2:]]), passed))
+            since_ns += took_ns
+        return found[::-1]
+
+    def _usual_ns(self, code: int, line: int) -> int:
+        total_ns, count = self._timed.get((code, line), (0, 1))
+        return total_ns // count
+
+    def _learn(self) -> None:
+        """How long lines take, from the steps that were followed line by line."""
+        stacks = self._stacks
+        for burst, read in list(self._bursts.items()):
+            is_over = not burst.is_on and bool(burst.changes)
+            changes = np.array(burst.changes[2 * read :], np.int64).reshape(-1, 2)
+            self._bursts[burst] = read + max(len(changes) - 1, 0)
+            if is_over:
+                del self._bursts[burst]
+            own, each = np.unique(changes[:-1, 1], return_inverse=True)
+            totals = np.bincount(each, np.diff(changes[:, 0])).tolist(), np.bincount(each).tolist()
+            for stack, total_ns, count in zip(own.tolist(), *totals, strict=True):
+                for place in stacks.places(stack)[-1:]:
+                    before = self._timed.get(line := (place[0], place[1].line), (0, 0))
+                    self._timed[line] = before[0] + int(total_ns), before[1] + count
+
+
+def _passed(late_ns: int, since_ns: int, count: int) -> int:
+    """How many of the samples were due longer ago than `since_ns`, the first being that late."""
+    return max(ceil((late_ns - since_ns) / late_ns * (count - 0.5)), 0)

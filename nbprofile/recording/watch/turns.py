@@ -1,0 +1,127 @@
+"""How the job's threads take turns, on the cores and with the GIL, from one sample to the next."""
+
+from __future__ import annotations
+
+import sys
+from array import array
+
+from .pauses import FOR_CORE, FOR_GIL
+from .scheduling import RunQueue, cpu_ns
+
+# While the sampler sleeps or takes a sample, which it must not be cut off in, and for longer work.
+# They are odd values, which a job is unlikely to choose for itself.
+SHORT_SWITCH_S, WORKING_SWITCH_S = 103e-6, 997e-6
+# Any thread takes some time to wake. A wait counts from this length on.
+LEAST_WAIT_NS = 300_000
+# While other threads are busy, so many samples of each round tell whether they keep the GIL.
+_ROUND, _TRIALS = 50, 8
+_CONTENDED_NS, _BUSY_NS = 200_000_000, 50_000_000
+# How long the loop has waited for a core, how many turns it has had, and the sampler's own wait.
+Queues = tuple[int, int, int]
+
+
+class Followed:
+    """One of the job's threads."""
+
+    __slots__ = ("cpu_ns", "native_id", "ran_ns", "seen", "since_ns", "stack")
+
+    def __init__(self, native_id: int, since_ns: int, stack: int) -> None:
+        self.native_id, self.since_ns, self.stack = native_id, since_ns, stack
+        self.seen, self.cpu_ns = stack, cpu_ns(native_id)
+        self.ran_ns = 0
+        """Since the sample before. Where the system does not tell, all of that time or none."""
+
+
+class Switching:
+    """A short switch interval while only the loop and the sampler want the GIL.
+
+    At the usual 5 ms, the time of plain Python would go to the next call that releases the GIL.
+    """
+
+    def __init__(self) -> None:
+        self.jobs_s = sys.getswitchinterval()
+        self._ours_s: set[float] = set()
+
+    def set(self, interval_s: float | None) -> None:
+        """None for the job's own. It may set that at any time, even to one of ours that it read."""
+        if (now_s := sys.getswitchinterval()) not in self._ours_s:
+            self.jobs_s = now_s
+        wanted_s = min(interval_s or self.jobs_s, self.jobs_s)
+        if abs(wanted_s - now_s) > 5e-7:
+            # Python keeps whole microseconds, and rounds down.
+            sys.setswitchinterval(wanted_s + 1e-7)
+            if wanted_s < self.jobs_s:
+                self._ours_s.add(sys.getswitchinterval())
+
+
+class Turns:
+    def __init__(self, loop: int, since_ns: int) -> None:
+        """`loop` is a native id."""
+        self.waits = array("q")
+        """The loop's, as the rows of `Pauses`."""
+        self.may_hurry = True
+        """Whether a short switch interval would leave the turns of the job's threads alone."""
+        self.is_contended = False
+        self._loop_queue, self._own_queue = RunQueue(loop), RunQueue(0)
+        self._before = self.read()
+        self._unread_ns = 0
+        self._free_ns = {FOR_CORE: since_ns, FOR_GIL: since_ns}
+        self._busy_until_ns = self._contended_until_ns = self._busy_samples = 0
+
+    def sample_from(self, native_id: int) -> None:
+        self._own_queue.close()
+        self._own_queue = RunQueue(native_id)
+
+    def close(self) -> None:
+        self._loop_queue.close()
+        self._own_queue.close()
+
+    def read(self) -> Queues:
+        return *self._loop_queue.read(), self._own_queue.read()[0]
+
+    def note(
+        self,
+        loop: Followed,
+        busiest: Followed | None,
+        times_ns: tuple[int, int, int],
+        queues: Queues | None,
+        switch_ns: int,
+    ) -> None:
+        """The times are those of the last sample, at which this one was due, and at which it is.
+
+        The queues need not be read while the loop runs nearly all the time.
+        """
+        last_ns, due_ns, now_ns = times_ns
+        waited_ns = turns = own_ns = 0
+        if queues:
+            waited_ns, turns, own_ns = (
+                max(a - b, 0) for a, b in zip(queues, self._before, strict=True)
+            )
+            waited_ns = max(waited_ns - self._unread_ns, 0)
+            self._before, self._unread_ns = queues, 0
+        else:
+            self._unread_ns += max(now_ns - last_ns - loop.ran_ns, 0)
+        asleep_ns = max(now_ns - last_ns - loop.ran_ns - waited_ns, 0)
+        # A loop that has handed the GIL to the sampler also waits until that has a core.
+        handing_ns = min(asleep_ns, own_ns) if 2 * loop.ran_ns > due_ns - last_ns else 0
+        self._wait(FOR_CORE, waited_ns + handing_ns, now_ns - loop.ran_ns // 2)
+        if busiest and 10 * busiest.ran_ns > now_ns - last_ns:
+            self._busy_until_ns = now_ns + _BUSY_NS
+            held_ns = min(now_ns - due_ns - own_ns - loop.ran_ns, busiest.ran_ns)
+            if held_ns > LEAST_WAIT_NS:
+                self._contended_until_ns = now_ns + _CONTENDED_NS
+            # A thread that wants the GIL wakes at each switch interval, and one that sleeps not.
+            if now_ns < self._contended_until_ns and turns > 1:
+                took_ns = min(asleep_ns - handing_ns, busiest.ran_ns, turns * switch_ns)
+                self._wait(FOR_GIL, took_ns, now_ns, busiest.native_id, busiest.seen)
+        self.is_contended = now_ns < self._contended_until_ns
+        self._busy_samples = (self._busy_samples + 1) * (now_ns < self._busy_until_ns)
+        is_trial = 0 < self._busy_samples % _ROUND <= _TRIALS
+        self.may_hurry = not (self.is_contended or is_trial)
+
+    def _wait(self, kind: int, took_ns: int, by_ns: int, whose: int = 0, why: int = 0) -> None:
+        """Its length is measured. Where it lies is known only to within a sample or two."""
+        if took_ns >= LEAST_WAIT_NS:
+            start_ns = max(by_ns - took_ns, self._free_ns[kind])
+            self._free_ns[kind] = start_ns + took_ns
+            self.waits.extend((kind, start_ns, start_ns + took_ns, whose, why))
