@@ -43,7 +43,9 @@ def test_steps_follow_each_other_under_their_span():
     assert (whole.parent, read.parent, decode.parent) == (-1, 0, 0)
     assert 2000 <= read.duration_us <= whole.duration_us <= outside_us
     assert read.start_us + read.duration_us == pytest.approx(decode.start_us, abs=1e-6)
-    assert decode.start_us + decode.duration_us == pytest.approx(whole.duration_us, abs=1e-6)
+    assert decode.start_us + decode.duration_us == pytest.approx(
+        whole.start_us + whole.duration_us, abs=1e-6
+    )
     assert run.args(0)["shard"].tolist() == [3]
     assert run.notices.empty
 
