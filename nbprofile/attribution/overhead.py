@@ -9,7 +9,7 @@ import numpy as np
 from ..execution.model import Execution
 from ..execution.steps import aside, true_speed
 from ..execution.steps.true_speed import TrueSpeed
-from ..frameworks import NAMES, python
+from ..frameworks import NAMES, python, recorders
 from ..frameworks.hardware import gpu_runtime
 from ..trace.arrays import Array, excluding, ints, union
 from ..trace.intervals import Intervals
@@ -121,4 +121,5 @@ def own_calls(execution: Execution, owners: Ownership, host: int, job: Array) ->
             own = excluding(own, held)
         own = own[~trace.is_named(own, python.PROFILER_WRAPPER)]
     pauses = trace.named(gpu_runtime.TRACER_PAUSE + gpu_runtime.PROFILER_CALL)
+    pauses = union(pauses, trace.in_category([recorders.EVIDENCE]))
     return Intervals.of(trace, union(own, trace.on_host(pauses, host))) | aside.pauses(trace, host)

@@ -25,6 +25,8 @@ from .rules import (
     synchronisation,
 )
 from .rules.kernels import alignment, attention, fusion, layout, optimizer, precision
+from .rules.waste import debugging, gradients, numbers, padding, recomputation
+from .rules.waste.work import ModelWork
 
 Claims = Iterable[Claim[object]]
 
@@ -45,6 +47,16 @@ def _of_loop(find: Callable[..., Claims]) -> Callable[[Analyses, int, Change], C
 
 def _of_kernels(find: Callable[..., Claims]) -> Callable[[Analyses, int, Change], Claims]:
     return lambda a, at, _: find(a.kernel_sequences[at], a.origins)
+
+
+def _of_work(
+    find: Callable[[ModelWork], Claims], on_cpu: bool | None = None
+) -> Callable[[Analyses, int, Change], Claims]:
+    def of_host(analyses: Analyses, at: int, _: Change) -> Claims:
+        applies = on_cpu in (None, analyses.execution.work.computes_on_cpu(at))
+        return find(ModelWork(analyses, at)) if applies else ()
+
+    return of_host
 
 
 def _of_memory(find: Callable[[Usage], Claims]) -> Callable[[Analyses, int, Change], Claims]:
@@ -74,6 +86,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
             lambda a, at, _: kv_cache.find(a.attribution.activities[at], a.costs, ()),
         ),
     ),
+    tuple(Rule("debugging", "host", _of_work(each)) for each in debugging.RULES),
     (Rule("allocator", "host", _of_loop(allocator.find)),),
     (Rule("synchronisation", "host", _of_loop(synchronisation.reading_loops), True),),
     (Rule("host", "host", _of_loop(host.named)),),
@@ -84,6 +97,14 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     (Rule("synchronisation", "host", _of_loop(synchronisation.waits), True),),
     (Rule("host", "host", _of_loop(host.unnamed)),),
     (
+        Rule("gradients", "device", _of_work(gradients.unused)),
+        Rule("recomputation", "device", _of_work(recomputation.find)),
+        # A kernel is claimed whole, so on a device these vie with the other cures of kernels.
+        Rule("padding", "device", _of_work(padding.find, on_cpu=True)),
+        Rule("precision", "device", _of_work(numbers.float64, on_cpu=True)),
+    ),
+    (
+        Rule("gradients", "device", _of_work(gradients.dense_update)),
         Rule(
             "optimizer",
             "host",
@@ -104,6 +125,9 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     ),
     (
         Rule("precision", "kernels", _of_kernels(precision.find)),
+        Rule("precision", "kernels", _of_work(numbers.float64, on_cpu=False)),
+        Rule("precision", "device", _of_work(numbers.subnormals)),
+        Rule("padding", "kernels", _of_work(padding.find, on_cpu=False)),
         Rule("attention", "kernels", _of_kernels(attention.find)),
         Rule("alignment", "kernels", _of_kernels(alignment.find)),
         Rule("layout", "kernels", _of_kernels(layout.find)),
@@ -116,6 +140,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
             lambda a, at, taken: op.find(a.attribution.activities[at], a.costs, taken),
         ),
     ),
+    (Rule("gradients", "device", _of_work(gradients.unused_graph)),),
     (Rule("idle", "device", _of_loop(idle.unused_gpu)),),
     (Rule("host", "host", _of_loop(host.leading_line)),),
 )

@@ -45,6 +45,23 @@ PADDED_SIZE = 64
 # With no sign in its name, a misaligned kernel is this many times slower than a tuned one.
 MISALIGNED_TIMES = 2.5
 
+# What a call of PyTorch's takes however little it computes, and a launch that does not wait.
+CALL_PS, LAUNCH_PS = 3 * PS_PER_US, 10 * PS_PER_US
+# Waste that is told whatever its gain, or that has no line of its own, covers this share of a step.
+NOTABLE_SHARE = 0.3
+# With fewer steps, the backward pass may just have been left out of the profile.
+FEW_STEPS = 3
+# Compiling leaves about this share of the time of elementwise ops, which it fuses.
+FUSED_SHARE = 0.25
+# A sparse update takes about this many times as long over a row, since it sorts and gathers them.
+SPARSE_ROW_COST = 8
+# Activations are counted roughly, so memory has room for them if it holds them this many times.
+ROOM_TIMES = 2
+# Lengths that are spread evenly leave up to half of a batch as padding, which is no mistake.
+RAGGED_SHARE = 0.6
+# Batches of like lengths are still this much wider than their mean.
+BUCKET_SLACK = 1.15
+
 # A device is nearly full from this share on. A job that needs under the second of its reserve
 # has had the rest taken by fragmentation.
 NEARLY_FULL, NEEDED_OF_RESERVE = 0.9, 0.7

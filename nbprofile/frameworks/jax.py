@@ -11,6 +11,10 @@ from .names import Names, Patterns
 CALL = re.compile(r"PjitFunction\((.*)\)$|PjitFunction\(")
 _CALL = Patterns(r"PjitFunction\(")
 
+# In the names of instructions: what `jax.checkpoint` computes again, and a lookup's gradient.
+RECOMPUTED, SCATTER = "rematted_computation", b"scatter-add"
+LOOKUP_GRADIENT = Patterns(r".*transpose\(.*scatter-add")
+
 NAMES = Names(
     step_marker=Patterns(r"Profiled batch ?\d{1,18}$"),
     compiled_call=_CALL,

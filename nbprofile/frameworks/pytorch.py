@@ -36,6 +36,29 @@ MODEL_OP = MATMUL + Patterns(
 )
 CPU_ONLY_OP = Patterns(r"aten::(_?mkldnn_|_?slow_conv|thnn_conv|_nnpack_|\w+_for_cpu)")
 UNFUSED_ATTENTION = Patterns(r"aten::_scaled_dot_product_attention_math$")
+# Autograd's nodes, as they name themselves.
+STORES_GRADIENT = "torch::autograd::AccumulateGrad"
+_PRODUCT = r"(Addmm|Mm|Bmm|Baddbmm|Mv|Addmv|Linear|Convolution|\w+Rnn\w*)Backward"
+_LOOKUP = r"Embedding(Bag)?Backward"
+PRODUCT_NODE, LOOKUP_NODE = Patterns(_PRODUCT), Patterns(_LOOKUP)
+VIEW_NODE = Patterns(
+    r"(T|Transpose|Permute|(Unsafe)?(View|Split\w*)|Expand|Select|Slice|Unbind|Alias)Backward",
+    r"(ReshapeAlias|(Uns|S)queeze|AsStrided)Backward",
+)
+# The events in which they run. Only an op that may make a node records a sequence number.
+NODE, SEQUENCE_KEY = Patterns(NODE_PREFIX), "Sequence number"
+RUNS_PRODUCT_NODE, RUNS_LOOKUP_NODE = (
+    Patterns(NODE_PREFIX + _PRODUCT),
+    Patterns(NODE_PREFIX + _LOOKUP),
+)
+BACKWARD = NODE + Patterns(r"[\w:]+Backward\d*$", STORES_GRADIENT)
+LAYER_OP = Patterns(r"aten::(linear|conv(_transpose)?\dd|scaled_dot_product_attention|lstm|gru)$")
+LINEAR, DENSE_LOOKUP_GRADIENT = "aten::linear", "aten::embedding_dense_backward"
+# What anomaly detection runs on each node's results.
+NAN_CHECK = Patterns(r"aten::(isnan|_is_any_true|ne|any|item|is_nonzero)$")
+# Their work goes with the square of a sequence's length.
+ATTENTION_SCORES = Patterns(r"(?i:.*(scaled_?dot|(?<!log)(?<!log_)softmax|bmm))")
+DROPS_PADDING = Patterns(r"aten::(_pack_padded_sequence|_nested_tensor_from_mask)$|.*(?i:varlen)")
 # For the optimizers that take `fused=True`: how many tensors of a parameter's size a step reads or
 # writes when it is fused, and when each of its ops is a kernel. SGD's are with momentum.
 OPTIMIZER_PASSES = {"Adam": (7, 18), "AdamW": (7, 20), "SGD": (5, 8), "Adagrad": (5, 11)}

@@ -29,7 +29,9 @@ LINES = (SAMPLED_LINE, EXACT_LINE)
 AUTOMATIC_COLLECTION = "gc: automatic collection"
 # The loop's pauses: for Python's collector, for a core to run on, and for another thread's GIL.
 GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT = "garbage_collection", "core_wait", "gil_wait"
-OF_WATCH = (*LINES, CALLEE, GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT)
+# Time in which the recording looked at the job's model.
+EVIDENCE = "evidence"
+OF_WATCH = (EVIDENCE, *LINES, CALLEE, GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT)
 
 # What the history of a whole block has besides lines: a run of steps, whose arguments are columns;
 # a fold, within whose time its stacks are laid end to end; and a stretch that was traced.

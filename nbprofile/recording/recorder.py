@@ -134,7 +134,7 @@ class Recording:
             self._window.review = boundary.guarded("end the trace", self._plan.between_steps)
             self._watch.on_tick = boundary.guarded("end the trace", self._plan.tick)
             self._checkpoints = Checkpoints(self._capture, self._kept_in, boundary)
-            self._inspection = Inspection(self._job, self._bounds)
+            self._inspection = Inspection(self._job, self._bounds, self._watch.sampler.stacks.files)
             undo.callback(self._abandon)
             with signals.held():
                 with boundary.guard("follow the job"):
@@ -153,12 +153,13 @@ class Recording:
 
     def _hook(self) -> None:
         """Into those of the frameworks that have been imported by now."""
+        # First, so that it has heard of an update before that can end the window.
+        self._inspection.hook(self._hooks)
         for name, kind in ADAPTERS.items():
             if sys.modules.get(name) and name not in self._adapters:
                 with self._boundary.guard(f"follow {kind.title}"):
                     self._adapters[name] = kind(self._job)
                     self._adapters[name].hook(self._hooks)
-        self._inspection.hook(self._hooks)
 
     def _chosen_adapter(self) -> ProfilingAdapter | None:
         adapter = self._adapters.get(self._choice.framework)

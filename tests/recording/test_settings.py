@@ -12,6 +12,7 @@ import nbprofile
 from nbprofile.frameworks import settings as names
 from nbprofile.recording.watch.setting_lines import SettingLines
 from nbprofile.recording.watch.settings import Settings
+from nbprofile.recording.watch.user_files import UserFiles
 
 
 def values(run):
@@ -34,7 +35,7 @@ def test_a_recording_notes_a_fixed_list_and_not_the_environment(monkeypatch, tmp
 
 
 def test_the_value_that_held_longest_is_kept_with_its_line():
-    settings, state = Settings(), {"threads": 1}
+    settings, state = Settings(UserFiles()), {"threads": 1}
     readers = {"threads": lambda: state["threads"]}
     settings.follow(readers)
     state["threads"] = 8
@@ -51,7 +52,7 @@ def test_the_value_that_held_longest_is_kept_with_its_line():
 def written(folder, text, name):
     file = folder / f"job_{len(list(folder.iterdir()))}.py"
     file.write_text(f"{text}\n")
-    lines = SettingLines()
+    lines = SettingLines(UserFiles())
     # On a thread, so that this file is not taken for one of the job's.
     thread = Thread(target=exec, args=(compile("here()", file, "exec"), {"here": lines.here}))
     thread.start(), thread.join()

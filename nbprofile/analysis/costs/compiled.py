@@ -63,10 +63,13 @@ def tensors(*shapes: Shape) -> list[Tensor]:
     return [Tensor(e.dims, dtype_named(e.dtype)) for shape in shapes for e in shape.arrays()]
 
 
+def leading(instruction: Instruction) -> Instruction:
+    """The matmul or convolution that it holds, or else itself."""
+    return next((e for e in inside(instruction) if kinds.kind(e) == kinds.MATMUL), instruction)
+
+
 def operands(instruction: Instruction) -> list[Tensor]:
-    """Those of the matmul or convolution that it holds, or else its own."""
-    heavy = (each for each in inside(instruction) if kinds.kind(each) == kinds.MATMUL)
-    return tensors(*(each.shape for each in next(heavy, instruction).operands))
+    return tensors(*(each.shape for each in leading(instruction).operands))
 
 
 def result_in_text(line: str) -> list[Tensor]:

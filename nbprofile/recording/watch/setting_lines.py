@@ -14,8 +14,8 @@ from .user_files import USER, UserFiles
 
 
 class SettingLines:
-    def __init__(self) -> None:
-        self._files = UserFiles()
+    def __init__(self, files: UserFiles) -> None:
+        self._files = files
 
     def here(self) -> Function | None:
         """The user's innermost line on this thread. The files of all of them are remembered."""
@@ -49,6 +49,14 @@ class SettingLines:
         return f"{file.shown}:{line.line + file.skipped} in {line.name}"
 
 
+def _without_prose(node: ast.AST) -> ast.AST:
+    """A message may speak of a setting, but the name of one has no space."""
+    for each in ast.walk(node):
+        if isinstance(each, ast.Constant) and isinstance(each.value, str) and " " in each.value:
+            each.value = ""
+    return node
+
+
 def _statements(file: str, lines: list[str], pattern: str) -> Iterator[Function]:
     def search(node: ast.AST, function: str) -> Iterator[Function]:
         for child in ast.iter_child_nodes(node):
@@ -56,7 +64,7 @@ def _statements(file: str, lines: list[str], pattern: str) -> Iterator[Function]
                 for statement in child.body:
                     yield from search(ast.Module([statement], []), child.name)
             elif isinstance(child, ast.Call | ast.Assign):
-                if re.search(pattern, ast.unparse(child)):
+                if re.search(pattern, ast.unparse(_without_prose(child))):
                     numbers = range(child.lineno, (child.end_lineno or 0) + 1)
                     own = (each for each in numbers if re.search(pattern, lines[each - 1]))
                     yield Function(function, file, next(own, child.lineno))

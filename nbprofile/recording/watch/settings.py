@@ -15,6 +15,7 @@ from time import perf_counter_ns
 from ...frameworks import settings as names
 from ...frameworks.python import Function
 from .setting_lines import SettingLines
+from .user_files import UserFiles
 
 Value = bool | int | float | str
 Readers = Mapping[str, Callable[[], object]]
@@ -25,8 +26,8 @@ _WEIGHT_OF_ON = 10
 class Settings:
     """Of the values that a setting takes in the block, the one that held longest is kept."""
 
-    def __init__(self) -> None:
-        self.lines = SettingLines()
+    def __init__(self, files: UserFiles) -> None:
+        self.lines = SettingLines(files)
         self.lines.here()
         self._readers: dict[str, Callable[[], object]] = {}
         self._now: dict[str, tuple[Value, int]] = {}

@@ -14,7 +14,7 @@ from ...profile import Profile
 from ...trace.frames import from_rows
 from ...units import percent, times
 from ..input import verdict
-from . import host, inference, kernels, launch, memory, ranks, tasks
+from . import host, inference, kernels, launch, memory, ranks, tasks, waste
 from .phrases import Phrases, Told
 
 # From this share of the steps on, the user is told of the profiler's own cost.
@@ -27,6 +27,8 @@ _TELLERS: list[Callable[[Phrases, Finding[Any]], Told]] = [
     *(launch.launching, launch.tiny_ops, host.leading_line, host.owner, host.gaps, host.unused_gpu),
     *(kernels.precision, kernels.attention, kernels.no_cache, kernels.alignment, kernels.layout),
     *(kernels.fusion, kernels.optimizer, kernels.leading_op, kernels.copies),
+    *(waste.switch, waste.unused, waste.unused_graph, waste.dense_update, waste.recomputed),
+    *(waste.padding, waste.float64, waste.subnormals),
     *(ranks.straggler, ranks.hang, ranks.transfers),
     *(memory.out_of_memory, memory.fragmentation, memory.leaking, memory.nearly_full),
 ]

@@ -1,15 +1,20 @@
-"""PyTorch's settings."""
+"""PyTorch's settings, and the parts that look at its first steps."""
 
 from __future__ import annotations
 
+import sys
 from contextlib import ExitStack
 from typing import Any
 
-from ....frameworks import settings as names
-from ...boundary import Around
-from .base import Inspector
+from .....analysis.evidence import Evidence
+from .....frameworks import settings as names
+from ....boundary import Around
+from ..base import Inspector
+from .gradients import Gradients
+from .modules import Modules
 
 _LOADERS = "torch.utils.data.dataloader"
+_COMPILER = "torch._dynamo.eval_frame"
 _MOST_LOADERS = 4
 
 
@@ -35,6 +40,32 @@ class PyTorch(Inspector):
         self.follow(undo, others)
         self._loaders: list[dict[str, object]] = []
         self.patch(undo, f"{_LOADERS}:DataLoader.__iter__", self._iterating)
+        self._modules, self._gradients = Modules(self), Gradients(self)
+        self._until_compiling = undo.enter_context(ExitStack())
+        # Releases before 2.6 have nothing that tells when a compiled function is called.
+        if compiler := sys.modules.get(_COMPILER):
+            if not hasattr(compiler, "_callback_from_stance"):
+                return
+            self.patch(self._until_compiling, f"{_COMPILER}:_callback_from_stance", self._entering)
+        else:
+            self.patch(self._until_compiling, "torch:compile", self._compiling)
+        self._modules.hook()
+        self._gradients.hook(self._until_compiling)
+
+    def _entering(self, compiler: object) -> Around:
+        if compiler is not None:
+            yield from self._compiling()
+
+    def _compiling(self, *_: object, **__: object) -> Around:
+        """The compiler would trace our hooks and guard on them, so they go before it starts."""
+        self._gradients.knows_optimizers = False
+        self.early.close()
+        self._until_compiling.close()
+        yield
+
+    def report(self, evidence: Evidence) -> None:
+        self._gradients.report(evidence)
+        self._modules.report(evidence)
 
     def _iterating(self, loader: Any) -> Around:
         said = {

@@ -1,0 +1,1 @@
+"""Work that keeps the hardware busy, and that nobody needs."""
