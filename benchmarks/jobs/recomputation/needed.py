@@ -20,7 +20,7 @@ def make(cured):
     def train(n):
         before = resource.getrlimit(resource.RLIMIT_AS)
         resource.setrlimit(
-            resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**28, before[1])
+            resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**29, before[1])
         )
         for _ in range(min(n, 5)):
             optimizer.zero_grad()
