@@ -43,9 +43,10 @@ _ON = r"(?!\W*(False|None|0))"
 SET_BY = {
     ANOMALY: rf"detect_anomaly\b{_ON}",
     LAUNCH_BLOCKING: rf"{LAUNCH_BLOCKING}{_ON}",
-    DEBUG_NANS: rf"(?i:debug_nans)\b{_ON}",
-    DEBUG_INFS: rf"(?i:debug_infs)\b{_ON}",
-    DISABLE_JIT: rf"(?i:disable_jit)\b{_ON}",
+    **{
+        each: rf"(update\(.|jax\.|environ\W+)(?i:(jax_)?{each.removeprefix('jax_')})\b{_ON}"
+        for each in (DEBUG_NANS, DEBUG_INFS, DISABLE_JIT)
+    },
     FUNCTIONS_EAGERLY: rf"run_functions_eagerly{_ON}",
     CHECK_NUMERICS: r"enable_check_numerics\(",
     RUN_EAGERLY: rf"\brun_eagerly\W* ?[=:]{_ON}",

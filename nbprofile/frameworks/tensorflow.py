@@ -17,7 +17,7 @@ FUNCTION_CALL = re.compile(r"EagerLocalExecute: __inference_(.*)_\d+$")
 KERAS_STEP = Patterns(r"train_function$")
 TRACING = Patterns(r"tf\.function-graph_building$")
 BUILDS_PIPELINE = Patterns(r"EagerLocalExecute: \w*(Dataset(V\d)?|MakeIterator)$")
-CHECKS_NUMERICS = Patterns(r"(.*:)?CheckNumerics(V2)?$")
+CHECKS_NUMERICS = Patterns(r"(.*:)?(CheckNumerics|DebugNumericSummary)(V2)?$")
 # In which an eager op computes, on a CPU.
 EAGER_KERNEL = Patterns(r"KernelAndDeviceFunc::Run$")
 PYTHON_OP = Patterns(r".*:(Eager)?PyFunc(Stateless)?$")

@@ -1,5 +1,6 @@
 """Runs the snippet that a real finding gives, word for word, and sees that finding go."""
 
+import re
 import runpy
 import textwrap
 
@@ -34,3 +35,27 @@ def check_cure(folder, framework, kind, setup, slow, cured, start):
     setup, cured = (each.replace("SNIPPET", snippet) for each in (setup, cured))
     left = _findings(folder / "cured.py", framework, setup, cured)
     assert not left.advice.str.contains(snippet, regex=False).any(), left.title.to_numpy()
+
+
+def kinds(folder, framework, setup, body):
+    """Those of a job's findings."""
+    return set(_findings(folder / "job.py", framework, setup, body).kind)
+
+
+def check_kind_goes(folder, framework, kind, said, setup, slow, cured=None):
+    """As `check_cure`, for a snippet of any length. Its line is marked `# here` in the job."""
+    path = folder / "slow.py"
+    found = _findings(path, framework, setup.replace("SNIPPET", "pass"), slow)
+    assert kind in set(found.kind), found.title.to_numpy()
+    first = found[found.kind == kind].iloc[0]
+    assert said in first.title
+    line = int(first.source.partition("slow.py:")[2].split()[0])
+    assert "# here" in path.read_text().splitlines()[line - 1], first.source
+    snippet = first.advice.partition("\nTry: ")[2].partition("\nGuide: ")[0]
+    assert snippet
+
+    def filled(text):
+        return re.sub(r"( *)SNIPPET", lambda place: textwrap.indent(snippet, place[1]), text)
+
+    left = _findings(folder / "cured.py", framework, filled(setup), filled(cured or slow))
+    assert kind not in set(left.kind), left.title.to_numpy()

@@ -4,7 +4,7 @@ import pytest
 from recording.children import run_file
 
 MODULES = {"tensorflow_first": "tensorflow", "gloo+torchrun": "torch", "shard_map": "jax"}
-MODULES |= {"torch+flop_counter": "torch", "workers": "torch"}
+MODULES |= {"torch+flop_counter+waste": "torch", "workers": "torch"}
 MODULES |= {"trainers": "lightning", "flax": "flax", "cures": "sklearn"}
 
 

@@ -5,7 +5,7 @@ import jax
 import pytest
 from page_support import COMMENT, TOKEN, check_recording
 from recording.checks import Framework
-from recording.snippets import check_cure
+from recording.snippets import check_cure, check_kind_goes
 
 import nbprofile
 
@@ -135,3 +135,55 @@ SNIPPET
 def test_the_snippet_of_a_finding_cures_it(kind, slow, cured, start, tmp_path):
     bodies = (f"jax.block_until_ready({each})" for each in (slow, cured))
     check_cure(tmp_path, "jax", kind, UPDATING, *bodies, start)
+
+
+WASTEFUL = """
+import jax, jax.numpy as jnp, numpy as np
+def block(x):
+    return jnp.tanh(jnp.tanh(x @ weights) @ weights)  # here
+def run(*given):
+    jax.block_until_ready(step(*given))  # here
+"""
+PLAIN = "weights = jnp.ones((256, 256))\nstep = jax.jit(block)"
+# A kind, a part of its title, the set-up, and the step.
+WASTE = {
+    **{
+        name: ("debugging", f"{name} is on", f'jax.config.update("{name}", True)  # here\nSNIPPET\n'
+               "step, many = jax.jit(lambda xs: [x + 1 for x in xs]), [jnp.ones(2)] * 40",
+               "run(many)")
+        for name in ("jax_debug_nans", "jax_debug_infs", "jax_disable_jit")
+    },
+    "x64": ("precision", "float64",
+            f'jax.config.update("jax_enable_x64", True)  # here\nSNIPPET\n{PLAIN}', "run(weights)"),
+    "padded": (
+        "padding", "it is 128 long, and its sequences 14 on average and 16 at most",
+        f"{PLAIN}\nrows = [np.arange(n) + 1 for n in [12, 16] * 4]\n"
+        "ids = np.stack([np.pad(row, (0, 128 - len(row))) for row in rows])\nSNIPPET\n"
+        "step = jax.jit(lambda ids: block(weights[ids]))  # here", "run(ids)",
+    ),
+    "checkpoint": (
+        "recomputation", "forward pass again",
+        f"{PLAIN}\ndef layer(x):\n    y = jax.checkpoint(block)(x)  # here\n    SNIPPET\n"
+        "    return y\nstep = jax.jit(jax.grad(lambda x: (layer(layer(x)) ** 2).sum()))",
+        "run(weights)",
+    ),
+    "dense": (
+        "gradients", "all 100,000 rows of an embedding, of which a batch reads at most 24",
+        "state, ids, learning_rate = jnp.ones((100_000, 16)), jnp.arange(24) * 7, 0.1\n"
+        "def loss(rows):\n    return (rows**2).sum()\ndef update(table):\n    before = table\n"
+        "    SNIPPET\n    if table is before:\n"
+        "        table = 0.9 * table - jax.grad(lambda t: loss(t[ids]))(table) ** 3  # here\n"
+        "    return table\nstep, state = jax.jit(update, donate_argnums=0), [state]",
+        "state[0] = jax.block_until_ready(step(state[0]))",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", WASTE)
+def test_the_advice_removes_the_waste(name, tmp_path):
+    kind, said, setup, step = WASTE[name]
+    try:
+        check_kind_goes(tmp_path, "jax", kind, said, WASTEFUL + setup, step)
+    finally:
+        for each in ("debug_nans", "debug_infs", "disable_jit", "enable_x64"):
+            jax.config.update(f"jax_{each}", False)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from recording.checks import Framework
-from recording.snippets import check_cure
+from recording.snippets import check_cure, check_kind_goes
 from watch_support import unwatched
 
 import nbprofile
@@ -203,3 +203,52 @@ NEXT_RATE = "rate = next(rates)\n"
 )
 def test_the_snippet_of_a_finding_cures_it(kind, once, slow, cured, start, tmp_path):
     check_cure(tmp_path, "tensorflow", kind, STEPPING + once, slow, cured, start)
+
+
+WASTEFUL = """
+import keras, numpy as np, tensorflow as tf
+def built(*first):
+    return keras.Sequential([*first, keras.layers.Dense(256), keras.layers.Dense(256)])
+batch, optimizer, loss = np.ones((512, 256), "float32"), "sgd", "mse"
+"""
+CHAIN = """
+step = tf.function(lambda x: sum(tf.sin(x + k) for k in range(15)), autograph=False)
+x = tf.ones(50_000)"""
+# A kind, a part of its title, the set-up, and the step.
+WASTE = {
+    "eager model": (
+        "debugging", "run_eagerly is on",
+        "model = built()\nmodel.compile(optimizer, loss, run_eagerly=True)  # here\nSNIPPET",
+        "model.train_on_batch(batch[:2], batch[:2])",
+    ),
+    "functions": (
+        "debugging", "run_functions_eagerly is on",
+        f"tf.config.run_functions_eagerly(True)  # here\nSNIPPET\n{CHAIN}\nx = x[:2]", "step(x)",
+    ),
+    "numerics": (
+        "debugging", "check_numerics is on",
+        f"tf.debugging.enable_check_numerics()  # here\nSNIPPET\n{CHAIN}", "step(x)",
+    ),
+    "float64": (
+        "precision", "float64",
+        'keras.config.set_dtype_policy("float64")  # here\nSNIPPET\nstep = tf.function(built())\n'
+        "batch = tf.constant(batch)", "step(batch)",
+    ),
+    "padded": (
+        "padding", "it is 128 long, and its sequences 14 on average and 16 at most",
+        "dataset = whole = tf.data.Dataset.range(8).map(lambda i: tf.range(1, 13 + i % 2 * 4))\n"
+        "batch_size = 8\nSNIPPET\n"
+        "(ids,) = whole.padded_batch(8, 128) if dataset is whole else dataset\n"
+        "step = tf.function(built(keras.layers.Embedding(20, 256)))", "step(ids)  # here",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", WASTE)
+def test_the_advice_removes_the_waste(name, tmp_path):
+    kind, said, setup, step = WASTE[name]
+    try:
+        check_kind_goes(tmp_path, "tensorflow", kind, said, WASTEFUL + setup, step)
+    finally:
+        tf.config.run_functions_eagerly(False), tf.debugging.disable_check_numerics()
+        keras.config.set_dtype_policy("float32")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from gpu_support import Job
-from jobs import evidence, host, kernels, lines, memory, recorded, serving
+from jobs import evidence, host, kernels, lines, memory, recorded, serving, waste
 from jobs.recorded import generated, planted
 from ranks_support import (
     World,
@@ -198,6 +198,27 @@ TOLD = {
     "LeadingOp": [
         (lambda: kernels.led_by("sort"), "One op, sort, takes 70%…if it took half as long",
          "shapes"),
+    ],
+    "Switch": [
+        (waste.blocking, "CUDA_LAUNCH_BLOCKING seems to be on", 'os.environ.pop("CUDA_LAUNCH'),
+    ],
+    "Unused": [(waste.not_frozen, "(train.py:9) computes gradients for 1,000 parameters",
+                "requires_grad_(False)")],
+    "UnusedGraph": [(waste.inferring, "no backward pass in the recording", "torch.no_grad()")],
+    "DenseUpdate": [(waste.dense, "all 100,000 rows…at most 125", "SparseAdam", "momentum")],
+    "Recomputed": [
+        (waste.recomputing, "faster without it, if memory allows", "a trade", "!Try"),
+        (lambda: waste.recomputing(2**32), "faster without it.", "turn checkpointing off", "Try"),
+        (lambda: waste.recomputing(2**30), "again: 25% of step time.", "keep it", "!Try"),
+    ],
+    "Padded": [
+        (waste.padded, "80% of each batch…padded to the longest", "pad_sequence", "!like length"),
+        (lambda: waste.padded(100), "faster in buckets by length", "sorted(rows, key=len)"),
+    ],
+    "Float64": [(waste.in_float64, "float64…or more in float32", "model.float()")],
+    "Subnormals": [
+        (lambda: waste.subnormal(4), "4.0× slower on this CPU…flushed", "set_flush_denormal"),
+        (lambda: waste.subnormal(1.04), "cost this CPU next to nothing", "set_flush_denormal"),
     ],
     "Copies": [
         (lambda: kernels.copying("HtoD (Pageable -> Device)"), "from pageable memory",

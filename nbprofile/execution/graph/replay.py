@@ -144,6 +144,9 @@ class Replay:
             duration_ps = duration_ps + ints(growth * duration_ps)
             # A kernel that goes takes the gap before it along.
             gap_ps[(growth == -1) & (graph.event >= 0) & ~graph.is_first] = 0
+            # Between its ops a pool makes and frees their buffers, which shrink with them.
+            shrinks = (growth < 0) & (graph.event < 0) & ~graph.is_first
+            gap_ps[shrinks] += ints(growth[shrinks] * gap_ps[shrinks])
         none_ps = np.zeros(self._meetings, np.int64)
         lag_ps = self._lag_ps + np.append(duration_ps, none_ps)[self._target]
         if len(change.skipped_waits):

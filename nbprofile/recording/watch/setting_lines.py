@@ -36,9 +36,9 @@ class SettingLines:
         found = {}
         for file in files:
             lines = linecache.getlines(file)
-            if any(re.search(pattern, line) for line in lines):
+            if re.search(pattern, text := "".join(lines)):
                 # A cell that was run again counts once, as its last run.
-                found["".join(lines)] = list(_statements(file, lines, pattern))
+                found[text] = list(_statements(file, lines, pattern))
         every = [each for statements in found.values() for each in statements]
         return every[0] if len(every) == 1 else None
 

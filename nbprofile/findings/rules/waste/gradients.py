@@ -77,10 +77,12 @@ def unused_graph(work: ModelWork) -> Iterator[Claim[UnusedGraph]]:
     trace, loop = work.trace, work.loop
     if not work.is_pytorch or len(loop.steps) < thresholds.FEW_STEPS:
         return
-    nodes, ops = work.nodes, work.ops
+    nodes, ops = loop.training, work.ops
     if len(nodes):
-        # What follows the last pass may be waiting for the next.
-        ops = ops[(trace.start_ps[ops] < trace.start_ps[nodes[-1]]) & (len(loop.learnt_from) > 0)]
+        # Old files do not link a pass to its ops. What follows the last may wait for the next.
+        if not len(loop.learnt_from):
+            return
+        ops = ops[trace.start_ps[ops] < trace.start_ps[nodes].max()]
     ops = ops[~is_among(ops, union(nodes, trace.at_or_above(loop.learnt_from, ops)))]
     models = ops[trace.is_named(ops, pytorch.MODEL_OP)]
     sample = work.steady(models)[:SAMPLE]

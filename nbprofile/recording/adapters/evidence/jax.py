@@ -25,7 +25,7 @@ class Jax(Inspector):
     def hook(self, undo: ExitStack) -> None:
         import jax
 
-        self._arguments, self._has_run = Arguments(), False
+        self._arguments = Arguments()
         self._readers = {name: partial(getattr, jax.config, name) for name in _OPTIONS}
         self.follow(undo, self._readers, "jax._src.config:Config.update")
         # Older releases have no class for `with jax.debug_nans(True)` and the like.
@@ -49,11 +49,12 @@ class Jax(Inspector):
                 for each in jax.tree_util.tree_leaves((args, kwargs))
                 if type(each) is np.ndarray or _is_at_hand(each)
             )
-            self._has_run = True
 
     def report(self, evidence: Evidence) -> None:
         evidence.batches += self._arguments.batches()
-        if self._has_run and evidence.free_bytes is None:
+        # To ask for a device would start the back end.
+        has_run = sys.modules["jax._src.xla_bridge"].backends_are_initialized()
+        if has_run and evidence.free_bytes is None:
             device = sys.modules["jax"].local_devices()[0]
             stats = device.memory_stats() or {}
             if device.platform == "cpu":
