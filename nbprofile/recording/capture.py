@@ -133,7 +133,9 @@ class Capture:
         facts = self.share.facts() if self.share else {}
         facts[span_files.FACTS_KEY] = said
         facts[span_files.TRACED_KEY] = list(zip(edges_ns, edges_ns, strict=True))
-        events = self._events(traced, [*adapters, inspection], (lines, stops), self._steps(bool(pauses)))
+        events = self._events(
+            traced, [*adapters, inspection], (lines, stops), self._steps(bool(pauses))
+        )
         # Those that come later are in the history's file.
         notices = self._notices if is_first else Notices()
         content = own_events.document(self._clock, events, notices, **facts)

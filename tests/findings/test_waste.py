@@ -11,7 +11,7 @@ from nbprofile.recording.adapters.evidence import padding
 @pytest.mark.parametrize(
     ("job", "kind", "speedup"),
     [
-        (waste.blocking, "debugging", 2),
+        (waste.blocking, "debugging", 1.9),
         (waste.not_frozen, "gradients", 10 / 7),
         (waste.dense, "gradients", 10 / 2.08),
         (waste.recomputing, "recomputation", 8 / 6),

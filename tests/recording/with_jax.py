@@ -149,7 +149,7 @@ PLAIN = "weights = jnp.ones((256, 256))\nstep = jax.jit(block)"
 WASTE = {
     **{
         name: ("debugging", f"{name} is on", f'jax.config.update("{name}", True)  # here\nSNIPPET\n'
-               "step, many = jax.jit(lambda xs: [x + 1 for x in xs]), [jnp.ones(2)] * 40",
+               "step, many = jax.jit(lambda xs: [x + 1 for x in xs]), [jnp.ones(2)] * 100",
                "run(many)")
         for name in ("jax_debug_nans", "jax_debug_infs", "jax_disable_jit")
     },

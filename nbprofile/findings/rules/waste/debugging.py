@@ -30,9 +30,13 @@ class Switch(NamedTuple):
 _Claims = Iterator[Claim[Switch]]
 
 
-def _claim(work: ModelWork, name: str, ids: Array, cure: Change) -> _Claims:
+def _claim(
+    work: ModelWork, name: str, ids: Array, cure: Change, rows: Change | None = None
+) -> _Claims:
     if len(ids):
-        yield work.claim(Switch(name, bool(work.settings.get(name))), ids, cure, work.set_at(name))
+        yield work.claim(
+            Switch(name, bool(work.settings.get(name))), ids, cure, work.set_at(name), rows=rows
+        )
 
 
 def _first_on(work: ModelWork, *switches: str) -> str:
@@ -81,7 +85,9 @@ def blocking_launches(work: ModelWork) -> _Claims:
     if is_shown or (work.settings.get(names.LAUNCH_BLOCKING) and is_within.any()):
         calls = work.loop.driving(union(launch[is_within]))
         cure = work.shorter(calls, np.maximum(trace.duration_ps[calls] - thresholds.LAUNCH_PS, 0))
-        yield from _claim(work, names.LAUNCH_BLOCKING, calls, cure)
+        # The GPU waits while the host goes from one launch to the next, which would be hidden.
+        rows = Change({work.host: work.loop.bridged(calls)})
+        yield from _claim(work, names.LAUNCH_BLOCKING, calls, cure, rows)
 
 
 def checked_results(work: ModelWork) -> _Claims:

@@ -159,7 +159,7 @@ def _in_compiled_step(work: ModelWork) -> Iterator[Claim[DenseUpdate]]:
     products = (each for each in inner if kinds.kind(each) == kinds.MATMUL)
     multiplied = {tuple(sorted(e.shape.dims)) for each in products for e in each.operands}
     tables = {
-        dims: Table(*dims, each.operands[-1].shape.elements // dims[1])
+        dims: Table(dims[0], dims[1], each.operands[-1].shape.elements // dims[1])
         for each in inner
         if each.opcode == "scatter" and jax.LOOKUP_GRADIENT(each.op_name)
         if len(dims := each.shape.dims) == 2 and all(dims) and tuple(sorted(dims)) not in multiplied

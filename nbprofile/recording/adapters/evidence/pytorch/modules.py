@@ -85,7 +85,7 @@ class Modules:
         if kwargs and not self._has_mask:
             for name in kwargs.keys() & _MASKS.keys():
                 self._note_mask(kwargs[name], _MASKS[name])
-        given = args[0] if args else kwargs.get("query")
+        given: Any = args[0] if args else kwargs.get("query")
         if not (module._parameters and tensors.is_plain(given) and given.numel()):
             return
         if isinstance(module, sys.modules["torch"].nn.Embedding):
