@@ -83,6 +83,11 @@ class Evidence(Struct, omit_defaults=True):
     free_bytes: Count | None = None
     """Where the model runs, while it does."""
 
+    @property
+    def input_shapes(self) -> list[list[int]]:
+        """Of the first calls of the module that is called first."""
+        return [shape for name, shape in self.model_inputs if name == self.model_inputs[0][0]]
+
 
 def of_host(trace: Trace, host: int) -> Evidence:
     """Empty for another profiler's file."""

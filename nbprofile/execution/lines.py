@@ -16,8 +16,8 @@ from ..trace.model import PS_PER_US
 from .threads import Threads
 
 _THREAD_ID = re.compile(r"\((\d+)\)$")
-# Samples come about every millisecond, so they are sure only of what is longer than this.
-SAMPLED_WELL_PS = 3000 * PS_PER_US
+# Within the trace, samples are at most about this far apart.
+SAMPLE_PS = 4000 * PS_PER_US
 
 
 class Lines:
@@ -115,7 +115,7 @@ class Lines:
         place = pd.Series(alike).groupby(alike).cumcount().to_numpy()
         key = codes(trace.name[ids], place, np.bincount(alike)[alike])
         known = max_by(key[is_exact], line[is_exact], len(key), -1)[key]
-        is_told = ~is_exact & (known >= 0) & (trace.duration_ps[ids] < SAMPLED_WELL_PS)
+        is_told = ~is_exact & (known >= 0) & (trace.duration_ps[ids] < 3 * SAMPLE_PS)
         return Intervals(trace.start_ps[ids], trace.end_ps(ids))[is_told], known[is_told]
 
     def self_ps(self, ids: Array, during: Intervals) -> Array:

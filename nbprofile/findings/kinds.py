@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from ..analysis import evidence
 from ..analysis.analyses import Analyses
 from ..analysis.memory import Usage
 from ..execution.graph.replay import Change
@@ -59,6 +60,10 @@ def _of_work(
     return of_host
 
 
+def _shapes(analyses: Analyses, host: int) -> list[list[int]]:
+    return evidence.of_host(analyses.trace, host).input_shapes
+
+
 def _of_memory(find: Callable[[Usage], Claims]) -> Callable[[Analyses, int, Change], Claims]:
     def of_host(analyses: Analyses, at: int, _: Change) -> Iterator[Claim[object]]:
         for usage in analyses.usages:
@@ -83,7 +88,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
         Rule(
             "attention",
             "device",
-            lambda a, at, _: kv_cache.find(a.attribution.activities[at], a.costs, ()),
+            lambda a, at, _: kv_cache.find(a.attribution.activities[at], a.costs, _shapes(a, at)),
         ),
     ),
     tuple(Rule("debugging", "host", _of_work(each)) for each in debugging.RULES),
@@ -118,7 +123,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
             "launch",
             "host",
             lambda a, at, taken: launch.find(
-                a.attribution.activities[at], lambda: a.kernel_sequences[at], (), taken
+                a.attribution.activities[at], lambda: a.kernel_sequences[at], _shapes(a, at), taken
             ),
             True,
         ),

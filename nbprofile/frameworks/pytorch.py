@@ -30,9 +30,14 @@ READS_VALUE = Patterns(r"aten::(item|is_nonzero|_local_scalar_dense|to|copy_|non
 READS_NUMBER = Patterns(r"aten::_local_scalar_dense$")
 # The ops that make up a model, as against those around it.
 MATMUL = Patterns(r"aten::(linear|matmul|addmm|mm|bmm|baddbmm|einsum)$")
-MODEL_OP = MATMUL + Patterns(
-    r"aten::(embedding|lstm|gru)$",
-    r"aten::\w*(conv\dd|convolution|attention)\w*$|Torch-Compiled Region",
+EMBEDDING = Patterns(r"aten::embedding$")
+MODEL_OP = (
+    MATMUL
+    + EMBEDDING
+    + Patterns(
+        r"aten::(lstm|gru)$",
+        r"aten::\w*(conv\dd|convolution|attention)\w*$|Torch-Compiled Region",
+    )
 )
 CPU_ONLY_OP = Patterns(r"aten::(_?mkldnn_|_?slow_conv|thnn_conv|_nnpack_|\w+_for_cpu)")
 UNFUSED_ATTENTION = Patterns(r"aten::_scaled_dot_product_attention_math$")

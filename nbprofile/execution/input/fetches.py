@@ -16,7 +16,7 @@ from ...trace.arrays import Array, codes, excluding, groups, is_among, joined, m
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US, Trace
 from ..graph.waits import WaitFinder
-from ..lines import SAMPLED_WELL_PS, Lines
+from ..lines import SAMPLE_PS, Lines
 from ..python_calls import PythonCalls
 from ..threads import Threads
 from ..work import Work
@@ -99,7 +99,7 @@ class FetchFinder:
             own = Intervals.of(trace, ids[at])
             between = Intervals(own.end_ps[:-1], own.start_ps[1:]).count(doing_ps)
             # Samples pass over many of the calls unless most are long.
-            is_long = len(own) > 1 and np.median(own.length_ps) > SAMPLED_WELL_PS
+            is_long = len(own) > 1 and np.median(own.length_ps) > SAMPLE_PS
             if is_long and np.median(between) and own.count(doing_ps).sum() < between.sum():
                 return ids[at]
         return ids[:0]
@@ -155,7 +155,7 @@ class FetchFinder:
         from_ps = min_by(first, opened_ps, len(waits) + 1, trace.span_ps)[:-1]
         # An iterator may be made long before it is used.
         unused_ps = waits.start_ps - max_by(first, ended_ps, len(waits) + 1, 0)[:-1]
-        is_at_once = unused_ps < SAMPLED_WELL_PS
+        is_at_once = unused_ps < SAMPLE_PS
         from_ps = np.maximum(from_ps, np.append(0, waits.end_ps[:-1]))
         start_ps = np.where(is_at_once, np.minimum(from_ps, waits.start_ps), waits.start_ps)
         return Intervals(start_ps, waits.end_ps)

@@ -45,12 +45,14 @@ class TinyOps(NamedTuple):
 def find(
     activities: Activities,
     kernels: Callable[[], KernelSequence],
-    shape: tuple[int, ...],
+    shapes: list[list[int]],
     taken: Change,
 ) -> Iterator[Claim[Launches | TinyOps]]:
-    """`shape` is that of the model's input, where it is known."""
+    """`shapes` are those of the model's first inputs, where they are known."""
     loop, work = activities.loop, activities.loop.execution.work
-    is_one_row = len(shape) > 0 and math.prod(shape[:-1]) == 1
+    # Each number that an embedding takes becomes a row.
+    last = None if loop.trace.is_named(loop.ops, pytorch.EMBEDDING).any() else -1
+    is_one_row = {math.prod(shape[:last]) for shape in shapes} == {1}
     costs = FixedCosts(activities, taken.time_on(loop.host), is_one_row)
     if work.computes_on_cpu(loop.host):
         yield from _on_cpu(loop, costs)
