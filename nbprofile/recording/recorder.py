@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import warnings
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from time import perf_counter_ns
 
 from ..errors import ProfileError, writing
@@ -23,6 +23,8 @@ from .boundary import Boundary
 from .capture import Capture
 from .choice import Choice
 from .limit.window_plan import WindowPlan
+from .live import notebook
+from .live.display import live
 from .output.checkpoints import Checkpoints
 from .output.logdir import LogDirectory
 from .output.scratch import Scratch
@@ -62,8 +64,6 @@ def record(
 
 
 class Recording:
-    _shows_progress = True
-
     def __init__(
         self, logdir: _Path | None, chosen: Choice, options: Options, bounds: Bounds
     ) -> None:
@@ -146,10 +146,17 @@ class Recording:
                 with boundary.guard("watch the job"):
                     self._watch.start()
                     self._checkpoints.start()
+                with boundary.guard("show progress"):
+                    self._waiting.enter_context(self._progress())
             if self._tracer and self._tracer.refusal:
                 raise self._tracer.refusal
             undo.pop_all()
         return self
+
+    def _progress(self) -> AbstractContextManager[object]:
+        if notebook.is_here():
+            return live(notebook.CellOutput(self._boundary), self._watch, self._job)
+        return progress("Recording")
 
     def _hook(self) -> None:
         """Into those of the frameworks that have been imported by now."""
@@ -177,9 +184,6 @@ class Recording:
 
     def _open(self) -> None:
         self._windows += 1
-        if self._shows_progress and self._windows == 1:
-            with self._boundary.guard("show progress"):
-                self._waiting.enter_context(progress("Recording"))
         if adapter := self._chosen_adapter():
             self._tracer = Tracer(adapter, is_extra=self._windows > 1)
             self._capture.note_rank()

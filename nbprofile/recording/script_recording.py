@@ -13,6 +13,7 @@ import os
 import runpy
 import sys
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from threading import get_ident
 from types import FrameType
@@ -22,6 +23,8 @@ from . import choice, signals
 from .adapters.base import Options
 from .boundary import Around, Boundary, Undo
 from .choice import Choice
+from .live import terminal
+from .live.display import live
 from .recorder import Recording
 from .script import Script, status_after
 from .step_window import Bounds
@@ -35,8 +38,6 @@ _OTHER_RANKS_S = 30
 
 
 class ScriptRecording(Recording):
-    _shows_progress = False
-
     def __init__(
         self, logdir: str, framework: str | None, options: Options, bounds: Bounds
     ) -> None:
@@ -65,6 +66,13 @@ class ScriptRecording(Recording):
             self._has_failed = bool(self.status)
         if os.getpid() != pid:
             sys.exit(self.status)
+
+    def _progress(self) -> AbstractContextManager[object]:
+        return (
+            live(terminal.LastRow(), self._watch, self._job)
+            if terminal.is_here()
+            else nullcontext()
+        )
 
     def _terminated(self) -> None:
         """A launcher ends all ranks this way when one fails, and a scheduler when time is up."""

@@ -174,6 +174,9 @@ class HistoryLog:
         """A copy, with the columns of `Rows`."""
         return _table(self._steps or self._slices)
 
+    def durations_ns(self) -> Array:
+        return np.array(self._steps[2::_COLUMNS], np.int64)
+
     def folds(self) -> list[Fold]:
         """With one for all that has been taken in since the last that is complete."""
         rest = Fold(self._open.start_ns, self._at_ns, self._open.by_stack_ns + self._by_stack_ns)
