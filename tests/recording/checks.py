@@ -3,16 +3,19 @@
 import os
 import resource
 import tempfile
+import threading
 import time
 
 import pandas as pd
 import pytest
+from json_support import notices
 from watch_support import unwatched
 
 import nbprofile
 
 # The frameworks derive the time of day from the processor's cycle counter, which is this exact.
 CLOCK_ERROR_US = 200
+MOST = 20_000
 
 
 class Framework:
@@ -98,3 +101,62 @@ class Framework:
         assert unwatched(recording.run)["name"].str.contains("my_own_function").any() == (
             stacks or self.always_has_stacks
         )
+
+    def ops_by_step(self, run):
+        ops = self.ops(run)
+        start_us = ops[~ops["parent"].isin(ops.index)]["start_us"] + CLOCK_ERROR_US / 10
+        ends_us = run.steps["start_us"] + run.steps["duration_us"]
+        return [
+            start_us.between(*each).sum()
+            for each in zip(run.steps["start_us"], ends_us, strict=True)
+        ]
+
+    @pytest.mark.parametrize("stacks", [False, True])
+    def test_the_trace_ends_at_max_events_and_the_history_does_not(self, stacks, tmp_path):
+        self.work()
+        with self.record(tmp_path, max_events=MOST, stacks=stacks) as recording:
+            for _ in range(600):
+                for _ in range(20):
+                    self.work()
+                recording.step()
+        run, history = nbprofile.load(tmp_path), recording.run.history
+        assert 0.8 * MOST < len(run.events) < 3 * MOST
+        assert notices(run)["max_events"] == 1 and "recording_failed" not in notices(run)
+        assert history["step"].tolist() == list(range(600))
+        assert history["step"][history["traced"]].tolist() == run.steps["step"].tolist()
+        assert set(self.ops_by_step(run)) <= {19, 20, 21}
+        pd.testing.assert_frame_equal(run.history, history)
+
+    @pytest.mark.parametrize("is_on_main", [True, False])
+    def test_so_does_that_of_a_job_with_no_steps(self, is_on_main):
+        runs = []
+
+        def job():
+            with self.record(max_events=MOST) as recording:
+                deadline_s = time.monotonic() + 60
+                while not recording._window.has_passed and time.monotonic() < deadline_s:
+                    self.work()
+                time.sleep(0.3)
+            runs.append(recording.run)
+
+        thread = threading.Thread(target=job)
+        thread.run() if is_on_main else (thread.start(), thread.join())
+        (run,) = runs
+        assert "max_events" in notices(run) and "recording_failed" not in notices(run)
+        assert len(self.ops(run)) and 0.8 * MOST < len(run.events) < 20 * MOST
+        assert not run.history["traced"].iloc[-1]
+
+    def test_a_job_whose_memory_grows_is_still_traced_whole(self, tmp_path):
+        """Its growth passes for the profiler's, until the events are counted."""
+        kept = []
+        with self.record(tmp_path, max_events=MOST) as recording:
+            for _ in range(30):
+                self.work()
+                until_s = time.thread_time() + 0.004
+                while time.thread_time() < until_s:
+                    pass
+                kept += [bytes(50_000) for _ in range(20)]
+                recording.step()
+        run = nbprofile.load(tmp_path)
+        assert list(tmp_path.rglob("*.window-2.*")) and run.notices.empty
+        assert run.history["traced"].all() and self.ops_by_step(run) == [1] * 30

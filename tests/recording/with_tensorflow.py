@@ -252,3 +252,13 @@ def test_the_advice_removes_the_waste(name, tmp_path):
     finally:
         tf.config.run_functions_eagerly(False), tf.debugging.disable_check_numerics()
         keras.config.set_dtype_policy("float32")
+
+
+def test_fit_has_every_step_in_its_history():
+    model, rows = keras.Sequential([keras.Input((8,)), keras.layers.Dense(2)]), np.zeros((400, 8))
+    model.compile("sgd", "mse")
+    model.fit(rows[:2], rows[:2, :2], batch_size=1, verbose=0)
+    with nbprofile.record(max_events=5000) as recording:
+        model.fit(rows, rows[:, :2], batch_size=1, verbose=0)
+    history = recording.run.history
+    assert history["step"].tolist() == list(range(400)) and not history["traced"].all()

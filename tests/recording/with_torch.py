@@ -1,8 +1,11 @@
 """PyTorch: recording, and loading a profiler that the user ran."""
 
 import signal
+import statistics
 import threading
+import time
 
+import invariants
 import pytest
 import torch
 from IPython.core.interactiveshell import InteractiveShell
@@ -246,3 +249,77 @@ def test_a_page_gives_away_no_folder_comment_or_literal(tmp_path, monkeypatch):
     prepare = "import torch\ndef step():\n    torch.nn.Linear(8, 8)(torch.ones(8)).sum().backward()"
     run, _ = check_recording(prepare, tmp_path, monkeypatch)
     assert run.events["name"].str.contains(str(tmp_path), regex=False).any()
+
+
+def small_model(layers):
+    model = torch.nn.Sequential(*(torch.nn.Linear(16, 16) for _ in range(layers)))
+    optimizer, rows = torch.optim.SGD(model.parameters(), 0.001), torch.ones(4, 16)
+
+    def step(pause_s=0):
+        optimizer.zero_grad()
+        model(rows).sum().backward()
+        if pause_s:
+            time.sleep(pause_s)
+        optimizer.step()
+
+    step()
+    return step
+
+
+def test_a_short_block_is_one_trace_although_it_builds_a_large_model(tmp_path):
+    step = small_model(2)
+    with nbprofile.record(tmp_path) as recording:
+        weights = [torch.randn(2**20) for _ in range(50)]
+        for _ in range(20):
+            step()
+    assert len(list(tmp_path.rglob("*.pt.trace.json"))) == 1 and weights
+    history = recording.run.history
+    assert history["step"].tolist() == list(range(20)) and history["traced"].all()
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": True}])
+def test_steps_that_turn_slow_are_traced_and_change_no_share(options):
+    step = small_model(2)
+    with nbprofile.record(max_events=20_000, **options) as recording:
+        for number in range(1040):
+            step(0.04 * (number >= 1000))
+    run = recording.run
+    late = run.steps[run.steps["step"] >= 1000]
+    assert len(late) and not late["counted"].any()
+    assert products(run)["start_us"].max() > late["start_us"].iloc[-1]
+    invariants.check(run)
+    assert not any("sleep" in title for title in run.findings.query("kind == 'host'")["title"])
+
+
+def test_a_compiled_model_is_not_compiled_again_for_the_end_of_its_trace():
+    graphs = []
+    compiled = torch.compile(
+        lambda rows: (rows @ rows).tanh(), backend=lambda graph, _: graphs.append(graph) or graph
+    )
+    compiled(MATRIX)
+    with nbprofile.record(max_events=5000) as recording:
+        compiled(MATRIX)
+        before = len(graphs)
+        for _ in range(200_000):
+            if recording._window.has_passed:
+                break
+            compiled(MATRIX)
+    assert len(graphs) == before and "max_events" in set(recording.run.notices["kind"])
+
+
+def test_the_forecast_leaves_out_the_measured_cost_of_tracing():
+    """The same loop's untraced steps are the stopwatch. A busy machine gets retries."""
+    step, errors = small_model(150), []
+    for _ in range(3):
+        with nbprofile.record(skip=8, steps=8, stacks=True, shapes=True, memory=True) as recording:
+            took_s = []
+            for _ in range(26):
+                began_s = time.perf_counter()
+                step(0.02)
+                took_s.append(time.perf_counter() - began_s)
+        plain_s = statistics.median(took_s[1:7] + took_s[17:])
+        found = recording.run.findings.query("kind == 'host'")
+        errors.append(abs(found["speedup"].max() / (plain_s / (plain_s - 0.02)) - 1))
+        if errors[-1] < 0.15:
+            break
+    assert errors[-1] < 0.15, errors

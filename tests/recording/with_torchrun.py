@@ -98,3 +98,27 @@ def test_jax_joins_its_job_before_the_profiler_starts(port, tmp_path):
     assert [each.wait(300) for each in ranks] == [0, 0]
     events = one_run().events
     assert events[events["name"] == "PjitFunction(square)"]["host"].nunique() == 2
+
+
+def test_ranks_whose_traces_end_apart_blame_nobody_for_it(port, tmp_path):
+    job = TORCH.replace("range(8)", "range(400)").replace("0.15 * distributed.get_rank()", "0.002")
+    # Rank 1 makes more events, so it stops its profiler while rank 0 is still tracing.
+    job = job.replace(
+        "    write_logs()\n", "    write_logs(), [torch.empty(1) for _ in range(EXTRA)]\n"
+    )
+    (tmp_path / "train.py").write_text(job.replace("EXTRA", "40 * distributed.get_rank()"))
+    launch = (
+        f"torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    record = "nbprofile record --logdir logs --max-events 10000 train.py"
+    command = [sys.executable, "-m", *launch.split(), "-m", *record.split()]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    run = one_run()
+    assert run.history.groupby("host")["step"].agg(list).tolist() == [list(range(400))] * 2
+    last = run.steps.groupby("host")["step"].max()
+    assert last["rank 1"] < last["rank 0"] < 399
+    assert run.steps["step"][run.steps["counted"]].max() == last["rank 1"]
+    assert "hang" not in set(run.findings["kind"]) and "job_unfinished" not in set(
+        run.notices["kind"]
+    )

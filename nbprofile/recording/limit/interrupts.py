@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -42,8 +43,12 @@ def ask(thread: int, function: Callable[[], object]) -> bool:
     return True
 
 
-def cancel() -> None:
+def _forget_in_child() -> None:
     _call.function = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_in_child)
 
 
 def running_modules(thread: int) -> set[str]:
