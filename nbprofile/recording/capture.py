@@ -43,7 +43,7 @@ from .watch.watch import Watch
 _FOLDER = "profile"
 _PROFILE_ENDINGS = ".xplane.pb", ".pt.trace.json"
 # Each change of a thread's stack begins about this many lines and callees.
-_EVENTS_FOR_STRETCH = 3
+_EVENTS_FOR_STRETCH = 2
 
 
 class Capture:

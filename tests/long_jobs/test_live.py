@@ -49,7 +49,8 @@ def test_a_cell_shows_it_beside_a_bar_and_keeps_nothing_of_it(tmp_path):
     outputs = notebook.cells[1].outputs
     kinds = [output.get("name", output.output_type) for output in outputs]
     bar = [at for at, output in enumerate(outputs) if "training" in output.get("text", "")]
-    assert "display_data" not in kinds[bar[0] : bar[-1]] and kinds.count("display_data") == 2
+    assert "display_data" not in kinds[bar[0] : bar[-1]]
+    assert sum(any(output.get("data", {}).values()) for output in outputs) == 1
     assert "Recording, " not in json.dumps(notebook)
     assert len(notebook.cells[2].outputs) == 1
 

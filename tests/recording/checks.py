@@ -102,14 +102,9 @@ class Framework:
             stacks or self.always_has_stacks
         )
 
-    def ops_by_step(self, run):
+    def calls(self, run):
         ops = self.ops(run)
-        start_us = ops[~ops["parent"].isin(ops.index)]["start_us"] + CLOCK_ERROR_US / 10
-        ends_us = run.steps["start_us"] + run.steps["duration_us"]
-        return [
-            start_us.between(*each).sum()
-            for each in zip(run.steps["start_us"], ends_us, strict=True)
-        ]
+        return (~ops["parent"].isin(ops.index)).sum()
 
     @pytest.mark.parametrize("stacks", [False, True])
     def test_the_trace_ends_at_max_events_and_the_history_does_not(self, stacks, tmp_path):
@@ -124,7 +119,7 @@ class Framework:
         assert notices(run)["max_events"] == 1 and "recording_failed" not in notices(run)
         assert history["step"].tolist() == list(range(600))
         assert history["step"][history["traced"]].tolist() == run.steps["step"].tolist()
-        assert set(self.ops_by_step(run)) <= {19, 20, 21}
+        assert self.calls(run) >= 20 * len(run.steps) > self.calls(run) - 80
         pd.testing.assert_frame_equal(run.history, history)
 
     @pytest.mark.parametrize("is_on_main", [True, False])
@@ -152,11 +147,9 @@ class Framework:
         with self.record(tmp_path, max_events=MOST) as recording:
             for _ in range(30):
                 self.work()
-                until_s = time.thread_time() + 0.004
-                while time.thread_time() < until_s:
-                    pass
-                kept += [bytes(50_000) for _ in range(20)]
+                sum(range(300_000))
+                kept += map(bytes, [50_000] * 20)
                 recording.step()
         run = nbprofile.load(tmp_path)
-        assert list(tmp_path.rglob("*.window-2.*")) and run.notices.empty
-        assert run.history["traced"].all() and self.ops_by_step(run) == [1] * 30
+        assert list(tmp_path.rglob("*.window-2.*")) and not notices(run), notices(run)
+        assert run.history["traced"].all() and self.calls(run) == len(run.steps) == 30

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...trace.arrays import Array
 from ...units import duration, percent, shorten
-from ..boundary import Around, Boundary, Undo
+from ..boundary import Around, Boundary
 from .status import Line, Status
 
 _BARS, _BAR_PX, _HEIGHT_PX = 120, 4, 40
@@ -38,12 +38,14 @@ class CellOutput:
         self._lock, self._pid = threading.RLock(), os.getpid()
         # It tells the kernel which cell a message is for.
         self._context = contextvars.copy_context()
-        self._unpatch: Undo = lambda: None
-        if "ipykernel.iostream" in sys.modules:
-            target = "ipykernel.iostream:OutStream.write"
-            self._unpatch = boundary.patch("show progress", target, self._writing)
+        targets = "sys:stdout.write", "sys:stderr.write"
+        self._undo = [boundary.patch("show progress", each, self._writing) for each in targets]
 
-    def _writing(self, _: object, string: object = "") -> Around:
+    def _unpatch(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+
+    def _writing(self, string: object = "", *_: object, **__: object) -> Around:
         if isinstance(string, str) and "\r" in string and os.getpid() == self._pid:
             self._make()
         yield
@@ -62,7 +64,8 @@ class CellOutput:
         self._context.copy().run(self._handle.update, data, raw=True)
 
     def close(self) -> None:
-        self._unpatch()
+        with self._lock:
+            self._unpatch()
         if self._handle is not None:
             self._handle.update(_EMPTY, raw=True)
 
