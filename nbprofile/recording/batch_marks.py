@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Iterator, Sized
 from threading import get_ident
 from time import perf_counter_ns
@@ -21,7 +22,7 @@ class BatchLog:
         self.window = window
         self.begin_step = boundary.guarded("count a step", window.begin_step)
         self.cancel_step = boundary.guarded("count a step", window.cancel_step)
-        self.times_ns: list[int] = []
+        self.times_ns = array("q")
         """The start and the end of each call in the window."""
         self.is_reading = False
         self.rounds = 0
@@ -106,5 +107,5 @@ class _Reader(Generic[_Batch]):
         finally:
             log.is_reading = False
         if log.window.is_open:
-            log.times_ns += start_ns, perf_counter_ns()
+            log.times_ns.extend((start_ns, perf_counter_ns()))
         return batch

@@ -86,7 +86,8 @@ class Capture:
         return File(path.as_posix(), len(content), content=content)
 
     def start(self) -> None:
-        self._clock, self._marks, self.batches.times_ns = Clock(), [], []
+        self._clock, self._marks = Clock(), []
+        del self.batches.times_ns[:]
         self._watch.begin_window()
         self._load, self._used = Load.now(), {}
         spans.log_to(self._marks)
@@ -142,7 +143,7 @@ class Capture:
         stem = span_files.in_window(self._stem, len(self._spans) + 1)
         self._spans.append(self._own_file(stem + span_files.ENDING, content))
         self._traced.append(whole)
-        self._marks, self.batches.times_ns = [], []
+        self._marks = []
 
     def _steps(self, was_paused: bool) -> list[Step]:
         """Where the trace has the whole block, it shows a framework's steps better by itself."""

@@ -7,7 +7,7 @@ import importlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, ModuleType
 
 from ..errors import ProfileError
 from ..frameworks import NAMES, recorders
@@ -75,6 +75,13 @@ def _how_to_name(name: str) -> str:
 
 def imported() -> list[str]:
     return [name for name in PROFILING if sys.modules.get(name) is not None]
+
+
+def for_frame(asked: str | None, frame: FrameType) -> Choice:
+    """For a block that the frame is about to run."""
+    # Before Python 3.13, asking for its locals makes a copy, which keeps what the job deletes.
+    own = frame.f_locals if asked is None and len(imported()) > 1 else {}
+    return for_code(asked, [frame.f_code], {**frame.f_globals, **own})
 
 
 def for_code(asked: str | None, codes: list[CodeType], variables: Mapping[str, object]) -> Choice:

@@ -59,7 +59,7 @@ def record(
     trace ends with the step that passes `max_events`. `run.history` covers the whole block.
     """
     caller, bounds = sys._getframe(1), Bounds.checked(skip, steps, max_events)
-    chosen = choice.for_code(framework, [caller.f_code], {**caller.f_globals, **caller.f_locals})
+    chosen = choice.for_frame(framework, caller)
     return Recording(logdir, chosen, Options(stacks, memory, shapes), bounds)
 
 

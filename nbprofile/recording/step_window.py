@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import threading
+from array import array
 from collections import deque
 from collections.abc import Callable
 from time import perf_counter_ns
@@ -90,8 +91,8 @@ class StepWindow:
         self.number = 0
         """Of the step under way, which is also how many have ended."""
         self.source: Source | None = None
-        # Flat, for the garbage collector's sake: a number, a start and an end for each step.
-        self._ended: list[int] = []
+        # Flat: a number, a start and an end for each step.
+        self._ended = array("q")
         self.began_ns: int | None = None
         """When the step under way did."""
         self.last_took_ns = 0
@@ -144,7 +145,7 @@ class StepWindow:
     def _count_anew(self) -> None:
         """All that another source took for steps was the first step."""
         self.number, self._last_ns = 1, self._first_ns
-        del self._ended[3 if self._ended[:1] == [0] else 0 :]
+        del self._ended[3 if 0 in self._ended[:1] else 0 :]
 
     def begin_step(self) -> None:
         """The loop asks for a batch."""
@@ -173,7 +174,7 @@ class StepWindow:
         self._first_ns = self._first_ns or self.began_ns
         self.ended.append((self.number, self.began_ns, now_ns))
         if self.is_open and self.number >= self.skip:
-            self._ended += self.number, self.began_ns, now_ns
+            self._ended.extend((self.number, self.began_ns, now_ns))
 
     def _enter(self, number: int) -> None:
         self.number, self.began_ns = number, None
@@ -188,7 +189,7 @@ class StepWindow:
 
     def open(self, stop: int | None) -> None:
         """Until the step of that number begins."""
-        self._stop, self._ended = stop, []
+        self._stop, self._ended = stop, array("q")
         self.is_open = self.was_reached = True
         self._announce(self._on_open)
 

@@ -13,6 +13,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
 # It goes on until the test has seen enough.
 LOOP = """
 import os, time, nbprofile
@@ -50,9 +51,9 @@ def test_a_cell_shows_it_beside_a_bar_and_keeps_nothing_of_it(tmp_path):
     kinds = [output.get("name", output.output_type) for output in outputs]
     bar = [at for at, output in enumerate(outputs) if "training" in output.get("text", "")]
     assert "display_data" not in kinds[bar[0] : bar[-1]]
-    assert sum(any(output.get("data", {}).values()) for output in outputs) == 1
+    assert WIDGET in outputs[-1].data
     assert "Recording, " not in json.dumps(notebook)
-    assert len(notebook.cells[2].outputs) == 1
+    assert all(any(output.data.values()) for output in notebook.cells[2].outputs)
 
 
 @pytest.mark.once

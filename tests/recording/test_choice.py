@@ -2,7 +2,9 @@
 
 import re
 import sys
+import threading
 import time
+import weakref
 from types import ModuleType, SimpleNamespace
 
 import pytest
@@ -91,3 +93,12 @@ def test_a_framework_imported_too_late_is_noticed(imports):
     with nbprofile.record() as recording, nbprofile.span("a"):
         imports("jax")
     assert recording.run.notices["kind"].tolist() == ["framework_not_recorded"]
+
+
+def test_what_the_block_deletes_is_freed(imports):
+    imports("")
+    model = threading.Event()
+    alive = weakref.ref(model)
+    with nbprofile.record():
+        del model
+        assert alive() is None

@@ -214,3 +214,14 @@ def test_a_loader_that_feeds_another_framework_and_one_within_batches():
         train(nbprofile.batches(loader), 0.005)
     assert awaited(recording.run, "wait for worker") == [[index] for index in range(6)]
     assert "Blur.__call__" in recording.run.input.summary
+
+
+def test_workers_are_followed_only_as_far_as_the_trace():
+    loader = DataLoader(range(1500), num_workers=1)
+    with nbprofile.record(max_events=3000) as recording:
+        for _ in nbprofile.batches(loader):
+            pass
+    run = recording.run
+    fetches = (run.events["category"] == "worker_fetch").sum()
+    assert len(run.history) == 1500 and 0 < fetches < len(run.steps) + 20 < 1000
+    assert run.notices["kind"].tolist() == ["max_events"]

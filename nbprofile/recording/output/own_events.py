@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
-
-import msgspec
 
 from ...export.trace_event import Event
 from ...frameworks import recorders as names
@@ -49,7 +48,7 @@ def naming(kind: str, name: str, pid: int, tid: int = 0) -> Event:
 
 
 def loop_events(
-    clock: Clock, steps: list[Step], batch_times_ns: list[int], traced: range
+    clock: Clock, steps: list[Step], batch_times_ns: Sequence[int], traced: range
 ) -> Iterator[Event]:
     pid = os.getpid()
     yield naming("process", _PROCESS, pid)
@@ -74,19 +73,18 @@ def _encoded(event: Event | bytes) -> bytes:
 
 
 def encoded_all(events: Iterable[Event | bytes]) -> bytes:
-    """Any of them may be encoded already."""
-    return b",\n".join(map(_encoded, events))
+    """Any of them may be encoded already. A list of the parts would take twice their room."""
+    whole = io.BytesIO()
+    for part in map(_encoded, events):
+        whole.write(b",\n%b" % part if whole.tell() else part)
+    return whole.getvalue()
 
 
 def document(
     clock: Clock, events: Iterable[Event | bytes], notices: Notices, **facts: object
 ) -> bytes:
     """Going through the events may add to `notices`. `facts` come first, to be read cheaply."""
-    listed = msgspec.Raw(b"[\n%b\n]" % encoded_all(events))
-    return ENCODER.encode(
-        {
-            "baseTimeNanoseconds": clock.epoch_ns,
-            "otherData": {**facts, "notices": list(notices)},
-            "traceEvents": listed,
-        }
-    )
+    listed = encoded_all(events)
+    other = ENCODER.encode({**facts, "notices": list(notices)})
+    head = b'{"baseTimeNanoseconds":%d,"otherData":%b,"traceEvents":[\n' % (clock.epoch_ns, other)
+    return b"".join([head, listed, b"\n]}"])

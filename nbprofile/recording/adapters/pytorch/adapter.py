@@ -56,10 +56,11 @@ class PyTorch(ProfilingAdapter):
         )
 
     def count_events(self, folder: Path) -> int:
-        """Decoding them would take ten times as long. PyTorch lays them out in one way."""
+        """By how every release so far lays them out, since decoding takes far longer."""
         with next(folder.glob("*.json")).open("rb") as file:
             parts = iter(lambda: file.read(2**22), b"")
-            return sum(part.count(b'"ph": "X"') + part.count(b'"ph": "i"') for part in parts)
+            count = sum(part.count(b'"ph": "X"') + part.count(b'"ph": "i"') for part in parts)
+        return count or super().count_events(folder)
 
     def may_interrupt(self, modules: set[str]) -> bool:
         """Python that an op, the backward pass or compiled code calls is in a profiled range."""

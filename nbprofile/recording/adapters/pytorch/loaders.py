@@ -24,7 +24,7 @@ _ITERATORS = {
     "torchdata.stateful_dataloader.stateful_dataloader": "_StatefulMultiProcessingDataLoaderIter",
 }
 _FOLDER = "workers"
-_WAITS_UNWEIGHED, _BYTES_FOR_EVENT = 8, 40
+_MOST_UNWEIGHED, _BYTES_FOR_EVENT = 8, 40
 
 
 class Wait(NamedTuple):
@@ -56,7 +56,7 @@ class WorkerLog:
         self._next_batch = itertools.count().__next__
         self._loaders: dict[int, int] = {}
         self._waits: list[Wait] = []
-        self._noted = self._weighed_at = 0
+        self._noted = self._unweighed = 0
         self._followed = set[str]()
 
     def hook(self, undo: ExitStack) -> None:
@@ -97,6 +97,7 @@ class WorkerLog:
         if caller.f_globals.get("__name__") not in _ITERATORS or not _has_processes(iterator):
             return None
         folder, stacks = str(self._job.scratch.folder(_FOLDER)), self._job.options.stacks
+        self._unweighed += 1
         is_first = iterator._send_idx < iterator._num_workers
         batch = self._pass(iterator).batches[iterator._send_idx] = self._next_batch()
         return Task(indices, Order(batch, folder, stacks, is_first))
@@ -116,10 +117,10 @@ class WorkerLog:
 
     def held_events(self) -> int:
         """With Python's calls or its lines, a fetch may be thousands, so its files are weighed."""
-        if len(self._waits) >= self._weighed_at + _WAITS_UNWEIGHED:
+        if self._unweighed >= _MOST_UNWEIGHED:
             files = self._job.scratch.folder(_FOLDER).iterdir()
             self._noted = sum(each.stat().st_size for each in files) // _BYTES_FOR_EVENT
-            self._weighed_at = len(self._waits)
+            self._unweighed = 0
         return len(self._waits) + self._noted
 
     def waits_within(self, times_ns: range) -> list[Wait]:
@@ -131,7 +132,7 @@ class WorkerLog:
         folder = self._job.scratch.folder(_FOLDER)
         made = read_fetches(closed := folder.rename(folder.with_suffix(".closed")), notices)
         found = [each for each in made if each.end_ns > since_ns or each.batch in awaited]
-        self._waits, self._noted, self._weighed_at = [], 0, 0
+        self._waits, self._noted, self._unweighed = [], 0, 0
         shutil.rmtree(closed)
         notices.add(
             "lost_worker_batches",
