@@ -16,16 +16,11 @@ from playwright.sync_api import sync_playwright
 import nbprofile
 
 HERE = Path(__file__).parent
-RECORDED = HERE.parent / "tests/data/tf_data/2.22"
 LEAK = HERE.parent / "tests/data/planted/gpu_memory/memory_leak.pickle.gz"
 STALL = HERE.parent / "tests/data/planted/loops/torch_validation.json.gz"
 ATTENTION = HERE.parent / "tests/data/planted/gpu/gpt_attention_by_hand.json.xz"
 GENERATE = HERE.parent / "tests/data/generate/marked_calls.json.gz"
 RANKS = HERE.parent / "tests/data/planted/ranks_skewed_clocks"
-
-
-def recorded(*names: str) -> Any:
-    return nbprofile.load([RECORDED / f"{name}.xplane.pb.gz" for name in names])
 
 
 def with_spans() -> Any:
@@ -117,8 +112,10 @@ def main() -> None:
         view(".what-if select").select_option(label="all of this name")
         view.tab("Findings")
         save(view, "stall")
-        comparison = nbprofile.compare(recorded("sampled_branches"), recorded("mild"))
-        save(new_host().mount(comparison._display_()), "compare")
+        comparison = nbprofile.compare(STALL.with_name("torch_healthy.json.gz"), STALL)
+        view = new_host().mount(comparison._display_()).settle()
+        view("tbody tr").first.click()
+        save(view, "compare")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import inspect
 import keyword
 import os
 import re
+import weakref
 from itertools import takewhile
 from types import CodeType
 from typing import Any
@@ -19,6 +20,7 @@ from IPython.utils.text import DollarFormatter
 
 import nbprofile
 
+from .display import show_again
 from .recording import choice
 from .recording.adapters.base import Options
 from .recording.recorder import Recording
@@ -81,6 +83,11 @@ def _variable(word: str, variables: dict[str, Any]) -> Any:
 class _ProfileMagics(Magics):
     shell: Any
 
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell)
+        # By variable. It is the variable that keeps a run, until its cell is run again.
+        self._runs = weakref.WeakValueDictionary[str, Run]()
+
     @no_var_expand
     @line_magic("nbprofile")  # type: ignore[arg-type]
     def open_profile(self, line: str) -> None:
@@ -131,7 +138,8 @@ class _ProfileMagics(Magics):
                         [--shapes] [--skip N] [--steps N] [--max-events N] [--tab TAB]
                         [--height PIXELS]
 
-        VARIABLE receives the Run, even if the cell raises. nbprofile.record explains the options.
+        VARIABLE receives the Run, even if the cell raises. The next run under that name is
+        compared with it. nbprofile.record explains the options.
         """
         variables = self.shell.user_ns
         parser = _parser("%%nbprofile")
@@ -165,10 +173,14 @@ class _ProfileMagics(Magics):
                 return None if cell.rstrip().endswith(";") else value
         finally:
             if recording._is_collected:
+                earlier = self._runs.pop(name, None)
                 if name is not None:
                     variables[name] = recording.run
+                    self._runs.update({} if has_failed else {name: recording.run})
+                if earlier and not has_failed:
+                    show_again(recording.run, earlier, tab=given.tab, height=given.height)
                 # An empty widget would only stand between the user and the error.
-                if not has_failed or len(profile_of(recording.run).trace):
+                elif not has_failed or len(profile_of(recording.run).trace):
                     nbprofile.show(recording.run, tab=given.tab, height=given.height)
 
     def _compile(self, cell: str) -> tuple[CodeType, CodeType]:

@@ -47,6 +47,10 @@ def scaled(factor):
     return {name: cost * factor for name, cost in OPS.items()}
 
 
+def shaped(factor):
+    return run(scaled(factor), shape=[64, 64])
+
+
 def as_hlo(name, start, duration):
     """`name` is an instruction's and, after a space, the framework op that made it."""
     name, _, origin = name.partition(" ")

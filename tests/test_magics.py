@@ -13,6 +13,7 @@ from traitlets.config import Config
 from watch_support import unwatched
 
 import nbprofile
+from nbprofile.units import times
 
 
 @pytest.fixture
@@ -194,3 +195,27 @@ def test_a_traceback_has_the_cells_own_number_and_line(shell, blank_lines, fault
     place = error if fault == "1 +" else traceback.extract_tb(error.__traceback__)[-1]
     assert place.filename.startswith("<ipython-input-2-")
     assert place.lineno == cell.splitlines().index(fault) + 1
+
+
+AGAIN = """%%nbprofile {} --framework none
+for _ in nbprofile.batches(time.sleep({}) for _ in range(8)):
+    time.sleep(0.005)
+"""
+
+
+def test_a_cell_that_is_run_again_is_compared_with_its_last_run_only(shell):
+    def said(name, seconds):
+        with capture_output() as captured:
+            shell.run_cell(AGAIN.format(name, seconds))
+        return captured.outputs[0].data["text/plain"]
+
+    shell.run_cell("import time")
+    assert "last run" not in said("run", 0.1)
+    forecast = shell.user_ns["run"].findings["speedup"][0]
+    assert "last run" not in said("other", 0)
+    assert (
+        f"faster than the last run. The input finding is gone; {times(forecast)} was forecast."
+    ) in said("run", 0)
+    assert "slower than the last run. The input finding is new." in said("run", 0.1)
+    # What failed has no speed to compare.
+    assert "last run" not in said("run", -1) + said("run", 0)

@@ -24,12 +24,23 @@ GAIN_TOLERANCE, LOUD_SPEEDUP = 0.15, 1.15
 MAY_REMAIN = ("host", "input", "launch")
 
 
+def jobs_in(given: list[Path]) -> list[Path]:
+    """Of jobs and folders; by default, of all the folders here."""
+    given = given or sorted(each.parent for each in Path(__file__).parent.glob("*/*.json"))
+    return [job for e in given for job in (sorted(e.glob("*.py")) if e.is_dir() else [e])]
+
+
+def guilty_lines(path: Path) -> set[str]:
+    lines = path.read_text().splitlines()
+    return {f"job.py:{n}" for n, line in enumerate(lines, 1) if "# guilty" in line}
+
+
 class Job:
     """It runs from a copy that holds no hint of the answer, with each line where it was."""
 
     def __init__(self, path: Path, folder: Path) -> None:
         lines = path.read_text().splitlines()
-        self.guilty = {f"job.py:{n}" for n, line in enumerate(lines, 1) if "# guilty" in line}
+        self.guilty = guilty_lines(path)
         for token in tokenize.generate_tokens(io.StringIO(path.read_text()).readline):
             if token.type == tokenize.COMMENT:
                 lines[token.start[0] - 1] = token.line[: token.start[1]].rstrip()
@@ -48,10 +59,13 @@ class Job:
         return time.perf_counter() - start
 
     def findings(self, cured: bool) -> Any:
-        train, logdir = self._ready(cured), self._folder / ("cured" if cured else "slow")
+        return self.record(cured, "cured" if cured else "slow").run.findings
+
+    def record(self, cured: bool, name: str) -> Any:
+        train, logdir = self._ready(cured), self._folder / name
         with nbprofile.record(logdir, framework=self._names["FRAMEWORK"]) as recording:
             train(STEPS)
-        return recording.run.findings
+        return recording
 
 
 def score(path: Path, folder: Path) -> tuple[dict[str, bool], str]:
@@ -84,11 +98,9 @@ def main() -> None:
     parser.add_argument("jobs", nargs="*", type=Path, help="jobs or their folders; by default all")
     parser.add_argument("--keep", type=Path, help="a folder for the recordings")
     options = parser.parse_args()
-    given = options.jobs or sorted(each.parent for each in Path(__file__).parent.glob("*/*.json"))
-    paths = [job for e in given for job in (sorted(e.glob("*.py")) if e.is_dir() else [e])]
     results: dict[str, list[bool]] = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for path in paths:
+        for path in jobs_in(options.jobs):
             # Jobs change settings for their whole process.
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
                 folder = Path(options.keep or scratch, path.stem).resolve()

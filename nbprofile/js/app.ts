@@ -1,6 +1,7 @@
 // One run on show: the header, the tabs, and the timeline with its dock.
 
 import { panel } from "./blocks/panel";
+import { sinceLast } from "./comparison/since_last";
 import type { Context } from "./context";
 import { Dock } from "./dock";
 import { button, clipped, h, iconButton, replace } from "./dom";
@@ -60,6 +61,7 @@ export class App {
     if (opening.height) shell.root.style.setProperty("--height", `${opening.height}px`);
     shell.fill(
       header(context, opening),
+      ...(opening.sinceLast ? [sinceLast(opening.sinceLast, () => shell.onCompare())] : []),
       h("div", { class: "bar" }, this.#tabs.list, tools),
       shell.banner,
       this.#tabs.body,

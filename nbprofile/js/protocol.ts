@@ -359,6 +359,12 @@ export interface Headline {
   go?: Go;
 }
 
+/** How a cell's run compares with the one that it made before. */
+export interface SinceLast {
+  text: string;
+  tone: "bad" | "good" | "plain";
+}
+
 /** A part that failed in the kernel is absent, and explained in `errors`. */
 export interface RunOpening {
   view: "run";
@@ -378,13 +384,19 @@ export interface RunOpening {
   isPreview?: boolean;
   /** Counts the runs and hosts that the widget has shown before. */
   turn?: number;
+  sinceLast?: SinceLast;
 }
 
-export interface TypicalStep {
+export interface ShownStep {
   start: number;
   duration: number;
   /** Without one, the step is the whole recording. */
   number: number | null;
+}
+
+export interface Located {
+  place: Place;
+  step: ShownStep;
 }
 
 export interface Side {
@@ -395,7 +407,8 @@ export interface Side {
   mean: number;
   /** The step times of each rerun, ascending. */
   runs: Float64Array[];
-  step: TypicalStep;
+  /** The typical one. */
+  step: ShownStep;
   timeline: TimelineState;
 }
 
@@ -407,7 +420,7 @@ export interface ComparisonOpening {
   ratio: [string, string];
   notes: string[];
   sides: Side[];
-  /** Each has a name first and a change last, and the largest change on top. */
+  /** Each has a name first and, but for the settings, a change last, with the largest on top. */
   tables: TableBlock[];
   tab: string | null;
 }
@@ -700,11 +713,18 @@ export interface GetPage {
   turn?: number;
 }
 
-/** In a comparison: the longest of a row's events in the typical step. */
+/** In a comparison: the longest of a row's events in a step that has them. */
 export interface Locate {
   op: "locate";
   table: string;
   row: number;
+  side?: number;
+  turn?: number;
+}
+
+/** With the run that the cell made before. Requests that have a `side` are then about that. */
+export interface CompareWithLast {
+  op: "compareWithLast";
   side?: number;
   turn?: number;
 }
@@ -868,7 +888,8 @@ export interface Operations {
   search: { request: Search; reply: Found };
   panel: { request: GetPanel; reply: Block[] };
   table: { request: GetPage; reply: Page };
-  locate: { request: Locate; reply: Place | null };
+  locate: { request: Locate; reply: Located | null };
+  compareWithLast: { request: CompareWithLast; reply: ComparisonOpening };
   modules: { request: GetModules; reply: Modules };
   drawGraph: { request: DrawGraph; reply: Picture };
   saveGraph: { request: SaveGraph; reply: FilePiece };

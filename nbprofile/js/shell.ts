@@ -21,6 +21,8 @@ export class Shell {
   readonly #transport: Transport;
   #theme: Theme = theme(false);
   onTheme = () => {};
+  /** Opens the comparison with the cell's last run. */
+  onCompare = () => {};
 
   /** `standalone` is a page of its own, with no notebook around it. */
   constructor(transport: Transport, signal: AbortSignal, standalone: boolean) {

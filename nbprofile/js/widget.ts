@@ -49,6 +49,18 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     }
   };
 
+  shell.onCompare = () => {
+    const show = (opening: ComparisonOpening) => {
+      app?.dispose();
+      app = new ComparisonApp(shell, opening, open);
+      shell.root.focus({ preventScroll: true });
+    };
+    transport
+      .ask("compareWithLast", {})
+      .then(show)
+      .catch((error) => shell.report(error));
+  };
+
   const listeners = Object.entries({ _opening: open, _zoom: zoom, _highlight: highlight });
   for (const [name, listener] of listeners) model.on(`change:${name}`, listener);
   open();

@@ -30,6 +30,7 @@ def html(session: Session, opening: RunOpening) -> str:
 
 def verdict(opening: RunOpening) -> list[str]:
     lines = [opening.headline.text, opening.headline.more] if opening.headline else []
+    lines += [opening.since_last.text] if opening.since_last else []
     return [line for line in [*lines, *opening.errors] if line]
 
 

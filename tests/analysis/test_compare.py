@@ -16,6 +16,7 @@ from compare_support import (
     plain,
     run,
     scaled,
+    shaped,
     trace,
     without_and_with_hlo,
 )
@@ -119,15 +120,17 @@ def test_the_interval_usually_holds_the_true_ratio():
 
 @pytest.mark.parametrize("factor", [1.25, 0.8])
 def test_when_all_ops_move_alike_it_looks_like_the_machine(factor):
-    found = compare(run(jitter=0.01), run(scaled(factor), jitter=0.01, seed=1))
+    options = {"jitter": 0.01, "shape": [64, 64]}
+    found = compare(run(**options), run(scaled(factor), seed=1, **options))
     assert found._outcome.looks_like_machine
     assert found.interval[0] < 1 < found.interval[1]
     assert not found.regressed
 
 
 def test_the_machine_does_not_excuse_everything():
-    assert compare(run(), run(scaled(2))).regressed
-    consistent = compare([run(), run(scaled(1.01))], [run(scaled(1.25)), run(scaled(1.26))])
+    assert compare(shaped(1), shaped(2)).regressed
+    assert compare(run(), run(scaled(1.35))).regressed, "without shapes, the inputs may be larger"
+    consistent = compare([shaped(1), shaped(1.01)], [shaped(1.25), shaped(1.26)])
     assert consistent.regressed
     assert consistent._outcome.looks_like_machine
 
@@ -172,7 +175,7 @@ def test_one_step_proves_only_a_large_change():
 def test_recordings_without_steps_compare_whole():
     found = compare(plain(100), plain(500))
     assert found.step_ratio == pytest.approx(3)
-    assert leader(found, "events") == ("parse", 400)
+    assert leader(found, "owners") == ("parse", 400)
     assert not found._outcome.has_steps
     for frame in (found.ops, found.kernels, found.scopes):
         assert frame.empty
@@ -289,7 +292,8 @@ def test_sides_that_cannot_be_compared_are_refused(tmp_path):
 
 def test_only_the_documented_members_are_public():
     public = {name for name in dir(compare(run(), run())) if name[0] != "_"}
-    assert public == {"step_ratio", "interval", "regressed", "summary", "ops", "kernels", "scopes"}
+    frames = {"lines", "settings", "ops", "kernels", "scopes"}
+    assert public == {"step_ratio", "interval", "regressed", "summary", *frames}
 
 
 def test_names_stay_text():

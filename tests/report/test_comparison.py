@@ -1,7 +1,7 @@
 """The sentence of a comparison, and its notes."""
 
 import pytest
-from compare_support import OPS, allocating, layers, plain, run, scaled, without_and_with_hlo
+from compare_support import OPS, allocating, layers, plain, run, shaped, without_and_with_hlo
 from jobs import memory, recorded
 
 from nbprofile import compare
@@ -16,9 +16,9 @@ NOISE = {"scale": [0.8, 1.2] * 3, "steps": 6}
         (lambda: (run(wait=10), run(wait=510)), ["input (+500 µs), above all from DataLoader"]),
         (lambda: (run(wait=510), run(wait=10)), ["Faster: ", "input (−500 µs)"]),
         (lambda: (run(**NOISE), run(OPS | {"aten::mm": 500}, **NOISE)), ["within noise"]),
-        (lambda: (run(), run(scaled(1.25))), ["No clear change", "looks like the machine"]),
+        (lambda: (shaped(1), shaped(1.25)), ["No clear change", "looks like the machine"]),
         (
-            lambda: ([run(), run(scaled(1.01))], [run(scaled(1.25)), run(scaled(1.26))]),
+            lambda: ([shaped(1), shaped(1.01)], [shaped(1.25), shaped(1.26)]),
             ["Regression: ", "looks like the machine"],
         ),
         (lambda: (plain(100), plain(500)), ["parse (+400 µs)"]),

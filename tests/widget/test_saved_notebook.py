@@ -57,3 +57,13 @@ def test_a_converted_notebook_has_the_verdict_the_table_and_a_picture():
         assert nbprofile.example().input.summary in html
         assert "What to change" in html
         assert "data:image/svg+xml;base64," in html
+
+
+def test_a_recorded_cell_keeps_its_last_run_and_no_other():
+    setup = "%load_ext nbprofile\nimport nbprofile, weakref\nheld = []"
+    cell = "%%nbprofile run --framework none\nfor _ in nbprofile.batches(range(4)): pass"
+    note = (
+        "held.append(weakref.ref(nbprofile.run.profile_of(run).trace))\n"
+        "print(*(each() is not None for each in held))"
+    )
+    assert executed([setup, *[cell, note] * 3]).cells[-1].outputs[0].text == "False True True\n"

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...frameworks.python import parse_line
 from ...trace.arrays import Array, ints
+from ...trace.frames import from_rows
 from .costs import TEXTS, Costs
 from .matching import match
 from .sample import StepSample
@@ -42,6 +44,16 @@ class Changes:
         return self.frame[columns].rename(
             columns=renamed | {"name": name, "base_name": f"base_{name}"}
         )
+
+    def public_lines(self) -> pd.DataFrame:
+        new, base = ([parse_line(e, {}) for e in self.frame[of]] for of in ("name", "base_name"))
+        rows = [
+            (each.file, each.line, each.name, text, was.line)
+            for each, was, text in zip(new, base, self.frame["origin"], strict=True)
+        ]
+        columns = {"file": str, "line": np.int64, "function": str, "text": str}
+        places = from_rows(rows, columns | {"base_line": np.int64})
+        return places.join(self.public(name="source"))
 
 
 def _taken(frame: pd.DataFrame, column: str, at: Array, missing: Any) -> Array:
@@ -83,10 +95,12 @@ def _beside(base: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
             f"{side}_row": _taken(frame, "row", at, -1),
         }
     sizes = _taken(base, "size", before, ""), _taken(new, "size", after, "")
+    is_sized = (sizes[0] != "") & (sizes[1] != "")
     status = np.select([before < 0, after < 0], ["new", "vanished"], "matched")
     return pd.DataFrame(columns).assign(
         delta=columns["new"] - columns["base"],
         status=pd.Series(status, dtype=str),
         base_name=pd.Series(_taken(base, "name", before, ""), dtype=str),
-        is_resized=(sizes[0] != sizes[1]) & (sizes[0] != "") & (sizes[1] != ""),
+        is_resized=(sizes[0] != sizes[1]) & is_sized,
+        is_sized=is_sized,
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,18 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...attribution.parts import PARTS
 from ...execution.op_runs import OpRuns
 from ...frameworks import NAMES
 from ...hlo.events import split_name
-from ...trace.arrays import Array, Interner, codes, first_rows, ints, joined, position
+from ...trace.arrays import Array, codes, first_rows, ints, position
 from ...trace.frames import us
 from .sample import StepSample
 
-# `origin` tells what made a thing whose name is only a number, and `size` how much work it has.
+# `origin` tells what made a thing whose name is only a number, or is a line's text. `size` tells
+# how much work it has.
 TEXTS = ("side", "level", "name", "module", "origin", "size")
-# What differs between two runs in the name of one event: addresses, ids and line numbers.
-_INCIDENTAL = re.compile(r" at 0x[0-9a-f]+|(?<=\.py)(?:\(\d+\)|:\d+)|(?<=#)\d+$")
 # A kernel's block and registers are the library's choice. Only its grid follows the work's size.
 _GRID_KEYS = ("grid", "kernel_details")
 
@@ -33,7 +30,7 @@ class Costs:
     events: Callable[[int], Array] = lambda _: ints()
 
 
-def _frame(amount: Any, calls: Any = 0.0, **texts: Any) -> pd.DataFrame:
+def cost_frame(amount: Any, calls: Any = 0.0, **texts: Any) -> pd.DataFrame:
     frame = pd.DataFrame({"amount": np.asarray(amount, float), "row": np.arange(len(amount))})
     return frame.assign(calls=calls, **dict.fromkeys(TEXTS, "") | texts)
 
@@ -41,7 +38,7 @@ def _frame(amount: Any, calls: Any = 0.0, **texts: Any) -> pd.DataFrame:
 def _gathered(sample: StepSample, event: Array, code: Array, time_ps: Array, **texts: Any) -> Costs:
     """`event`, `code` and `time_ps` are parallel; `code` indexes each list of `texts`."""
     weight, count = sample.weight(event), len(texts["name"])
-    frame = _frame(
+    frame = cost_frame(
         us(np.bincount(code, time_ps * weight, count)), np.bincount(code, weight, count), **texts
     )
     return Costs(frame[frame["calls"] > 0], lambda row: event[code == row])
@@ -63,17 +60,7 @@ def _sizes(sample: StepSample, event: Array, code: Array, count: int, keys: Sequ
 
 
 def nothing(_sample: StepSample) -> Costs:
-    return Costs(_frame([]))
-
-
-def parts(sample: StepSample) -> Costs:
-    if sample.steps is None:
-        return nothing(sample)
-    spent = [
-        us(sample.analyses.attribution.parts[sample.steps.host][part][sample.counts].mean())
-        for part in PARTS
-    ]
-    return Costs(_frame(spent, name=list(PARTS)))
+    return Costs(cost_frame([]))
 
 
 def ops(sample: StepSample, with_origins: bool = True) -> Costs:
@@ -136,7 +123,7 @@ def scopes(sample: StepSample) -> Costs:
     found = sample.analyses.scopes
     paths = found.frame()["scope"]
     total_us = us(found.totals(found.time_ps * sample.weight(found.event)))
-    frame = _frame(total_us[paths.index], name=paths.tolist()).assign(row=paths.index)
+    frame = cost_frame(total_us[paths.index], name=paths.tolist()).assign(row=paths.index)
     return Costs(frame[frame["amount"] > 0], found.events)
 
 
@@ -148,7 +135,7 @@ def stages(sample: StepSample) -> Costs:
         if sample.has_host(found.host)
         for cause in found.causes
     ]
-    frame = _frame(
+    frame = cost_frame(
         [wait_us for _, wait_us in causes],
         name=[cause.label for cause, _ in causes],
         origin=[cause.stage for cause, _ in causes],
@@ -156,33 +143,12 @@ def stages(sample: StepSample) -> Costs:
     return Costs(frame[frame["amount"] > 0], lambda row: causes[row][0].events)
 
 
-def events(sample: StepSample) -> Costs:
-    """All that no other kind covers, such as Python's calls and spans, by self time."""
-    analyses = sample.analyses
-    trace = analyses.trace
-    is_other = ~trace.category_mask(NAMES.iterators + NAMES.device_ops + NAMES.bookkeeping)[
-        trace.category
-    ]
-    is_other[
-        joined(
-            [
-                analyses.execution.work.host_ops,
-                analyses.execution.work.on_devices,
-                analyses.execution.modules.events.event,
-                *(each.marks.event for each in analyses.execution.steps if not each.marks.inferred),
-            ]
-        )
-    ] = False
-    event = np.flatnonzero(is_other & (trace.self_ps > 0))
-    names = Interner[str]()
-    code = ints([names[_INCIDENTAL.sub("", name)] for name in trace.names])[trace.name[event]]
-    return _gathered(sample, event, code, trace.self_ps[event], name=list(names))
-
-
 def memory(sample: StepSample) -> Costs:
     """Each allocator's peak over the whole recording."""
     found = [each for each in sample.analyses.allocators if sample.has_host(each.host)]
-    return Costs(_frame([each.peak_bytes for each in found], name=[each.label for each in found]))
+    return Costs(
+        cost_frame([each.peak_bytes for each in found], name=[each.label for each in found])
+    )
 
 
 def peak_lines(sample: StepSample) -> Costs:
@@ -192,7 +158,7 @@ def peak_lines(sample: StepSample) -> Costs:
         return nothing(sample)
     live, (place, names) = usages[0].live(usages[0].allocator.peak), usages[0].places
     held = usages[0].by_place(live)
-    frame = _frame(held, name=[names[code] for code in held.index], level="line")
+    frame = cost_frame(held, name=[names[code] for code in held.index], level="line")
     frame = frame.assign(row=held.index)
     event, place = live["event"].to_numpy(), place[live.index]
     return Costs(frame, lambda row: event[(place == row) & (event >= 0)])

@@ -22,7 +22,8 @@ def is_same_program(ops: pd.DataFrame) -> bool:
 
 
 def has_shapes(ops: pd.DataFrame) -> bool:
-    return bool((ops["size"] != "").any())
+    """On both sides."""
+    return bool(ops["is_sized"].any())
 
 
 def moved_alike(ops: pd.DataFrame, parts: pd.DataFrame, base_us: float, new_us: float) -> bool:
@@ -33,7 +34,7 @@ def moved_alike(ops: pd.DataFrame, parts: pd.DataFrame, base_us: float, new_us: 
     """
     direction, step = math.copysign(1, new_us - base_us), abs(math.log(new_us / base_us))
     faster, slower = ("base", "new") if direction > 0 else ("new", "base")
-    # Without shapes, a much wider layer passes for the same program; but the others stay put.
+    # Without the ops' shapes a much wider layer passes for the same, but the others stay put.
     needs_all = step > math.log(MACHINE_FACTOR) and not has_shapes(ops)
     for _, own in ops.groupby(["side", "level"]):
         timed = own[(own[faster] > _TIMED_SHARE * own[faster].sum()) & (own[slower] > 0)]

@@ -19,6 +19,7 @@ from .costs import TEXTS
 
 _NUMBER = re.compile(r"(?:[._]\d+|\.clone|\.remat\d*)+(?=$|[/;:)])")
 _LINE = re.compile(r"(.*):(\d+) in (.*)", re.DOTALL)
+_CELL = re.compile(r"^In\[\d+\]$")
 _FUNCTION = re.compile(r"\bp?jit\([^()]*\)/")
 # How much these count against a pair, beside the logarithm of the ratio of its times.
 _OTHER_NAME, _OTHER_SIZE = 0.2, 1.0
@@ -112,8 +113,19 @@ def _in_order(before: list[_Row], after: list[_Row]) -> list[tuple[_Row, _Row]]:
 
 
 def _function_of_line(row: _Row) -> Hashable:
-    found = _LINE.fullmatch(row.name) if row.kind[1] == "line" else None
-    return found and (found[1], found[3])
+    """A cell has another number each time that it is run."""
+    found = _LINE.fullmatch(row.name) if row.kind[1] in ("line", "call") else None
+    return found and (_CELL.sub("", found[1]), found[3])
+
+
+def _by_text(row: _Row) -> Hashable:
+    found = _LINE.fullmatch(row.name) if row.kind[1] == "line" and row.origin else None
+    return found and (found[3], row.origin)
+
+
+def _by_number(row: _Row) -> Hashable:
+    """For a line with no text, and for a tracer's call, which has the number of its `def`."""
+    return None if row.origin and row.kind[1] == "line" else _function_of_line(row)
 
 
 def _if_moved(before: list[_Row], after: list[_Row]) -> list[tuple[_Row, _Row]]:
@@ -126,13 +138,15 @@ def _if_moved(before: list[_Row], after: list[_Row]) -> list[tuple[_Row, _Row]]:
 
 def _plain_name(row: _Row) -> Hashable:
     """A library's kernel or an input stage is itself, wherever it is called from."""
-    return row.kind if row.name == row.kind[2] and row.kind[1] != "hlo" else None
+    is_plain = row.name == row.kind[2] and row.kind[1] not in ("hlo", "line")
+    return row.kind if is_plain else None
 
 
 _Pairing = Callable[[list[_Row], list[_Row]], list[tuple[_Row, _Row]]]
 # Each round groups the rows that are left, more loosely than the last.
 _ROUNDS: list[tuple[Callable[[_Row], Hashable], _Pairing]] = [
-    (_function_of_line, _if_moved),
+    (_by_text, _in_order),
+    (_by_number, _if_moved),
     (lambda row: (row.kind, row.module, row.origin), _by_name),
     (lambda row: (row.kind, row.module, row.origin, row.size) if row.size else None, _if_as_many),
     (lambda row: (row.kind, row.module, row.origin), _in_order),

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ...attribution.activities import Activity
+from ...frameworks.inference.serving import Phase
 from ..memory import snapshots_alone
-from . import costs, machine, noise
+from . import costs, ledgers, machine, noise
 from .changes import Changes
-from .sample import StepSample
+from .sample import StepSample, Timing
+from .settings import Settings
 
 _MEASURES: dict[str, Callable[[StepSample], costs.Costs]] = {
-    "parts": costs.parts,
+    "parts": ledgers.activities,
+    "lines": ledgers.lines,
+    "owners": ledgers.owners,
     "scopes": costs.scopes,
     "ops": costs.ops,
     "kernels": costs.kernels,
     "stages": costs.stages,
-    "events": costs.events,
     "memory": costs.memory,
     "peak_lines": costs.peak_lines,
 }
@@ -30,29 +35,97 @@ _WITHOUT_HLO: dict[str, Callable[[StepSample], costs.Costs]] = {
 }
 
 
+class Speeds(NamedTuple):
+    """Of both sides: in all steps, or in those of one phase."""
+
+    base_us: float
+    new_us: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, base: list[Timing], new: list[Timing], are_alike: bool) -> Speeds:
+        base_us, new_us = (float(np.mean([each.step_us for each in side])) for side in (base, new))
+        down, up = noise.margin(base, new, are_alike)
+        return cls(base_us, new_us, new_us / base_us * down, new_us / base_us * up)
+
+    @property
+    def ratio(self) -> float:
+        return self.new_us / self.base_us
+
+    @property
+    def delta_us(self) -> float:
+        return self.new_us - self.base_us
+
+    def allowing(self, *factors: float) -> Speeds:
+        """With an interval that also holds the ratio times each of these."""
+        ends = [self.low, self.high, *(self.ratio * each for each in factors)]
+        return self._replace(low=min(ends), high=max(ends))
+
+    def without(self, base_us: float, new_us: float) -> list[float]:
+        """The factors to the ends of the interval, if this time is no part of the steps."""
+        left = max(1 - new_us / self.new_us, 0.01) / max(1 - base_us / self.base_us, 0.01)
+        return [left * each / self.ratio for each in (self.low, self.high)]
+
+
 class Outcome:
     def __init__(self, base: list[StepSample], new: list[StepSample], threshold: float) -> None:
         """The first run of each side is the one to show."""
         self.sides, self.threshold = (base, new), threshold
-        self.base_us, self.new_us = (
-            float(np.mean([sample.step_us for sample in side])) for side in self.sides
-        )
+        self._timings = [[each.timing for each in side] for side in self.sides]
         # A snapshot's history may begin anywhere, so its length says nothing of speed.
         self.has_times = not any(snapshots_alone(each.analyses.trace) for each in base + new)
-        self.ratio = self.new_us / self.base_us if self.has_times else 1.0
         self.has_steps = base[0].steps is not None
-        self.measured_margin = noise.margin(*([p.scatter_us for p in side] for side in self.sides))
+        self.is_untraced = base[0].untraced is not None
         self._changes: dict[str, Changes] = {}
+
+    @cached_property
+    def measured(self) -> Speeds:
+        """With only the noise that the steps themselves show."""
+        base, new = self._timings
+        return Speeds.of(base, new, self.has_same_ops) if self.has_times else Speeds(1, 1, 1, 1)
+
+    @cached_property
+    def has_same_ops(self) -> bool:
+        return machine.is_same_program(self.table("ops"))
 
     def changes(self, kind: str) -> Changes:
         if kind not in self._changes:
-            measure = _MEASURES[kind]
-            if not self.has_times and kind not in MEMORY_KINDS:
-                measure = costs.nothing
-            elif self.one_side_lacks_hlo:
-                measure = _WITHOUT_HLO.get(kind, measure)
-            self._changes[kind] = Changes.of(measure, *self.sides)
+            self._changes[kind] = Changes.of(self._measure(kind), *self.sides)
         return self._changes[kind]
+
+    def table(self, kind: str) -> pd.DataFrame:
+        return self.changes(kind).frame
+
+    def _measure(self, kind: str) -> Callable[[StepSample], costs.Costs]:
+        if kind in MEMORY_KINDS:
+            return _MEASURES[kind]
+        if not self.has_times or (kind == "lines" and not self._have_lines):
+            return costs.nothing
+        if kind == "lines" and self.is_past_the_trace:
+            return ledgers.untraced_lines
+        return (_WITHOUT_HLO if self.one_side_lacks_hlo else {}).get(kind, _MEASURES[kind])
+
+    @property
+    def _have_lines(self) -> bool:
+        """All in one way: by line, or by function."""
+        ways = {
+            (
+                each.analyses.execution.lines.are_recorded(each.host),
+                bool(len(each.analyses.attribution.owners.frames(each.host))),
+            )
+            for side in self.sides
+            for each in side
+        }
+        return len(ways) == 1
+
+    @cached_property
+    def is_past_the_trace(self) -> bool:
+        """Whether the steps that were traced show under half of a clear change."""
+        speeds = self.measured
+        if not self.is_untraced or speeds.low <= 1 <= speeds.high:
+            return False
+        return bool(self.table("parts")["delta"].sum() / speeds.delta_us < 0.5)
 
     @cached_property
     def one_side_lacks_hlo(self) -> bool:
@@ -61,36 +134,86 @@ class Outcome:
         are_named = [len(each.compiled.event) + len(each.device.event) > 0 for each in ops]
         return all(len(each.hlo.event) for each in ops) and any(are_named) and not all(are_named)
 
-    def table(self, kind: str) -> pd.DataFrame:
-        return self.changes(kind).frame
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(*(side[0] for side in self.sides))
 
     @property
     def has_reruns(self) -> bool:
         return min(map(len, self.sides)) > 1
 
+    @property
+    def is_changed(self) -> bool:
+        ratio = self.measured.ratio
+        return max(ratio, 1 / ratio) > 1 + min(self.threshold, 0.05)
+
     @cached_property
-    def looks_like_machine(self) -> bool:
-        if max(self.ratio, 1 / self.ratio) <= 1 + min(self.threshold, 0.05):
-            return False
-        work = self.table("ops") if len(self.table("ops")) else self.table("events")
+    def core_wait_us(self) -> tuple[float, float] | None:
+        """Each side's, where it is much of the change and no new setting may have brought it."""
+        base_us, new_us = (
+            float(np.mean([each.core_wait_us @ each.weights for each in side]))
+            for side in self._timings
+        )
+        is_cause = self.is_changed and (new_us - base_us) / self.measured.delta_us > 0.25
+        return (base_us, new_us) if is_cause and self.settings.of_job.empty else None
+
+    @cached_property
+    def has_same_work(self) -> bool:
+        """Whether the shapes, the settings and the ops are known to be the same."""
+        ops = self.table("ops")
         return (
-            machine.is_same_program(work)
-            and machine.moved_alike(work, self.table("parts"), self.base_us, self.new_us)
+            (machine.has_shapes(ops) or self.settings.has_shapes)
+            and self.has_same_ops
             and machine.is_same_program(self.table("kernels"))
+            and self.settings.of_job.empty
         )
 
     @cached_property
-    def interval(self) -> tuple[float, float]:
-        margin = self.measured_margin
+    def moved_alike(self) -> bool:
+        ops, parts = self.table("ops"), self.table("parts")
+        return (
+            self.is_changed
+            and not self.is_past_the_trace
+            and self.has_same_ops
+            and machine.moved_alike(ops, parts, *self.measured[:2])
+        )
+
+    @property
+    def looks_like_machine(self) -> bool:
+        return self.moved_alike and self.has_same_work
+
+    def _with_doubts(self, speeds: Speeds) -> Speeds:
+        factors: list[float] = []
         # The steps of one run share their machine's state, so their agreement proves little.
         if not self.has_reruns and self.looks_like_machine:
-            margin = max(margin, noise.MACHINE_FACTOR)
-        return self.ratio / margin, self.ratio * margin
+            factors += [1 / noise.MACHINE_FACTOR, noise.MACHINE_FACTOR]
+        if self.core_wait_us:
+            factors += self.measured.without(*self.core_wait_us)
+        if self.is_changed and self.settings.options and not self.is_untraced:
+            tracing = self.table("parts").query(f"name == {Activity.profiler.name!r}")
+            factors += self.measured.without(tracing["base"].sum(), tracing["new"].sum())
+        return speeds.allowing(*factors)
+
+    @cached_property
+    def speeds(self) -> Speeds:
+        return self._with_doubts(self.measured)
+
+    @cached_property
+    def phases(self) -> dict[Phase, Speeds]:
+        """Each against itself, in runs that generate text."""
+        have, found = [set(each.phase.tolist()) for side in self._timings for each in side], {}
+        for phase in Phase.decode, Phase.prefill:
+            if max(map(len, have)) > 1 and all(phase in each for each in have):
+                base, new = ([each.of_phase(phase) for each in side] for side in self._timings)
+                if all(each.step_us for each in base + new):
+                    found[phase] = self._with_doubts(Speeds.of(base, new, self.has_same_ops))
+        return found
 
     @property
     def regressed(self) -> bool:
-        return self.interval[0] > 1 + self.threshold
+        return any(each.low > 1 + self.threshold for each in (self.speeds, *self.phases.values()))
 
     @property
     def improved(self) -> bool:
-        return self.interval[1] < 1
+        is_faster = any(each.high < 1 for each in (self.speeds, *self.phases.values()))
+        return is_faster and self.speeds.ratio < 1 and not self.regressed

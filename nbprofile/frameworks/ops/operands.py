@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..hardware.peaks import BFLOAT16, FLOAT8, FLOAT16, FLOAT32
+from ..names import Patterns
 
 KEYS = _DIMS, _TYPES, _VALUES, _TF_SHAPES = "Input Dims", "Input type", "Concrete Inputs", "shape"
 # The first that fits, in PyTorch's, TensorFlow's or XLA's spelling; with its bytes.
@@ -27,6 +28,9 @@ _DTYPES = (
 _BYTES = {name: size for name, size, _ in _DTYPES}
 _TF_TENSOR = re.compile(r"(\w+)\[([\d,]{0,200})\]")
 _MAX_VALUE_CHARS, _MAX_RANK = 100, 16
+# The ops with which a model may begin, and those that show that its samples are sequences.
+LAYERS = Patterns(r"aten::(embedding|linear|matmul|mm|conv[123]d|lstm|gru)$")
+OF_SEQUENCES = Patterns(r"aten::(embedding|lstm|gru|\w*attention)$")
 
 
 class Tensor(NamedTuple):
@@ -92,3 +96,9 @@ def _tensor(dims: Any, dtype: str) -> Tensor | None:
 def tensors(inputs: list[Any]) -> list[Tensor]:
     listed = (each if isinstance(each, list) else [each] for each in inputs)
     return [each for group in listed for each in group if isinstance(each, Tensor)]
+
+
+def batch(layer: str, inputs: list[Any]) -> tuple[int, ...]:
+    """The shape of the data among the inputs of one of `LAYERS`. A lookup's table comes first."""
+    data = tensors(inputs)[layer.endswith("embedding") :]
+    return data[0].dims if data else ()

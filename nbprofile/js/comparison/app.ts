@@ -6,7 +6,7 @@ import type { Shell } from "../shell";
 import styles from "../styles/comparison.css";
 import { Tabs } from "../tabs";
 import { changes } from "./changes";
-import { Pair } from "./pair";
+import { ofSide, Pair } from "./pair";
 import { spread } from "./spread";
 
 export class ComparisonApp {
@@ -15,13 +15,15 @@ export class ComparisonApp {
   readonly #pair: Pair;
   readonly #markChip = h("span");
 
-  constructor(shell: Shell, opening: ComparisonOpening) {
+  /** `back` leads to the run from whose view it was opened. */
+  constructor(shell: Shell, opening: ComparisonOpening, back?: () => void) {
     this.#shell = shell;
     const { summary, sides, tables, ratio } = opening;
     const context = shell.context(this.#life.signal, sides.map(({ name }) => name).join(" vs "), {
       go: (to, mark, label) => (mark ? this.#mark(mark, label) : to && this.#pair.fit()),
       light: (mark, label) => this.#mark(mark, label),
     });
+    context.transport = ofSide(context.transport, 0);
     this.#pair = new Pair(context, sides, () => shell.isFull);
     const tabs = new Tabs("Changes in a step", (key) => changes(context, tables[Number(key)]));
     tabs.offer(tables.map(({ title }, i) => [`${i}`, title]));
@@ -35,9 +37,15 @@ export class ComparisonApp {
     const figure = h("div", { class: "figures" }, h("div", {}, h("b", {}, ratio[0]), ratio[1]));
     figure.title = "New over base step time, and its interval";
     shell.root.classList.add("comparison");
+    replace(shell.banner);
     shell.fill(
       h("style", {}, styles),
-      h("header", {}, h("p", { class: `verdict ${opening.tone}`, title: summary }, lead(summary))),
+      h(
+        "header",
+        {},
+        back && button("Back to this run", back, { class: "back" }),
+        h("p", { class: `verdict ${opening.tone}`, title: summary }, lead(summary)),
+      ),
       ...(ratio[0] ? [h("div", { class: "spread" }, figure, spread(context, sides))] : []),
       h("p", { class: "notes muted" }, opening.notes.join(" ")),
       h("div", { class: "bar" }, tabs.list, tools),
@@ -52,6 +60,7 @@ export class ComparisonApp {
 
   dispose(): void {
     this.#life.abort();
+    this.#shell.root.classList.remove("comparison");
   }
 
   #mark(mark: Mark | undefined, label = ""): void {

@@ -14,12 +14,9 @@ const LETTER = 6.5;
 const VALUE_ROOM = 62;
 
 export function changes(context: Context, table: TableBlock): HTMLElement {
-  return h(
-    "div",
-    { class: "changes" },
-    chart(context, table),
-    h("div", { class: "pane" }, block(context, { ...table, title: "" })),
-  );
+  const pane = h("div", { class: "pane" }, block(context, { ...table, title: "" }));
+  const hasAmounts = table.columns[table.columns.length - 1].unit !== "text";
+  return h("div", { class: "changes" }, hasAmounts && chart(context, table), pane);
 }
 
 /** A path says most at its end, and any other name at its start. */

@@ -26,7 +26,7 @@ def ratio_text(outcome: Outcome) -> tuple[str, str]:
     """The ratio and its interval."""
     low, ratio, high = (
         f"{each:.2f}" if each >= 0.1 else f"{each:.2g}"
-        for each in (outcome.interval[0], outcome.ratio, outcome.interval[1])
+        for each in (outcome.speeds.low, outcome.speeds.ratio, outcome.speeds.high)
     )
     return f"{ratio}×", f"{low} to {high}"
 
@@ -41,7 +41,7 @@ def name(profile: Profile) -> str:
 
 def extent(outcome: Outcome, side: int) -> str:
     samples = outcome.sides[side]
-    steps = units.counted(sum(len(sample.times_us) for sample in samples), "step")
+    steps = units.counted(sum(len(sample.timing.times_us) for sample in samples), "step")
     runs = units.counted(len(samples), "run")
     if not outcome.has_steps:
         return runs
@@ -59,15 +59,16 @@ def _facts(comparison: Compared) -> str:
 
 def text(comparison: Compared) -> str:
     outcome = comparison.outcome
-    lines = [wording.summary(outcome), _facts(comparison), *wording.notes(outcome)]
-    shown = [plain.table(view.table(), _TEXT_ROWS) for view in tables.views(outcome)]
+    lines = [wording.summary(comparison), _facts(comparison), *wording.notes(outcome)]
+    every = [*(view.table() for view in tables.views(outcome)), *tables.settings(outcome)]
+    shown = [plain.table(each, _TEXT_ROWS) for each in every]
     return "\n\n".join(["\n".join(map(plain.printable, lines)), *shown])
 
 
 def html(comparison: Compared) -> str:
     outcome = comparison.outcome
     parts = [
-        f"<p><b>{escape(wording.summary(outcome))}</b></p>",
+        f"<p><b>{escape(wording.summary(comparison))}</b></p>",
         f"<p>{escape(' '.join([_facts(comparison), *wording.notes(outcome)]))}</p>",
     ]
     if outcome.has_times:
@@ -76,14 +77,14 @@ def html(comparison: Compared) -> str:
             f'<img alt="The step times of both sides" width="{_WIDTH_PX}" style="max-width:100%" '
             f'src="data:image/svg+xml;base64,{picture}">'
         )
-    if view := tables.leading(outcome, tables.views(outcome)):
+    if view := tables.leading(comparison, tables.views(outcome)):
         parts.append(table_html(view.table()))
     # The classes keep MathJax away from dollar signs in names.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def _picture(outcome: Outcome) -> str:
-    sides = [np.concatenate([sample.times_us for sample in side]) for side in outcome.sides]
+    sides = [np.concatenate([sample.timing.times_us for sample in side]) for side in outcome.sides]
     longest_us, plot_px = max(each.max() for each in sides), _WIDTH_PX - _GUTTER_PX - 40
     shapes = [
         f'<text x="{_GUTTER_PX + plot_px * i / 4:.0f}" y="64" text-anchor="middle" fill="#667">'

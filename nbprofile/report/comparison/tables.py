@@ -10,14 +10,19 @@ import pandas as pd
 from ...analysis.compare.changes import Changes
 from ...analysis.compare.outcome import MEMORY_KINDS, Outcome
 from ...trace.arrays import Array
+from ..findings.phrases import capitalised
 from ..tables import columns as col
 from ..tables.table import Table
+from . import cause
+from .compared import Compared
 from .wording import changed_peak
 
 _PAGE_ROWS = 25
 # The kind, the rows of it, the tab's label and the heading of the names.
 _VIEWS = (
     ("parts", None, "Step parts", "Part"),
+    ("lines", None, "Lines", "Line"),
+    ("owners", None, "Critical path", "Event"),
     ("stages", None, "Input stages", "Waiting for"),
     ("scopes", None, "Scopes", "Scope"),
     ("ops", ("device", "framework"), "Device ops", "Op"),
@@ -25,7 +30,6 @@ _VIEWS = (
     ("kernels", None, "Kernels", "Kernel"),
     ("ops", ("host", "framework"), "Host ops", "Op"),
     ("ops", ("host", "hlo"), "HLO ops on the CPU", "Op"),
-    ("events", None, "Other events", "Event"),
     ("memory", None, "Peak memory", "Allocator"),
     ("peak_lines", None, "Peak by line", "Allocated by"),
 )
@@ -43,6 +47,8 @@ class View:
         """Its rows lead to the events of one side."""
         rows, unit = self.rows, "bytes" if self.kind in MEMORY_KINDS else "us"
         is_renamed = (rows["status"] == "matched") & (rows["name"] != rows["base_name"])
+        # Any edit moves lines, and their code shows that they are the same.
+        is_renamed &= self.kind != "lines"
         note = np.select(
             [rows["status"] != "matched", is_renamed, rows["is_resized"]],
             [rows["status"], "was " + rows["base_name"], "other shapes"],
@@ -53,9 +59,12 @@ class View:
         frame = pd.DataFrame(
             {"name": rows["name"], "note": note} | {key: rows[of] for key, of in amounts.items()}
         )
-        columns = {"name": col.text(self.heading)} | (
-            {"note": col.text("Note")} if (note != "").any() else {}
-        )
+        columns = {"name": col.text(self.heading)}
+        if self.kind == "parts":
+            frame["name"], note = frame["name"].map(_part), note[:0]
+        elif self.kind == "lines" and (rows["origin"] != "").any():
+            frame["text"], columns["text"] = rows["origin"], col.text("Code")
+        columns |= {"note": col.text("Note")} if (note != "").any() else {}
         amount, change = (col.time, col.change) if unit == "us" else (col.size, col.size)
         columns |= dict(
             zip(amounts, (amount("Base"), amount("New"), change("Change")), strict=True)
@@ -64,8 +73,19 @@ class View:
         def events(row: int) -> Array:
             return self.changes.events(side, rows.index[row])
 
-        leads = self.kind not in ("parts", "memory")
+        leads = self.kind != "memory"
         return Table(self.title, frame, columns, events if leads else None, _PAGE_ROWS)
+
+
+def _part(activity: str) -> str:
+    return capitalised(cause.ACTIVITIES.get(activity, activity).removeprefix("the "))
+
+
+def settings(outcome: Outcome) -> list[Table]:
+    """One, if any differ."""
+    columns = {"name": col.text("Setting"), "base": col.text("Base"), "new": col.text("New")}
+    frame = outcome.settings.frame
+    return [Table("Settings", frame, columns, None, _PAGE_ROWS)] * bool(len(frame))
 
 
 def views(outcome: Outcome) -> list[View]:
@@ -80,20 +100,11 @@ def views(outcome: Outcome) -> list[View]:
     return found
 
 
-def leading(outcome: Outcome, offered: list[View]) -> View | None:
+def leading(compared: Compared, offered: list[View]) -> View | None:
     """The view that backs the summary."""
+    outcome = compared.outcome
+    kind = "parts" if outcome.looks_like_machine else cause.find(compared).kind
     is_same_speed = not (outcome.regressed or outcome.improved)
     if is_same_speed and (changed_peak(outcome) is not None or not outcome.has_times):
-        return next((view for view in offered if view.kind == "peak_lines"), None)
-    parts = outcome.table("parts")
-    moved = parts["name"][parts["delta"] * (outcome.ratio - 1) > 0].tolist()[:1]
-    if moved in (["host"], ["idle"]) or outcome.looks_like_machine:
-        return offered[0]
-    kinds = ("stages",) if moved == ["input"] else ("scopes", "ops", "kernels", "events")
-    delta_us = abs(outcome.new_us - outcome.base_us)
-    telling = (
-        view
-        for view in offered
-        if view.kind in kinds and view.rows["delta"].abs().sum() > 0.4 * delta_us
-    )
-    return next(telling, offered[0] if offered else None)
+        kind = "peak_lines"
+    return next((view for view in offered if view.kind == kind), offered[0] if offered else None)

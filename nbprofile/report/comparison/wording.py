@@ -1,133 +1,145 @@
-"""A comparison in words: the sentence, and the notes on how far to trust it."""
+"""A comparison in words: the summary, and the notes on how far to trust it."""
 
 from __future__ import annotations
 
-from typing import Any
-
-import pandas as pd
+import re
+from typing import Any, Literal
 
 from ... import units
-from ...analysis.compare.machine import has_shapes, is_same_program
 from ...analysis.compare.noise import MACHINE_FACTOR
-from ...analysis.compare.outcome import Outcome
+from ...analysis.compare.outcome import Outcome, Speeds
+from ...analysis.compare.settings import BATCH_SIZE
+from ...frameworks.inference.serving import Phase
+from ..findings.telling import tell
+from . import cause
+from .cause import MAX_NAME, leader
+from .compared import Compared
 
-_PARTS = {
-    "compute": "compute",
-    "collective": "collectives",
-    "copy": "copies",
-    "host": "work on the host",
-    "idle": "time outside any recorded op",
-}
-_MAX_NAME = 80
+# Of a finding, by the side that is slower, and by whether the other has it too.
+_STATES = (("Cured", "Partly cured"), ("New finding", "Worse"))
+_SIZE = re.compile(r"[1-9]\d* [1-9]\d*")
+_PHASES = {Phase.decode: "a token takes", Phase.prefill: "a prefill takes"}
 
 
-def summary(outcome: Outcome) -> str:
+def summary(compared: Compared) -> str:
+    """The verdict with its cause; then the finding and the settings that go with it."""
+    outcome = compared.outcome
     if not outcome.has_times:
         lines = outcome.table("peak_lines")
         return f"Peak memory is {_peaks(outcome, lines['base'].sum(), lines['new'].sum())}."
-    low, ratio = outcome.interval[0], outcome.ratio
-    subject = "steps take" if outcome.has_steps else "the recording takes"
-    times = f"{units.duration(outcome.new_us)} against {units.duration(outcome.base_us)}"
-    change = f"{subject} {_by_how_much(ratio)} ({times})"
-    if ratio <= 0.5:
-        runs = "steps run" if outcome.has_steps else "the recording runs"
-        change = f"{runs} {units.times(1 / ratio)} as fast ({times})"
-    if outcome.regressed:
-        verdict = f"Regression: {change}"
-    elif outcome.improved:
-        verdict = f"Faster: {change}"
-    elif outcome.looks_like_machine:
-        verdict = f"No clear change: {change}"
-    elif max(ratio, 1 / ratio) <= 1 + min(outcome.threshold, 0.05) and low <= 1:
-        same = f"No regression: {subject} the same time, within noise ({times})"
-        return f"{same}{_memory(outcome)}."
-    elif low > 1 and ratio <= 1 + outcome.threshold:
-        verdict = f"No regression: {change}, within the {outcome.threshold * 100:g}% threshold"
-    elif low > 1:
-        limit = f"{outcome.threshold * 100:g}% threshold"
-        verdict = f"No clear regression: {change}, which is within noise of the {limit}"
-    else:
-        verdict = f"No clear change: {change}, which is within noise"
-
-    if not outcome.looks_like_machine:
-        return f"{verdict}{_cause(outcome)}{_memory(outcome)}."
     is_clear = outcome.regressed or outcome.improved
-    if is_clear and not has_shapes(outcome.table("ops")):
-        alike = "the same ops all moved alike, so it looks like the machine, or other input sizes"
-        return f"{verdict}{_cause(outcome)}, but {alike}{_memory(outcome)}."
-    lasting = " or its set-up" if is_clear else ""
-    return (
-        f"{verdict}, but the program is unchanged and its ops moved alike, so it looks like the "
-        f"machine{lasting}{_memory(outcome)}."
-    )
+    why, finding = "", ""
+    if outcome.looks_like_machine:
+        why = (
+            ", but the shapes and settings are the same and the ops moved alike, so it looks like "
+            f"the machine{' or its set-up' * is_clear}"
+        )
+    elif is_clear or (outcome.is_changed and not outcome.core_wait_us):
+        why, finding = cause.find(compared).text, _finding(compared)
+    if outcome.core_wait_us and not outcome.looks_like_machine:
+        waited = units.duration(abs(outcome.core_wait_us[1] - outcome.core_wait_us[0]))
+        why += f", {'though' if is_clear else 'but'} {waited} of the change is waiting for a core"
+        why += ", so it looks like the machine" * (not is_clear)
+    first = f"{_verdict(outcome)}{why}{_memory(outcome)}."
+    return " ".join(filter(None, [first, finding, *_settings(outcome)]))
+
+
+def tone(outcome: Outcome) -> Literal["good", "bad", "plain"]:
+    return "bad" if outcome.regressed else "good" if outcome.improved else "plain"
+
+
+def _verdict(outcome: Outcome) -> str:
+    speeds, limit = outcome.speeds, f"{outcome.threshold * 100:g}% threshold"
+    subject = "steps take" if outcome.has_steps else "the recording takes"
+    change = _change(subject, speeds)
+    if outcome.phases:
+        change = " and ".join(_change(_PHASES[key], each) for key, each in outcome.phases.items())
+    if outcome.regressed:
+        return f"Regression: {change}"
+    if outcome.improved:
+        return f"Faster: {change}"
+    if outcome.looks_like_machine or outcome.core_wait_us:
+        return f"No clear change: {change}"
+    if not outcome.is_changed and speeds.low <= 1:
+        return f"No regression: {subject} the same time, within noise ({_times(speeds)})"
+    if speeds.low <= 1:
+        return f"No clear change: {change}, which is within noise"
+    if speeds.ratio <= 1 + outcome.threshold:
+        return f"No regression: {change}, within the {limit}"
+    return f"No clear regression: {change}, which is within noise of the {limit}"
+
+
+def _change(subject: str, speeds: Speeds) -> str:
+    if speeds.ratio <= 0.5:
+        subject = subject.replace("take", "run")
+        return f"{subject} {units.times(1 / speeds.ratio)} as fast ({_times(speeds)})"
+    return f"{subject} {_by_how_much(speeds.ratio)} ({_times(speeds)})"
+
+
+def _times(speeds: Speeds) -> str:
+    return f"{units.duration(speeds.new_us)} against {units.duration(speeds.base_us)}"
 
 
 def _by_how_much(ratio: float) -> str:
     if ratio >= 2:
         return f"{units.times(ratio)} as long"
+    if abs(ratio - 1) < 0.005:
+        return "the same time"
     return f"{units.percent(abs(ratio - 1))} {'longer' if ratio > 1 else 'less time'}"
 
 
-def _leader(rows: pd.DataFrame, delta_us: float, share: float) -> Any:
-    """The row that moved furthest the way of `delta_us`, if by that share of it; else None."""
-    found = rows[rows["delta"] * delta_us > share * delta_us**2]
-    return found.iloc[0] if len(found) else None
+def _finding(compared: Compared) -> str:
+    if (moved := compared.moved) is None:
+        return ""
+    state = _STATES[moved.side][moved.is_shared]
+    title, source = (
+        tell(compared.profiles[moved.side], moved.finding).title,
+        moved.finding.claim.source,
+    )
+    where = f" in {source.function} ({source.place})" if source.place not in title else ""
+    return f"{state}{where}: {title}"
 
 
-def _named(what: str, row: Any) -> str:
-    name = row["name"] if len(row["name"]) <= _MAX_NAME else f"{row['name'][:_MAX_NAME]}…"
-    status = "" if row["status"] == "matched" else f"{row['status']} "
-    return f"the {status}{what} {name} ({_delta(row)})"
+def _settings(outcome: Outcome) -> list[str]:
+    found, rows = [], outcome.settings.of_job.to_numpy().tolist()
+    changes = [
+        units.shorten(f"{name} from {base or 'none'} to {new or 'none'}", MAX_NAME)
+        for name, base, new in rows
+    ]
+    if changes:
+        found.append(f"Changed: {units.listed(changes)}.")
+    for name, base, new in rows:
+        if name == BATCH_SIZE and outcome.has_steps and _SIZE.fullmatch(f"{base} {new}"):
+            found.append(
+                f"A sample takes {_by_how_much(outcome.speeds.ratio * int(base) / int(new))}."
+            )
+    if options := outcome.settings.options:
+        found.append(f"The sides were recorded with different options: {units.listed(options)}.")
+    return found
 
 
-def _delta(row: Any) -> str:
-    return ("+" if row["delta"] > 0 else "−") + units.duration(abs(row["delta"]))
-
-
-def _cause(outcome: Outcome) -> str:
-    delta_us = outcome.new_us - outcome.base_us
-    part = _leader(outcome.table("parts"), delta_us, 0)
-    if part is None:
-        found = _in_ops(outcome, delta_us) or _in_events(outcome, delta_us)
-        return f"; the largest change is in {found}" if found else ""
-    if part["name"] == "input":
-        stage = _leader(outcome.table("stages"), part["delta"], 0.25)
-        source = "" if stage is None else f", above all from {stage['name']}"
-        return f"; the largest change is in waiting for input ({_delta(part)}){source}"
-    if part["name"] in ("host", "idle"):
-        ops = outcome.table("ops")
-        # Without a device, ops count as compute, and so cannot be behind these parts.
-        on_host = ops[(ops["side"] == "host") & bool((ops["side"] == "device").any())]
-        op = _leader(on_host, part["delta"], 0.4)
-        found = _in_events(outcome, part["delta"]) if op is None else _named("host op", op)
+def since_last(compared: Compared) -> str:
+    """For the view of a cell that was run again."""
+    outcome, before = compared.outcome, compared.profiles[0]
+    ratio = outcome.speeds.ratio
+    factor = max(ratio, 1 / ratio)
+    amount = units.times(factor) if factor >= 1.1 else units.percent(factor - 1)
+    pace = f"{amount} {'slower' if ratio > 1 else 'faster'} than the last run"
+    is_clear = outcome.speeds.high < 1 or outcome.speeds.low > 1
+    if not outcome.is_changed:
+        said = ["As fast as the last run."]
     else:
-        found = _in_ops(outcome, part["delta"])
-    whole = f"{_PARTS[part['name']]} ({_delta(part)})"
-    return f"; the largest change is in {whole}" + (f", above all in {found}" if found else "")
-
-
-def _in_ops(outcome: Outcome, delta_us: float) -> str:
-    ops = outcome.table("ops")
-    if (ops["side"] == "device").any():
-        ops = ops[ops["side"] == "device"]
-    scopes = outcome.table("scopes")
-    scope = _leader(scopes, delta_us, 0.4)
-    if scope is not None:
-        # An outer scope changes with its inner ones, and says less.
-        inner = scopes[scopes["name"].str.startswith(f"{scope['name']}/")]
-        inner = inner[inner["delta"] / scope["delta"] > 0.6]
-        scope = inner.loc[inner["name"].str.count("/").idxmax()] if len(inner) else scope
-    op = _leader(ops, delta_us, 0.05 if scope is None else 0.5)
-    if op is None and scope is None:
-        kernel = _leader(outcome.table("kernels"), delta_us, 0.05)
-        return "" if kernel is None else _named("kernel", kernel)
-    found = (("scope", scope), ("op", op))
-    return " and ".join(_named(what, row) for what, row in found if row is not None)
-
-
-def _in_events(outcome: Outcome, delta_us: float) -> str:
-    event = _leader(outcome.table("events"), delta_us, 0.25)
-    return "" if event is None else _named("event", event)
+        said = [f"{pace}." if is_clear else f"{pace}, which may be noise."]
+    gone = [each for each in before.findings if not each.is_one_off and not compared.twins(0, each)]
+    # A small finding may come and go by chance.
+    if gone and (gone[0].claim.urgency or (is_clear and ratio < 1)):
+        forecast = f"; {units.times(gone[0].speedup)} was forecast" * (gone[0].speedup >= 1.05)
+        said.append(f"The {gone[0].kind.replace('_', ' ')} finding is gone{forecast}.")
+    elif is_clear and outcome.is_changed and (moved := compared.moved):
+        state = ("smaller", "larger" if moved.is_shared else "new")[moved.side]
+        forecast = f"; {units.times(moved.finding.speedup)} was forecast" * (not moved.side)
+        said.append(f"The {moved.finding.kind.replace('_', ' ')} finding is {state}{forecast}.")
+    return " ".join([*said, *_settings(outcome)])
 
 
 def changed_peak(outcome: Outcome) -> Any:
@@ -144,11 +156,11 @@ def _memory(outcome: Outcome) -> str:
 
 def _peaks(outcome: Outcome, base_bytes: float, new_bytes: float) -> str:
     text = f"{units.size(new_bytes)} against {units.size(base_bytes)}"
-    line = _leader(outcome.table("peak_lines"), new_bytes - base_bytes, 0.2)
+    line = leader(outcome.table("peak_lines"), new_bytes - base_bytes, 0.2)
     if line is None or line["name"].startswith("("):
         return text
     change = ("+" if line["delta"] > 0 else "−") + units.size(abs(line["delta"]))
-    return f"{text}, above all from {units.shorten(line['name'], _MAX_NAME)} ({change})"
+    return f"{text}, above all from {units.shorten(line['name'], MAX_NAME)} ({change})"
 
 
 def notes(outcome: Outcome) -> list[str]:
@@ -157,23 +169,31 @@ def notes(outcome: Outcome) -> list[str]:
     found = [_on_noise(outcome)]
     if not outcome.has_steps:
         found.append(
-            "No steps were found, so each recording counts as one step, whatever it holds."
+            "No steps were found on one side or both, so each recording counts as one step, "
+            "whatever it holds."
+        )
+    if outcome.is_untraced:
+        found.append(
+            "The times are those of the steps that ran without the tracer"
+            + (", as the lines are." if outcome.is_past_the_trace else "; the tables are not.")
         )
     for label, side in zip(("base", "new"), outcome.sides, strict=True):
-        warmup = sum(sample.warmup_count for sample in side)
-        one_offs = sum(int((~sample.counts).sum()) for sample in side) - warmup
+        traced = [(e.steps, e.counts) for e in side if e.steps and not outcome.is_untraced]
+        warmup = sum(int(steps.is_warmup.sum()) for steps, _ in traced)
+        one_offs = sum(int((steps.is_counted & ~counts).sum()) for steps, counts in traced)
         kinds = ((warmup, "warm-up step"), (one_offs, "one-off outlier"))
         if left_out := [units.counted(*kind) for kind in kinds if kind[0]]:
             found.append(f"Left out of {label}: {' and '.join(left_out)}.")
-        first, hosts = side[0].steps, side[0].analyses.trace.hosts
-        if first is not None and len(hosts) > 1:
-            found.append(f"Of {len(hosts)} hosts in {label}, {hosts[first.host]} sets the pace.")
+        hosts, steps = side[0].analyses.trace.hosts, side[0].analyses.execution.steps
+        # Ranks that wait for one another all take as long, whichever is at fault.
+        if max(times_ps := [each.typical_ps for each in steps] or [0]) > 1.1 * min(times_ps):
+            found.append(f"Of {len(hosts)} hosts in {label}, {hosts[side[0].host]} is slowest.")
     if outcome.one_side_lacks_hlo:
         found.append("One side holds no HLO, so scopes are not compared. Give its .xplane.pb.")
     ops = outcome.table("ops")
     if len(ops) and not (ops["status"] == "matched").any():
         found.append("The two sides have no op in common, so only their step times compare.")
-    elif len(ops) and not is_same_program(ops):
+    elif len(ops) and not outcome.has_same_ops:
         counts = (
             ((ops["status"] == "new").sum(), "new"),
             ((ops["status"] == "vanished").sum(), "vanished"),
@@ -181,8 +201,10 @@ def notes(outcome: Outcome) -> list[str]:
         )
         said = ", ".join(f"{count:,} {what}" for count, what in counts if count)
         found.append(f"The ops differ: {said or 'some are called more or less often'}.")
-    if outcome.looks_like_machine and not has_shapes(ops):
-        found.append("No shapes were recorded, so other input sizes would look the same.")
+    if outcome.moved_alike and not outcome.has_same_work and outcome.settings.of_job.empty:
+        found.append(
+            "The ops all moved alike. Shapes would tell larger inputs from a slower machine."
+        )
     return found
 
 
@@ -194,6 +216,6 @@ def _on_noise(outcome: Outcome) -> str:
         return f"{allowance}. {remedy}"
     if len(base) > 1 or len(new) > 1:
         return f"The interval comes from the spread between reruns: {len(base)} and {len(new)}."
-    if len(base[0].times_us) == len(new[0].times_us) == 1:
+    if len(base[0].timing.times_us) == len(new[0].timing.times_us) == 1:
         return f"{allowance}, since one step a side shows no noise. {remedy}"
     return f"The interval comes from the spread between steps; whole runs differ more. {remedy}"

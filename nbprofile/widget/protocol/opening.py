@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .blocks import Go, TableBlock
 from .message import Float64, Message, Span, Tone
-from .timeline import TimelineState
+from .timeline import Place, TimelineState
 
 
 class Headline(Message):
@@ -13,6 +13,13 @@ class Headline(Message):
     tone: Tone
     go: Go | None = None
     """To the finding that it states."""
+
+
+class SinceLast(Message):
+    """How a cell's run compares with the one that it made before."""
+
+    text: str
+    tone: Tone
 
 
 class RunOpening(Message, tag_field="view", tag="run"):
@@ -34,13 +41,19 @@ class RunOpening(Message, tag_field="view", tag="run"):
     """Only the timeline is there yet. Another opening will follow with the findings."""
     turn: int = 0
     """Counts the runs and hosts that the widget has shown before."""
+    since_last: SinceLast | None = None
 
 
-class TypicalStep(Message):
+class ShownStep(Message):
     start_us: float
     duration_us: float
     number: int | None
     """Without one, the step is the whole recording."""
+
+
+class Located(Message):
+    place: Place
+    step: ShownStep
 
 
 class Side(Message):
@@ -51,7 +64,8 @@ class Side(Message):
     mean_us: float
     runs: list[Float64]
     """The step times of each rerun, ascending."""
-    step: TypicalStep
+    step: ShownStep
+    """The typical one."""
     timeline: TimelineState
 
 
@@ -63,7 +77,7 @@ class ComparisonOpening(Message, tag_field="view", tag="comparison"):
     notes: list[str]
     sides: list[Side]
     tables: list[TableBlock]
-    """Each has a name first and a change last, and the largest change on top."""
+    """Each has a name first and, but for the settings, a change last, with the largest on top."""
     tab: str | None
 
 

@@ -9,6 +9,7 @@ import msgspec
 from .blocks import Block, Page
 from .graph import Facts, FilePiece, GraphView, Matches, Modules, Picture, ReportKind
 from .message import Index, Message, Text, Time, invalid
+from .opening import ComparisonOpening, Located
 from .timeline import AreaDetails, Details, Explored, Forecast, Found, Link, Place, Tile, Track
 
 _Reply = TypeVar("_Reply")
@@ -40,7 +41,7 @@ Mark = SearchMark | RowMark | PythonMark | PathMark
 
 
 class Request(Message, Generic[_Reply], tag_field="op", kw_only=True):
-    side: Index = 0
+    side: Index | None = None
     """In a comparison, which run is meant."""
     turn: Index | None = None
     """That of the opening on the page, which may since have been replaced."""
@@ -160,11 +161,15 @@ class GetPage(Request[Page], tag="table"):
     """Leaves long texts uncut, for saving. A page may then hold fewer rows."""
 
 
-class Locate(Request[Place | None], tag="locate"):
-    """In a comparison: the longest of a row's events in the typical step."""
+class Locate(Request[Located | None], tag="locate"):
+    """In a comparison: the longest of a row's events in a step that has them."""
 
     table: Text
     row: Index
+
+
+class CompareWithLast(Request[ComparisonOpening], tag="compareWithLast"):
+    """With the run that the cell made before. Requests that have a `side` are then about that."""
 
 
 class GetModules(Request[Modules], tag="modules"):

@@ -6,6 +6,9 @@ from compare_support import OPS, event, run
 from playwright.sync_api import expect
 
 import nbprofile
+from nbprofile.display import RunWidget
+from nbprofile.run import profile_of
+from nbprofile.widget.comparison.last_run import LastRun
 
 SLOWER = OPS | {"aten::add": 1250, "aten::sum": 50}
 
@@ -95,3 +98,36 @@ def test_recordings_without_steps_in_a_narrow_page(host):
     expect(view(".half > p")).to_contain_text(["The whole recording, 5 µs", "50 µs"])
     assert 0 < halves[0].colours() < halves[1].colours() / 5
     assert view(".root").evaluate("(root) => root.scrollWidth <= root.clientWidth")
+
+
+def test_a_part_that_the_typical_step_lacks_leads_to_a_step_that_has_it(host):
+    view, halves = mount(host, run(), run(wait=[0, 0, 0, 4000] * 5))
+    view.tab("Step parts")
+    view("tbody tr").filter(has_text="Waiting for input").click()
+    expect(view(".half > p")).to_contain_text(["Typical step", "Step (number 3), 5 ms"])
+    expect(halves[1](".chosen")).to_contain_text("4 ms: enumerate(DataLoader)")
+    assert name_at(halves[0], 0.05) == "400 µs: aten::mm"
+    view.page.keyboard.press("Escape")
+    expect(view(".half > p")).to_contain_text(["Typical step"] * 2)
+
+
+def test_a_cell_that_was_run_again_leads_to_the_comparison_and_back(host):
+    last, this = run(wait=2000), run()
+    widget = RunWidget(this, None, None, LastRun(profile_of(last), profile_of(this)))
+    view = host.mount(widget).settle()
+    line = view(".since-last button")
+    expect(line).to_have_text(
+        "3.0× faster than the last run. The input finding is gone; 3.0× was forecast."
+    )
+    line.click()
+    expect(view(".verdict")).to_contain_text("Faster: steps run 3.0× as fast")
+    view("tbody tr").first.click()
+    expect(view(".chosen").first).to_contain_text("2 ms: enumerate(DataLoader)")
+    view.tab("Host ops")
+    view.root.get_by_role("textbox", name="Filter rows").fill("relu")
+    expect(view("tbody tr:visible")).to_have_count(1)
+    view.root.get_by_role("button", name="Back to this run").click()
+    expect(line).to_be_visible()
+    assert view.settle().colours() > 5000
+    widget.close()
+    assert widget._last is None
