@@ -13,12 +13,13 @@ from ...frameworks.ops import operands
 from ...hlo.model import Instruction
 from ...trace.arrays import Array
 from ...trace.frames import from_rows
-from .. import settings
+from .. import evidence, settings
 from .sample import StepSample, watched
 
 BATCH_SIZE, SEQUENCE_LENGTH, SAMPLE_SHAPE = "batch size", "sequence length", "sample shape"
 # The options that change what a recording costs.
 OPTIONS = ("record.stacks", "record.memory", "record.shapes")
+_NOT_ALWAYS_KNOWN = ("dtype", "float64", "trained parameters")
 _STEPS_TO_READ, _LAYERS_TO_READ = 9, 3
 
 Shape = tuple[int, ...]
@@ -51,12 +52,17 @@ class Settings:
 
 
 def _always_applies(name: str) -> bool:
-    return not name.endswith(".version") and name != "dtype"
+    return not name.endswith(".version") and name not in _NOT_ALWAYS_KNOWN
 
 
 def _stated(sample: StepSample) -> dict[str, str]:
     execution = sample.analyses.execution
-    found: dict[str, object] = {"dtype": dtype} if (dtype := _dtype(sample)) else {}
+    noted, found = evidence.of_host(execution.trace, sample.host), dict[str, object]()
+    if dtype := _dtype(sample):
+        found["dtype"] = dtype
+    elif noted.model_inputs:
+        found["float64"] = noted.float64_share > 0.5
+    found |= {"trained parameters": f"{noted.optimized:,}"} if noted.optimized else {}
     found |= {"hosts": len(execution.trace.hosts)}
     found |= {"record.stacks": bool(execution.python.traced_count)}
     found |= {"record.shapes": execution.has_shapes} if len(execution.work.host_ops) else {}
@@ -92,6 +98,10 @@ def _batches(sample: StepSample) -> tuple[list[Shape], bool]:
     trace = execution.trace
     ops = trace.in_time_order(trace.on_host(execution.work.host_ops, sample.host))
     has_tokens = bool(trace.is_named(ops, operands.OF_SEQUENCES).any())
+    # The first module to be called is the model. Others may be its loss.
+    calls = evidence.of_host(trace, sample.host).model_inputs
+    if shapes := [tuple(dims) for name, dims in calls if name == calls[0][0] and len(dims) > 1]:
+        return shapes, has_tokens
     # A compiled model's ops see the batch and its positions as one axis.
     is_plain = execution.has_shapes and not any(map(pytorch.COMPILED_REGION.match, trace.names))
     layers = ops[trace.is_named(ops, operands.LAYERS) & is_plain]
