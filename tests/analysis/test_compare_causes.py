@@ -139,6 +139,17 @@ def test_waiting_for_a_core_is_the_machine():
     assert compare(with_history(run()), with_history(run(slower), wait_us=400)).regressed
 
 
+def test_so_is_one_ops_change_where_the_same_code_ran_on_the_same_shapes():
+    def of(mm_us):
+        return run(OPS | {"aten::mm": mm_us}, shape=[64, 64])
+
+    assert compare(of(400), of(700)).regressed
+    found = compare(with_history(of(400)), with_history(of(700)))
+    assert not found.regressed and "machine" in found.summary
+    found = compare(with_history(of(400)), with_history(of(2400)))
+    assert found.regressed and "aten::mm" in found.summary
+
+
 def test_other_threads_are_no_cause():
     def beside(ops):
         events = json.loads(trace(ops))["traceEvents"]

@@ -187,3 +187,18 @@ def test_the_advice_removes_the_waste(name, tmp_path):
     finally:
         for each in ("debug_nans", "debug_infs", "disable_jit", "enable_x64"):
             jax.config.update(f"jax_{each}", False)
+
+
+def test_a_comparison_tells_the_batch_from_the_state():
+    step = jax.jit(lambda weights, rows: weights - rows.T @ (rows @ weights))
+
+    def recorded(size):
+        weights, rows = jax.numpy.zeros((8, 8)), jax.numpy.ones((size, 8))
+        step(weights, rows).block_until_ready()
+        with nbprofile.record(framework="jax") as recording:
+            for _ in range(4):
+                weights = step(weights, rows).block_until_ready()
+        return recording.run
+
+    changed = nbprofile.compare(recorded(2), recorded(3)).settings
+    assert changed.to_numpy().tolist() == [["batch size", "2", "3"]]

@@ -134,6 +134,17 @@ def test_a_window_of_fit_has_its_own_step_numbers(by_hand):
     assert dict(vars(keras.callbacks.CallbackList)) == before
 
 
+def test_a_comparison_tells_the_batch_size():
+    def recorded(size):
+        batches = tf.data.Dataset.range(4 * size).batch(size)
+        with nbprofile.record(framework="tensorflow") as recording:
+            list(map(tf.reduce_sum, nbprofile.batches(batches)))
+        return recording.run
+
+    changed = nbprofile.compare(recorded(2), recorded(3)).settings
+    assert changed.to_numpy().tolist() == [["batch size", "2", "3"]]
+
+
 def test_a_profiler_that_saw_no_ops_says_how_to_choose_another():
     import jax
 

@@ -177,6 +177,20 @@ def test_optimizers_count_the_steps_of_a_window(make):
     assert run.notices.empty
 
 
+def test_a_comparison_of_default_recordings_tells_what_the_model_is_fed():
+    def recorded(rows, length):
+        model = torch.nn.Sequential(torch.nn.Embedding(9, 4), torch.nn.Linear(4, 1))
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        with nbprofile.record() as recording:
+            for _ in range(4):
+                model(torch.ones(rows, length, dtype=torch.long)).sum().backward()
+                optimizer.step()
+        return recording.run
+
+    changed = nbprofile.compare(recorded(2, 5), recorded(3, 7)).settings
+    assert changed.to_numpy().tolist() == [["batch size", "2", "3"], ["sequence length", "5", "7"]]
+
+
 def test_steps_by_hand_overrule_the_optimizers():
     optimizer = sgd()
     with nbprofile.record(skip=3, steps=2) as recording:

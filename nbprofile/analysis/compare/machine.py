@@ -17,8 +17,12 @@ _ENOUGH_OPS = 3
 def is_same_program(ops: pd.DataFrame) -> bool:
     """Whether nearly all op time is in ops that both sides call as often, on the same shapes."""
     same_calls = np.isclose(ops["base_calls"], ops["new_calls"], rtol=0.1)
-    time_us = ops[["base", "new"]].max(axis=1)
-    return bool(time_us[same_calls & ~ops["is_resized"]].sum() >= 0.98 * time_us.sum())
+    return is_nearly_all(ops, same_calls & ~ops["is_resized"])
+
+
+def is_nearly_all(rows: pd.DataFrame, chosen: pd.Series[bool]) -> bool:
+    time_us = rows[["base", "new"]].max(axis=1)
+    return bool(time_us[chosen].sum() >= 0.98 * time_us.sum())
 
 
 def has_shapes(ops: pd.DataFrame) -> bool:

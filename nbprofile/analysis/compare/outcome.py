@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...attribution.activities import Activity
+from ...attribution.activities import MODEL, Activity
 from ...frameworks.inference.serving import Phase
 from ..memory import snapshots_alone
 from . import costs, ledgers, machine, noise
 from .changes import Changes
-from .sample import StepSample, Timing
+from .sample import StepSample, Timing, watched
 from .settings import Settings
 
 _MEASURES: dict[str, Callable[[StepSample], costs.Costs]] = {
@@ -28,6 +28,8 @@ _MEASURES: dict[str, Callable[[StepSample], costs.Costs]] = {
     "memory": costs.memory,
     "peak_lines": costs.peak_lines,
 }
+# A shared machine was seen to make one program take 1.8 times as long, and some ops far more.
+_MOST_BY_MACHINE = 2
 MEMORY_KINDS = ("memory", "peak_lines")
 _WITHOUT_HLO: dict[str, Callable[[StepSample], costs.Costs]] = {
     "scopes": costs.nothing,
@@ -179,14 +181,29 @@ class Outcome:
         )
 
     @property
+    def _runs_same_code(self) -> bool:
+        """Whether the watch saw the same lines, and what changed is the speed of their ops."""
+        are_watched = all(watched(side[0].analyses, side[0].host) for side in self.sides)
+        if not are_watched or not 1 / _MOST_BY_MACHINE < self.measured.ratio < _MOST_BY_MACHINE:
+            return False
+        lines, parts = self.table("lines"), self.table("parts")
+        of_model = parts["name"].isin([*(each.name for each in MODEL), ledgers.LAUNCHING])
+        return bool(
+            machine.is_nearly_all(lines, lines["status"] == "matched")
+            and parts["delta"][of_model].sum() / self.measured.delta_us > 0.5
+        )
+
+    @cached_property
     def looks_like_machine(self) -> bool:
-        return self.moved_alike and self.has_same_work
+        is_even = self.is_changed and (self.moved_alike or self._runs_same_code)
+        return is_even and self.has_same_work
 
     def _with_doubts(self, speeds: Speeds) -> Speeds:
         factors: list[float] = []
         # The steps of one run share their machine's state, so their agreement proves little.
         if not self.has_reruns and self.looks_like_machine:
-            factors += [1 / noise.MACHINE_FACTOR, noise.MACHINE_FACTOR]
+            factors += [speeds.low / speeds.ratio / noise.MACHINE_FACTOR]
+            factors += [speeds.high / speeds.ratio * noise.MACHINE_FACTOR]
         if self.core_wait_us:
             factors += self.measured.without(*self.core_wait_us)
         if self.is_changed and self.settings.options and not self.is_untraced:

@@ -7,11 +7,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from ...frameworks import pytorch
+from ...frameworks import NAMES, pytorch
 from ...frameworks.hardware.kernel_names import HEAVY
+from ...frameworks.loaders import tf_data
 from ...frameworks.ops import operands
 from ...hlo.model import Instruction
-from ...trace.arrays import Array
+from ...trace.arrays import Array, joined
 from ...trace.frames import from_rows
 from .. import evidence, settings
 from .sample import StepSample, watched
@@ -19,7 +20,7 @@ from .sample import StepSample, watched
 BATCH_SIZE, SEQUENCE_LENGTH, SAMPLE_SHAPE = "batch size", "sequence length", "sample shape"
 # The options that change what a recording costs.
 OPTIONS = ("record.stacks", "record.memory", "record.shapes")
-_NOT_ALWAYS_KNOWN = ("dtype", "float64", "trained parameters")
+_NOT_ALWAYS_KNOWN = ("dtype", "float64", "trained parameters", BATCH_SIZE)
 _STEPS_TO_READ, _LAYERS_TO_READ = 9, 3
 
 Shape = tuple[int, ...]
@@ -36,10 +37,13 @@ class Settings:
             if (name in before and name in after) or (are_whole and _always_applies(name))
         ]
         (before_shapes, has_tokens), (after_shapes, has_too) = _batches(base), _batches(new)
-        self.has_shapes = bool(before_shapes and after_shapes)
-        if self.has_shapes:
+        if before_shapes and after_shapes:
             rows = [*_of_batches(before_shapes, after_shapes, has_tokens and has_too), *rows]
-        rows = [row for row in rows if row[1] != row[2]]
+        self.has_shapes = bool(before_shapes and after_shapes) or (
+            set() != _allocated(base) == _allocated(new)
+        )
+        """Whether other inputs would have shown."""
+        rows = list({row[0]: row for row in rows if row[1] != row[2]}.values())
         self.frame: pd.DataFrame = from_rows(rows, dict.fromkeys(("name", "base", "new"), str))
 
     @property
@@ -63,6 +67,10 @@ def _stated(sample: StepSample) -> dict[str, str]:
     elif noted.model_inputs:
         found["float64"] = noted.float64_share > 0.5
     found |= {"trained parameters": f"{noted.optimized:,}"} if noted.optimized else {}
+    stages = execution.trace.in_category(NAMES.iterators)
+    sizes = execution.trace.arg(stages[sample.weight(stages) > 0], tf_data.BATCH_SIZE).texts()
+    if len(distinct := set(sizes) - {""}) == 1:
+        found[BATCH_SIZE] = distinct.pop()
     found |= {"hosts": len(execution.trace.hosts)}
     found |= {"record.stacks": bool(execution.python.traced_count)}
     found |= {"record.shapes": execution.has_shapes} if len(execution.work.host_ops) else {}
@@ -98,9 +106,8 @@ def _batches(sample: StepSample) -> tuple[list[Shape], bool]:
     trace = execution.trace
     ops = trace.in_time_order(trace.on_host(execution.work.host_ops, sample.host))
     has_tokens = bool(trace.is_named(ops, operands.OF_SEQUENCES).any())
-    # The first module to be called is the model. Others may be its loss.
-    calls = evidence.of_host(trace, sample.host).model_inputs
-    if shapes := [tuple(dims) for name, dims in calls if name == calls[0][0] and len(dims) > 1]:
+    noted = evidence.of_host(trace, sample.host).input_shapes
+    if shapes := [tuple(each) for each in noted if len(each) > 1]:
         return shapes, has_tokens
     # A compiled model's ops see the batch and its positions as one axis.
     is_plain = execution.has_shapes and not any(map(pytorch.COMPILED_REGION.match, trace.names))
@@ -109,7 +116,16 @@ def _batches(sample: StepSample) -> tuple[list[Shape], bool]:
     if any(shapes):
         return [each for each in shapes if each], has_tokens
     arrays = [each.shape for step in steps if (each := _compiled_input(sample, step))]
-    return [each.dims for each in arrays], has_tokens or any(e.dtype[0] in "su" for e in arrays)
+    if arrays:
+        return [each.dims for each in arrays], arrays[0].dtype[0] in "su"
+    return [], False
+
+
+def _allocated(sample: StepSample) -> set[str]:
+    """The shapes of the steps' tensors, which TensorFlow's allocators tell unasked."""
+    ids = joined([each.event for each in sample.analyses.allocators if each.origin == "xla"])
+    columns = sample.analyses.trace.args.get(ids[sample.weight(ids) > 0], NAMES.input_shape_keys)
+    return {shape for column in columns.values() for shape in column.texts()} - {""}
 
 
 def _first_input(sample: StepSample, layers: Array) -> Shape:

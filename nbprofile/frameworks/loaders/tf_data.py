@@ -35,7 +35,8 @@ FUNCTION_START = "InstantiatedCapturedFunction::RunAsync"
 # It shares an `id` with the start, and hands the element to the stage.
 FUNCTION_END = "ExecutorDoneCallback"
 # The arguments that tell how a stage is set up, the most telling first, and those that do not.
-SETTINGS = ("parallelism", "cycle_length", "batch_size", "buffer_size", "buffer_limit")
+BATCH_SIZE = "batch_size"
+SETTINGS = ("parallelism", "cycle_length", BATCH_SIZE, "buffer_size", "buffer_limit")
 NOT_SETTINGS = frozenset({"id", "parent_id", "name", "group_id", "is_eager", "step_name"})
 _INDEXED = re.compile(r"(\w+)((?:\[\d+\])+)")
 # A prefetch onto a device reads the host's pipeline through a generator.

@@ -29,11 +29,12 @@ def summary(compared: Compared) -> str:
         return f"Peak memory is {_peaks(outcome, lines['base'].sum(), lines['new'].sum())}."
     is_clear = outcome.regressed or outcome.improved
     why, finding = "", ""
-    if outcome.looks_like_machine:
-        why = (
-            ", but the shapes and settings are the same and the ops moved alike, so it looks like "
-            f"the machine{' or its set-up' * is_clear}"
-        )
+    # The same ops can be slow for a reason that a finding knows, such as their values.
+    is_found = outcome.is_changed and (moved := compared.moved) and not moved.is_shared
+    if outcome.looks_like_machine and not (is_clear and is_found):
+        finding = _finding(compared) if is_found else ""
+        why = ", but the ops, shapes and settings are the same, so it looks like the machine"
+        why += " or its set-up" * is_clear
     elif is_clear or (outcome.is_changed and not outcome.core_wait_us):
         why, finding = cause.find(compared).text, _finding(compared)
     if outcome.core_wait_us and not outcome.looks_like_machine:
