@@ -70,6 +70,8 @@ class Evidence(Struct, omit_defaults=True):
     tables: list[Table] = []
     optimized: Count = 0
     """How many values the optimizers update."""
+    optimizer_scope: str = ""
+    """What the names of its ops begin with, in a compiled step."""
     batches: list[Batch] = []
     padded_share: Share = 1.0
     """Of the model's work, what grows with the width of those batches."""
@@ -78,6 +80,8 @@ class Evidence(Struct, omit_defaults=True):
     float64_share: Share = 0.0
     """Of the model's work."""
     subnormals: Subnormals | None = None
+    fresh_memory_share: Share = 0.0
+    """Of a forward pass with gradients on, the time in which the system gives it memory."""
     activation_bytes: Count = 0
     """At most what a backward pass would hold, if nothing were computed again."""
     free_bytes: Count | None = None

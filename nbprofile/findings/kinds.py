@@ -119,6 +119,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
         ),
     ),
     (
+        Rule("gradients", "device", _of_work(gradients.unused_graph)),
         Rule(
             "launch",
             "host",
@@ -145,7 +146,6 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
             lambda a, at, taken: op.find(a.attribution.activities[at], a.costs, taken),
         ),
     ),
-    (Rule("gradients", "device", _of_work(gradients.unused_graph)),),
     (Rule("idle", "device", _of_loop(idle.unused_gpu)),),
     (Rule("host", "host", _of_loop(host.leading_line)),),
 )

@@ -45,9 +45,10 @@ PADDED_SIZE = 64
 # With no sign in its name, a misaligned kernel is this many times slower than a tuned one.
 MISALIGNED_TIMES = 2.5
 
-# What a call of PyTorch's takes however little it computes, and a launch that does not wait.
+# What a call of PyTorch's takes however little it computes, as does making a node of autograd's;
+# and what a launch takes that does not wait.
 CALL_PS, LAUNCH_PS = 3 * PS_PER_US, 10 * PS_PER_US
-# Waste that is told whatever its gain, or that has no line of its own, covers this share of a step.
+# Slow numbers are told from this share of the computing on.
 NOTABLE_SHARE = 0.3
 # With fewer steps, the backward pass may just have been left out of the profile.
 FEW_STEPS = 3

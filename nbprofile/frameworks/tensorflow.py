@@ -18,6 +18,8 @@ KERAS_STEP = Patterns(r"train_function$")
 TRACING = Patterns(r"tf\.function-graph_building$")
 BUILDS_PIPELINE = Patterns(r"EagerLocalExecute: \w*(Dataset(V\d)?|MakeIterator)$")
 CHECKS_NUMERICS = Patterns(r"(.*:)?(CheckNumerics|DebugNumericSummary)(V2)?$")
+# With which an optimizer spreads the gradient of a few rows over all.
+MAKES_DENSE = Patterns(r".*:UnsortedSegmentSum$")
 # In which an eager op computes, on a CPU.
 EAGER_KERNEL = Patterns(r"KernelAndDeviceFunc::Run$")
 PYTHON_OP = Patterns(r".*:(Eager)?PyFunc(Stateless)?$")

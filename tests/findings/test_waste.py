@@ -13,6 +13,7 @@ from nbprofile.recording.adapters.evidence import padding
     [
         (waste.blocking, "debugging", 1.9),
         (waste.not_frozen, "gradients", 10 / 7),
+        (waste.inferring, "gradients", 2),
         (waste.dense, "gradients", 10 / 2.08),
         (waste.recomputing, "recomputation", 8 / 6),
         (lambda: waste.recomputing(2**30), "recomputation", 1),

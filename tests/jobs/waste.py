@@ -61,12 +61,13 @@ def not_frozen(unused=(0, 0.5, 1)):
 
 
 def inferring(makes_nodes=True):
-    def step(job):
-        for _ in range(4):
-            number = {"Sequence number": len(job.events) * makes_nodes}
-            job.host("aten::linear", 1000, **number)
+    """Of each op's millisecond, half goes on fresh memory."""
 
-    return Job().steps(step)
+    def step(job):
+        for _ in range(20):
+            job.host("aten::linear", 1000, **{"Sequence number": job.now // 1000 * makes_nodes})
+
+    return noted(step, fresh_memory_share=0.5)
 
 
 def dense():

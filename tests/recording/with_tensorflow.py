@@ -11,6 +11,7 @@ from watch_support import unwatched
 
 import nbprofile
 import nbprofile.run
+from nbprofile.analysis import evidence
 
 # isort: split
 import keras
@@ -245,6 +246,12 @@ WASTE = {
         'keras.config.set_dtype_policy("float64")  # here\nSNIPPET\nstep = tf.function(built())\n'
         "batch = tf.constant(batch)", "step(batch)",
     ),
+    "dense": (
+        "gradients", "all 50,000 rows of an embedding, of which a batch reads at most 16",
+        "model, learning_rate = keras.Sequential([keras.layers.Embedding(50_000, 32)]), 0.1\n"
+        "model.compile('adam', loss)\nSNIPPET\nids = np.arange(16).reshape(8, 2) * 9",
+        "model.train_on_batch(ids, batch[:8, :1, None])  # here",
+    ),
     "padded": (
         "padding", "it is 128 long, and its sequences 14 on average and 16 at most",
         "dataset = whole = tf.data.Dataset.range(8).map(lambda i: tf.range(1, 13 + i % 2 * 4))\n"
@@ -273,3 +280,16 @@ def test_fit_has_every_step_in_its_history():
         model.fit(rows, rows[:, :2], batch_size=1, verbose=0)
     history = recording.run.history
     assert history["step"].tolist() == list(range(400)) and not history["traced"].all()
+
+
+def test_the_padding_of_a_dataset_is_seen_without_a_batch_being_taken():
+    ids = (np.arange(64) + 1) * (np.arange(64) < np.arange(32)[:, None] % 7 + 4)
+    dataset = (
+        tf.data.Dataset.from_tensor_slices((ids, np.ones(32))).shuffle(8).batch(16).prefetch(1)
+    )
+    model = keras.Sequential([keras.layers.Embedding(20, 1), keras.layers.GlobalMaxPooling1D()])
+    model.compile("sgd", "mse")
+    with nbprofile.record(framework="tensorflow") as recording:
+        model.evaluate(dataset, verbose=0)
+    seen = evidence.of_host(nbprofile.run.profile_of(recording.run).trace, 0).batches
+    assert (seen[0].rows, seen[0].width, seen[0].longest) == (16, 64, 10)

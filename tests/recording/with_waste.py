@@ -7,7 +7,7 @@ import weakref
 import pytest
 import torch
 from recording.children import forked
-from recording.snippets import check_kind_goes, kinds
+from recording.snippets import any_gain, check_kind_goes, kinds
 from torch import nn
 
 import nbprofile
@@ -53,7 +53,7 @@ WASTE = {
     ),
     "not frozen": (
         "gradients",
-        "197,376 parameters that no optimizer has",
+        "197,376 parameters that no optimizer updates",
         "backbone, head = model, net(256, 2)\noptimizer = torch.optim.SGD(head.parameters(), 0)\n"
         "SNIPPET",
         "learn(head(backbone(batch)).sum())",
@@ -68,9 +68,16 @@ WASTE = {
     "without no_grad": (
         "gradients",
         "with gradients on",
-        "loader = iter(torch.utils.data.DataLoader([batch] * 10, None))",
-        "model(next(loader))  # here",
-        "batch = next(loader)\nSNIPPET",
+        "model, batch, kept = net(*[8] * 9, 1), torch.randn(20_000, 8), []",
+        "kept.append(model(batch))  # here",
+        "SNIPPET\nkept.append(output)",
+    ),
+    "a rate of 0": (
+        "gradients",
+        "197,376 parameters that no optimizer updates",
+        "backbone, head = model, net(256, 2)\noptimizer = torch.optim.SGD(head.parameters(), 1)\n"
+        "optimizer.add_param_group({'params': backbone.parameters(), 'lr': 0})\nSNIPPET",
+        "learn(head(backbone(batch)).sum())",
     ),
     "dense": (
         "gradients",
@@ -304,6 +311,7 @@ def test_in_a_profile_of_pytorchs_own(name):
     with torch.profiler.profile(record_shapes=True) as profile:
         for _ in range(6):
             exec(step, job)
-    found = nbprofile.load(profile).findings.set_index("kind")
+    with any_gain():
+        found = nbprofile.load(profile).findings.set_index("kind")
     assert kind in found.index
     assert (kind == "recomputation") == ("trade" in found["advice"][kind])

@@ -6,6 +6,7 @@ import math
 import os
 import platform
 import sys
+import tracemalloc
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -103,6 +104,7 @@ def _version(package: str) -> Callable[[], object]:
 _OF_PROCESS: Readers = {
     "python.version": platform.python_version,
     **{f"{each}.version": _version(each) for each in names.PACKAGES},
+    "python.tracemalloc": tracemalloc.is_tracing,
     names.CORES: usable_cores,
     **{each: _variable(each) for each in names.VARIABLES},
 }

@@ -84,22 +84,24 @@ def unused(words: Phrases, finding: Finding[Unused]) -> Told:
         )
         return Told(f"{what}, which are cleared unused: {share}.", advice, "without them")
     advice = Advice(
-        "Leaving a model out of the optimizer does not freeze it, and nor does eval(). Freeze it, "
+        "Leaving a model out of the optimizer does not freeze it, nor do eval() or a rate of 0. "
+        "Freeze it, "
         "or run it under torch.no_grad() if nothing before it learns. If it is meant to learn, "
         "give its parameters to the optimizer.",
         "backbone.requires_grad_(False)",
     )
-    return Told(f"{what} that no optimizer has: {share}.", advice, "with them frozen")
+    return Told(f"{what} that no optimizer updates: {share}.", advice, "with them frozen")
 
 
 def unused_graph(words: Phrases, finding: Finding[UnusedGraph]) -> Told:
     where, share = _figures(words, finding)
     which = "" if finding.claim.evidence.has_backward else " in the recording"
     return Told(
-        f"The model runs{where} with gradients on, and no backward pass{which} uses them: {share}.",
+        f"The model{where} runs with gradients on, and builds a graph that no backward pass{which} "
+        f"uses: {share}.",
         Advice(
             "Autograd keeps every activation for as long as the result lives, and eval() does not "
-            "stop that. Turning it off saves that memory, and a little time on each op.",
+            "stop that. Turning it off saves that memory, and the time of getting it.",
             "with torch.no_grad():\n    output = model(batch)",
         ),
         "under no_grad",
@@ -112,6 +114,8 @@ def dense_update(words: Phrases, finding: Finding[DenseUpdate]) -> Told:
     text = "Make its gradient sparse, so that only the rows of the batch are updated."
     if words.framework == "torch":
         text += " SparseAdam, Adagrad and SGD take those; keep your optimizer for the rest."
+    if words.framework == "tensorflow":
+        text = "The gradient is sparse, but of Keras's optimizers only plain SGD keeps it so."
     return Told(
         f"Each update{where} goes over all {table.rows:,} rows of {which}, of which a batch reads "
         f"at most {table.lookups:,}: {share}.",
@@ -121,6 +125,7 @@ def dense_update(words: Phrases, finding: Finding[DenseUpdate]) -> Told:
             "optimizer = torch.optim.SparseAdam(embedding.parameters())",
             "grads = jax.grad(loss)(table[ids])  # under jit, with the table donated\n"
             "table = table.at[ids].add(-learning_rate * grads)",
+            "model.compile(keras.optimizers.SGD(learning_rate), loss)",
         ),
         "with sparse gradients",
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ....analysis import settings
 from ....analysis.costs import compiled
 from ....analysis.evidence import BackwardPass, Table
 from ....attribution.source_code import Source
-from ....frameworks import jax, pytorch
+from ....frameworks import jax, pytorch, tensorflow
 from ....frameworks.ops import operands
 from ....hlo import kinds
 from ....trace.arrays import Array, ints, is_among, position, union
@@ -73,9 +74,9 @@ def unused(work: ModelWork) -> Iterator[Claim[Unused]]:
 
 
 def unused_graph(work: ModelWork) -> Iterator[Claim[UnusedGraph]]:
-    """Autograd numbers the nodes that it makes, and each op records the next number."""
     trace, loop = work.trace, work.loop
-    if not work.is_pytorch or len(loop.steps) < thresholds.FEW_STEPS:
+    calls = max(len(loop.steps), len(work.evidence.model_inputs))
+    if not work.is_pytorch or calls < thresholds.FEW_STEPS:
         return
     nodes, ops = loop.training, work.ops
     if len(nodes):
@@ -85,23 +86,27 @@ def unused_graph(work: ModelWork) -> Iterator[Claim[UnusedGraph]]:
         ops = ops[trace.start_ps[ops] < trace.start_ps[nodes].max()]
     ops = ops[~is_among(ops, union(nodes, trace.at_or_above(loop.learnt_from, ops)))]
     models = ops[trace.is_named(ops, pytorch.MODEL_OP)]
-    sample = work.steady(models)[:SAMPLE]
-    # The op that comes next on the thread, whatever it is.
-    following = np.append(loop.ops, -1)[position(loop.ops, sample) + 1]
-    before, after = (work.node_numbers(each) for each in (sample, following[following >= 0]))
-    makes_node = (before[following >= 0] >= 0) & (after > before[following >= 0])
-    if not len(makes_node) or makes_node.mean() < 0.5:
+    if not len(models) or (_nodes_made(work, models[:SAMPLE]) > 0).mean() < 0.5:
         return
-    ops = ops[~work.is_updating(ops)]
-    cure = work.shorter(ops, np.minimum(trace.duration_ps[ops] // 4, thresholds.CALL_PS))
-    yield work.claim(
-        UnusedGraph(len(nodes) > 0),
-        models,
-        cure,
-        Source(),
-        rows=cure | work.cheaper(ops, 0),
-        least_share=thresholds.NOTABLE_SHARE,
+    made, took_ps = _nodes_made(work, ops), trace.duration_ps[ops]
+    saved_ps = np.minimum(made * thresholds.CALL_PS, took_ps // 2).astype(float)
+    if work.execution.work.computes_on_cpu(work.host):
+        # With no graph to keep them, one activation takes the memory of another.
+        saved_ps += (made > 0) * (took_ps - saved_ps) * work.evidence.fresh_memory_share
+    found = UnusedGraph(len(nodes) > 0)
+    yield replace(
+        work.claim(found, models, work.shorter(ops, saved_ps), Source()),
+        least_speedup=thresholds.WORTH_A_LINE,
     )
+
+
+def _nodes_made(work: ModelWork, ops: Array) -> Array:
+    """Autograd numbers its nodes, and each op records the number that comes next."""
+    every = work.loop.ops
+    following = every[np.minimum(position(every, ops) + 1, len(every) - 1)]
+    before, after = work.node_numbers(ops), work.node_numbers(following)
+    is_known = (before >= 0) & (work.trace.track[ops] == work.trace.track[following])
+    return np.maximum(after - before, 0) * is_known
 
 
 def _kept(table: Table) -> float:
@@ -113,7 +118,7 @@ def _found(tables: list[Table]) -> DenseUpdate:
 
 
 def dense_update(work: ModelWork) -> Iterator[Claim[DenseUpdate]]:
-    if not work.is_pytorch:
+    if work.trace.programs:
         yield from _in_compiled_step(work)
         return
     tables, optimized = work.evidence.tables, work.evidence.optimized
@@ -126,6 +131,8 @@ def dense_update(work: ModelWork) -> Iterator[Claim[DenseUpdate]]:
     is_lookup = work.trace.is_named(work.nodes[~is_store], pytorch.RUNS_LOOKUP_NODE)
     lookups = work.nodes[_with_stores(is_store, is_lookup) > 0]
     updates = work.ops[work.is_updating(work.ops)]
+    if not work.is_pytorch and not work.trace.is_named(updates, tensorflow.MAKES_DENSE).any():
+        return
     cure = work.cheaper(lookups, 1 - saved / sum(each.rows * each.width for each in tables))
     cure |= work.cheaper(updates, max(1 - saved / max(optimized, 1), 0))
     if len(ids := updates if len(updates) else lookups):

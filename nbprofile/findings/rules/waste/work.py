@@ -73,6 +73,8 @@ class ModelWork:
         return self.trace.arg(ids, pytorch.SEQUENCE_KEY).ints(-1)[0]
 
     def is_updating(self, ids: Array) -> Array:
+        if scope := self.evidence.optimizer_scope:
+            return self.trace.is_named(ids, lambda name: name.startswith(scope))
         return self.execution.op_calls.updates(self.host)[1].at(self.trace.start_ps[ids]) >= 0
 
     @cached_property

@@ -189,7 +189,7 @@ class Gradients:
         if is_known or not self._graphs or not self._inspector.job.window.is_open:
             return
         with tensors.unseen(self._inspector):
-            held = [each for group in optimizer.param_groups for each in group["params"]]
+            held = _learning(optimizer.param_groups)
             self.knows_optimizers &= all(map(tensors.is_plain, held))
             if not self.knows_optimizers:
                 self._pending = []
@@ -269,6 +269,14 @@ class Gradients:
                     table = found.setdefault(leaf.memory, Table(leaf.shape[0], leaf.shape[1], 0))
                     table.lookups = max(table.lookups, count)
         return (e for memory, e in found.items() if memory in self._optimized.keys() - tied)
+
+
+def _learning(groups: list[dict[str, Any]]) -> list[Any]:
+    """A rate of 0 is one way to hold a group still. A schedule's own 0 is where all start from."""
+    rates = [group.get("initial_lr", group.get("lr")) for group in groups]
+    is_still = [isinstance(each, int | float) and each == 0 for each in rates]
+    moving = [group for group, still in zip(groups, is_still, strict=True) if not still]
+    return [each for group in moving or groups for each in group["params"]]
 
 
 def _free_bytes(device: Any) -> int | None:

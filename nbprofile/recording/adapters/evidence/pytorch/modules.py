@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from time import perf_counter_ns
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from .....analysis.evidence import Batch, Evidence, Subnormals
 from .....frameworks.python import Function
 from ....boundary import Around
-from .. import padding
+from .. import padding, page_faults
 from ..base import LOOKS, Inspector
 from . import subnormals, tensors
 
@@ -24,6 +26,8 @@ _MASKS = {"attention_mask": False} | {
 _MOST_CALLS, _MOST_BATCHES, _MOST_SAMPLED, _MOST_TIMED = 20_000, 32, 128, 8
 # A layer with fewer multiplications than this takes no longer than it would to sample it.
 _LEAST_WORK = 2**21
+# The values of the largest block that the C library uses again, and a bound on what that saves.
+_LARGEST_REUSED, _MOST_FRESH = 2**23, 0.6
 _Later = Callable[[], Batch | None]
 
 
@@ -45,6 +49,7 @@ class Modules:
         self._has_mask = False
         self._mask_line: Function | None = None
         self._samples: list[_Layer] = []
+        self._faults_per_ns: dict[int, list[float]] = {}
         self._cells_work, self._is_recurrent = 0, False
 
     def hook(self) -> None:
@@ -64,10 +69,14 @@ class Modules:
             elif tensors.is_running_plainly():
                 self._look(module, args, kwargs)
             self._depth += 1
+            start = None if self._depth > 1 else (page_faults.count(), perf_counter_ns())
             try:
                 yield
             finally:
                 self._depth -= 1
+            if start and sys.modules["torch"].is_grad_enabled():
+                rate = (page_faults.count() - start[0]) / max(perf_counter_ns() - start[1], 1)
+                self._faults_per_ns.setdefault(id(module), []).append(rate)
         if self._all_calls >= _MOST_CALLS:
             self._hooks.close()
 
@@ -157,6 +166,12 @@ class Modules:
         if work:
             evidence.float64_share = self._float64_work / work
         evidence.subnormals = self._subnormals()
+        # A first call has its own reasons, and very large blocks are fresh whoever keeps them.
+        rates = [np.median(each[1:]) for each in self._faults_per_ns.values() if len(each) > 2]
+        if any(rates) and all(math.prod(shape) < _LARGEST_REUSED for shape in self._work):
+            evidence.fresh_memory_share = min(
+                float(max(rates)) * page_faults.cost_ns(), _MOST_FRESH
+            )
 
     def _subnormals(self) -> Subnormals | None:
         found = [

@@ -11,14 +11,14 @@ import numpy as np
 from .....trace.arrays import Array
 from . import tensors
 
-_ROWS, _COLUMNS, _TRIALS = 128, 64, 9
+_ROWS, _COLUMNS, _RUNS, _TRIALS = 128, 64, 4, 9
 # Any trained model has a few.
 LEAST_SHARE = 0.005
 _SMALLEST_NORMAL_BITS, _ALL_BUT_SIGN = 0x00800000, 0x7FFFFFFF
 
 
 class Sample(NamedTuple):
-    """A corner of a tensor, since the cost goes by how the values lie as well as by how many."""
+    """Blocks of a tensor, since the cost goes by how the values lie as well as by how many."""
 
     values: Array
     are_weights: bool
@@ -38,6 +38,14 @@ def are_flushed() -> bool:
     return sys.float_info.min / 2 == 0
 
 
+def _spread(size: int, count: int) -> Array:
+    """That many positions, in a few runs from the first to the last."""
+    if size <= count:
+        return np.arange(size)
+    run = count // _RUNS
+    return (np.arange(_RUNS)[:, None] * (size - run) // (_RUNS - 1) + np.arange(run)).ravel()
+
+
 def sample(tensor: Any, are_weights: bool) -> Sample | None:
     if tensor.dtype != sys.modules["torch"].float32 or not tensor.is_cpu or not tensor.numel():
         return None
@@ -45,7 +53,7 @@ def sample(tensor: Any, are_weights: bool) -> Sample | None:
         return None
     # To reshape all of a tensor that is not contiguous would copy it.
     if are_weights:
-        corner = values[:_ROWS, :_COLUMNS]
+        corner = values[np.ix_(_spread(len(values), _ROWS), _spread(values.shape[1], _COLUMNS))]
         return Sample(corner.reshape(len(corner), -1)[:, :_COLUMNS].copy(), True)
     while values.ndim > 2 and values[0].size >= _ROWS * _COLUMNS:
         values = values[0]
@@ -65,5 +73,6 @@ def slowdown(found: Sample) -> float:
         torch.nn.functional.linear(*((other, own) if found.are_weights else (own, other)))
         return perf_counter_ns() - start_ns
 
-    slow_ns, fast_ns = np.min([list(map(took_ns, both)) for _ in range(_TRIALS)], axis=0)
+    with torch.autocast("cpu", enabled=False):
+        slow_ns, fast_ns = np.min([list(map(took_ns, both)) for _ in range(_TRIALS)], axis=0)
     return float(np.clip(slow_ns / max(fast_ns, 1), 1, 1000))
