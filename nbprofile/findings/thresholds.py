@@ -48,8 +48,9 @@ MISALIGNED_TIMES = 2.5
 # What a call of PyTorch's takes however little it computes, as does making a node of autograd's;
 # and what a launch takes that does not wait.
 CALL_PS, LAUNCH_PS = 3 * PS_PER_US, 10 * PS_PER_US
-# Slow numbers are told from this share of the computing on.
-NOTABLE_SHARE = 0.3
+# Slow numbers and needless graphs are told where this share of the computing has them, if any
+# of their time is still unclaimed.
+NOTABLE_SHARE, ANY_SHARE = 0.3, 1e-6
 # With fewer steps, the backward pass may just have been left out of the profile.
 FEW_STEPS = 3
 # Compiling leaves about this share of the time of elementwise ops, which it fuses.

@@ -59,6 +59,12 @@ RUNS_PRODUCT_NODE, RUNS_LOOKUP_NODE = (
 BACKWARD = NODE + Patterns(r"[\w:]+Backward\d*$", STORES_GRADIENT)
 LAYER_OP = Patterns(r"aten::(linear|conv(_transpose)?\dd|scaled_dot_product_attention|lstm|gru)$")
 LINEAR, DENSE_LOOKUP_GRADIENT = "aten::linear", "aten::embedding_dense_backward"
+# Views, and ops that leave all of their work to another.
+COMPUTES_NOTHING = Patterns(
+    r"aten::(t|transpose|permute|(_unsafe_)?view|expand|select|slice|(un)?squeeze|clone)$",
+    r"aten::(convolution|relu_?|embedding)$",
+)
+CLEARS_GRADIENTS, CONVOLUTION = Patterns(r"Optimizer\.zero_grad#"), Patterns(r".*(?i:conv)")
 # What anomaly detection runs on each node's results.
 NAN_CHECK = Patterns(r"aten::(isnan|_is_any_true|ne|any|item|is_nonzero)$")
 # Their work goes with the square of a sequence's length.

@@ -41,7 +41,7 @@ def check_cure(folder, framework, kind, setup, slow, cured, start):
 
 def any_gain():
     """On a loaded machine, waiting for a core may leave waste little of the step."""
-    return mock.patch.multiple(thresholds, WORTH_CURING=1, WORTH_A_LINE=1, NOTABLE_SHARE=1e-9)
+    return mock.patch.multiple(thresholds, WORTH_CURING=1, NOTABLE_SHARE=1e-9)
 
 
 def kinds(folder, framework, setup, body):

@@ -94,11 +94,11 @@ def unused(words: Phrases, finding: Finding[Unused]) -> Told:
 
 
 def unused_graph(words: Phrases, finding: Finding[UnusedGraph]) -> Told:
-    where, share = _figures(words, finding)
+    where, share = _at(finding), words.of_time(finding.host, finding.claim.evidence.share)
     which = "" if finding.claim.evidence.has_backward else " in the recording"
     return Told(
-        f"The model{where} runs with gradients on, and builds a graph that no backward pass{which} "
-        f"uses: {share}.",
+        f"The model{where} runs with gradients on for {share}, and no backward pass{which} "
+        "uses them.",
         Advice(
             "Autograd keeps every activation for as long as the result lives, and eval() does not "
             "stop that. Turning it off saves that memory, and the time of getting it.",

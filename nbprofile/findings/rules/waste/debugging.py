@@ -43,6 +43,18 @@ def _first_on(work: ModelWork, *switches: str) -> str:
     return next((each for each in switches if work.settings.get(each)), "")
 
 
+def _stacks_ps(work: ModelWork, made: Array) -> Array:
+    """What each op spends on stacks. Those that compute nothing themselves show what one costs."""
+    own_ps = work.trace.self_ps[made]
+    is_light = work.trace.is_named(made, pytorch.COMPUTES_NOTHING)
+    is_light |= own_ps <= 3 * np.percentile(own_ps, 20)
+    light_ps = own_ps[is_light]
+    # The others also make a node for each of their parameters.
+    rest_ps = len(work.nodes) * np.median(light_ps) - light_ps.sum()
+    each_ps = max(rest_ps / max((~is_light).sum(), 1), light_ps.mean())
+    return np.where(is_light, own_ps, np.minimum(own_ps, each_ps))
+
+
 def anomaly(work: ModelWork) -> _Claims:
     """Each node of the graph gets the Python stack that made it, and has its result tested."""
     trace, graph = work.trace, work.execution.graph
@@ -57,11 +69,7 @@ def anomaly(work: ModelWork) -> _Claims:
         checks = checks[:0]
     made = work.loop.learnt_from
     ops = work.loop.ops
-    # The ops that compute least show what a stack costs. It varies with the stack's depth.
-    own_ps = trace.self_ps[made]
-    if len(made):
-        is_light = own_ps <= 3 * np.percentile(own_ps, 20)
-        own_ps = np.where(is_light, own_ps, own_ps[is_light].mean())
+    own_ps = _stacks_ps(work, made) if len(made) else made
     op = position(ops, trace.at_or_above(made, ops))
     saved_ps = np.bincount(op + 1, np.maximum(own_ps - thresholds.CALL_PS, 0), len(ops) + 1)[1:]
     cure = work.shorter(ops, saved_ps)

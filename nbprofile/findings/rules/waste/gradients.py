@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +27,8 @@ class Unused(NamedTuple):
 
 
 class UnusedGraph(NamedTuple):
+    share: float
+    """Of step time, in the ops that build it."""
     has_backward: bool
     """Whether the job has a backward pass over something else."""
 
@@ -93,11 +94,11 @@ def unused_graph(work: ModelWork) -> Iterator[Claim[UnusedGraph]]:
     if work.execution.work.computes_on_cpu(work.host):
         # With no graph to keep them, one activation takes the memory of another.
         saved_ps += (made > 0) * (took_ps - saved_ps) * work.evidence.fresh_memory_share
-    found = UnusedGraph(len(nodes) > 0)
-    yield replace(
-        work.claim(found, models, work.shorter(ops, saved_ps), Source()),
-        least_speedup=thresholds.WORTH_A_LINE,
-    )
+    ledger = work.analyses.attribution.ledgers[work.host]
+    # It costs memory whatever it costs in time, so it is told where it is much of the job.
+    if (share := ledger.stake(work.cheaper(ops, 0)).share) >= thresholds.NOTABLE_SHARE:
+        found, cure = UnusedGraph(share, len(nodes) > 0), work.shorter(ops, saved_ps)
+        yield work.claim(found, models, cure, Source(), least_share=thresholds.ANY_SHARE)
 
 
 def _nodes_made(work: ModelWork, ops: Array) -> Array:
@@ -134,9 +135,13 @@ def dense_update(work: ModelWork) -> Iterator[Claim[DenseUpdate]]:
     if not work.is_pytorch and not work.trace.is_named(updates, tensorflow.MAKES_DENSE).any():
         return
     cure = work.cheaper(lookups, 1 - saved / sum(each.rows * each.width for each in tables))
-    cure |= work.cheaper(updates, max(1 - saved / max(optimized, 1), 0))
+    clearing = work.execution.threads.calls(pytorch.CLEARS_GRADIENTS, work.host)
+    clearing = clearing[~is_among(clearing, work.trace.ancestor(work.ops, clearing))]
+    cure |= work.cheaper(union(updates, clearing), max(1 - saved / max(optimized, 1), 0))
     if len(ids := updates if len(updates) else lookups):
-        yield work.claim(_found(large), ids, cure, Source())
+        yield work.claim(
+            _found(large), ids, cure, Source(), rows=cure | work.cheaper(union(lookups, updates), 0)
+        )
 
 
 def _by_shapes(work: ModelWork) -> tuple[list[Table], int]:

@@ -18,6 +18,9 @@ from ... import thresholds
 from ...claim import Claim
 from .work import SAMPLE, ModelWork
 
+# oneDNN has no float64, so PyTorch falls back on a plain kernel.
+_SAVED_OF_CONVOLUTION = 0.7
+
 
 class Float64(NamedTuple):
     on_cpu: bool
@@ -46,7 +49,10 @@ def float64(work: ModelWork) -> Iterator[Claim[Float64]]:
     if share < thresholds.NOTABLE_SHARE or not len(work.ops):
         return
     # Any processor computes on, and moves, at least twice as many values in float32.
-    cure = work.cheaper(work.ops, 1 - share / 2)
+    saved = np.full(len(work.ops), 0.5)
+    if work.is_pytorch and work.execution.work.computes_on_cpu(work.host):
+        saved[work.trace.is_named(work.ops, pytorch.CONVOLUTION)] = _SAVED_OF_CONVOLUTION
+    cure = work.cheaper(work.ops, 1 - share * saved)
     found = Float64(work.execution.work.computes_on_cpu(work.host), bool(work.settings.get(X64)))
     source = work.set_at(X64)
     rows = cure | work.cheaper(work.ops, 1 - share)

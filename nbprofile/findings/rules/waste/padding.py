@@ -50,6 +50,6 @@ def find(work: ModelWork) -> Iterator[Claim[Padded]]:
             Padded(1 - mean / width, width, longest, mean, needs_buckets),
             work.ops[kept < 1],
             # A recurrent layer makes its calls for each position, so those go too.
-            work.cheaper(work.ops, kept, 0 if work.evidence.is_recurrent else thresholds.CALL_PS),
+            work.cheaper(work.ops, kept, are_fewer=work.evidence.is_recurrent),
             source if source.file else settings.line(work.evidence.mask_source),
         )

@@ -11,6 +11,7 @@ import numpy as np
 from ....analysis import evidence, settings
 from ....analysis.analyses import Analyses
 from ....attribution.activities import Activity
+from ....attribution.loop import GLUE_PS
 from ....attribution.source_code import Source
 from ....execution.graph.replay import Change
 from ....frameworks import pytorch
@@ -90,10 +91,10 @@ class ModelWork:
         at = self.analyses.costs.calls.instruction_of(self.ops) if values else [-1] * len(self.ops)
         return np.array([*values, otherwise], float)[ints(at)]
 
-    def cheaper(self, ids: Array, kept: Array | float, call_ps: int = thresholds.CALL_PS) -> Change:
+    def cheaper(self, ids: Array, kept: Array | float, are_fewer: bool = False) -> Change:
         """Some ops with only a share of their computing. With none of it, they are not called.
 
-        On a CPU, each call within them keeps `call_ps`.
+        On a CPU the cost of their calls stays, and the time between them, unless they `are_fewer`.
         """
         trace, work = self.trace, self.execution.work
         kept = np.broadcast_to(kept, len(ids)).astype(float)
@@ -104,9 +105,15 @@ class ModelWork:
         change = Change(work=ids[~on_loop], work_scale=kept[~on_loop])
         ids, kept = ids[on_loop], kept[on_loop]
         if work.computes_on_cpu(self.host):
+            if are_fewer:
+                start_ps, end_ps = trace.start_ps[ids], trace.end_ps(ids)
+                gap_ps = np.append(start_ps[1:], 0)[: len(ids)] - end_ps
+                end_ps = end_ps + np.where((gap_ps > 0) & (gap_ps < GLUE_PS // 10), gap_ps, 0)
+                saved = Intervals.union(start_ps, start_ps + ints((end_ps - start_ps) * (1 - kept)))
+                return change | Change({self.host: saved})
             inner = trace.at_or_above(trace.on_host(work.host_ops, self.host), ids)
             calls = np.bincount(position(ids, inner) + 1, minlength=len(ids) + 1)[1:]
-            computing_ps = np.maximum(trace.duration_ps[ids] - calls * call_ps, 0)
+            computing_ps = np.maximum(trace.duration_ps[ids] - calls * thresholds.CALL_PS, 0)
             saved_ps = np.where(kept > 0, (1 - kept) * computing_ps, trace.duration_ps[ids])
             return change | self.shorter(ids, saved_ps)
         kernels = work.computing[self.host]

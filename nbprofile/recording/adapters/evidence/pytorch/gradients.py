@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from .....analysis.evidence import BackwardPass, Evidence, Table
@@ -20,7 +21,10 @@ from . import tensors
 
 # What becomes of a gradient is known by then, unless many more batches make one update.
 _FOLLOWED_PASSES = 3 * LOOKS
-_MOST_NODES = 20_000
+_LARGE, _MOST_NODES = 100, 20_000
+_is_view, _is_product, _is_lookup = map(
+    cache, (pytorch.VIEW_NODE, pytorch.PRODUCT_NODE, pytorch.LOOKUP_NODE)
+)
 
 
 @dataclass
@@ -79,9 +83,10 @@ def _copied(roots: list[Any]) -> _Graph | None:
             graph.order[at] = node._sequence_nr()
             if isinstance(node, torch.autograd.function.BackwardCFunction):
                 graph.needed.add(at)
-            # Older releases do not tell of a node's results, and a nested tensor has no shape.
-            with suppress(AttributeError, RuntimeError):
-                _measure(graph, at, node)
+            if not _is_view(name):
+                # Older releases do not tell of a node's results, and a nested tensor has no shape.
+                with suppress(AttributeError, RuntimeError):
+                    _measure(graph, at, node, name)
         elif type(leaf := node.variable) is torch.nn.Parameter and tensors.is_plain(leaf):
             known = leaf.data_ptr(), tuple(leaf.shape), leaf._version
             graph.leaves[at] = _Leaf(weakref.ref(leaf), *known)
@@ -90,16 +95,14 @@ def _copied(roots: list[Any]) -> _Graph | None:
     return graph
 
 
-def _measure(graph: _Graph, at: int, node: Any) -> None:
-    if pytorch.VIEW_NODE(name := graph.names[at]):
-        return
+def _measure(graph: _Graph, at: int, node: Any, name: str) -> None:
     result = node._input_metadata[0]
     size = math.prod(result.shape)
     graph.activation_bytes += size * result.dtype.itemsize
-    if pytorch.PRODUCT_NODE(name):
+    if _is_product(name):
         graph.products += size
         graph.float64_products += size * (result.dtype == sys.modules["torch"].float64)
-    elif pytorch.LOOKUP_NODE(name) and not getattr(node, "_saved_sparse", False):
+    elif _is_lookup(name) and not getattr(node, "_saved_sparse", False):
         graph.lookups[at] = math.prod(result.shape[:-1])
         # Reading what a checkpoint has saved would run the forward pass again.
         if "Bag" in name and node._raw_saved_indices.unpack_hook is None:
@@ -114,7 +117,7 @@ class Gradients:
         self._passes, self._running = 0, list[_Graph | None]()
         self._last_copied = LOOKS
         self._optimizers = weakref.WeakSet[Any]()
-        self._held: set[int] = set()
+        self._held, self._still = set[int](), set[int]()
         self._optimized: dict[int, int] = {}
         self._free_bytes: int | None = None
         self.knows_optimizers = True
@@ -141,6 +144,10 @@ class Gradients:
             return
         self._passes += 1
         self._settle()
+        # To copy a large graph again only to find it the same would take long.
+        is_large = self._optimized and len(self._graphs[0].names) > _LARGE
+        if is_large and self._graphs[0].line == self._inspector.settings.lines.here():
+            self._last_copied = min(self._last_copied, self._passes - 1)
         graph = self._copy(*args, **kwargs) if self._passes <= self._last_copied else None
         if graph:
             if self._optimized and self._graphs and graph.is_like(self._graphs[0]):
@@ -152,7 +159,7 @@ class Gradients:
             yield
         finally:
             self._running.clear()
-        if self._passes >= (_FOLLOWED_PASSES if self._pending else self._last_copied):
+        if self._passes >= (_FOLLOWED_PASSES if self._pending else max(self._last_copied, 2)):
             self._pending = []
             self._hooks.close()
 
@@ -180,7 +187,8 @@ class Gradients:
                         left.append(leaf)
                     else:
                         # The job may update it by hand.
-                        leaf.is_updated = tensor._version != leaf.version
+                        is_changed = tensor._version != leaf.version
+                        leaf.is_updated = is_changed and leaf.memory not in self._still
                         leaf.is_cleared = not leaf.is_updated
             self._pending = left
 
@@ -189,8 +197,9 @@ class Gradients:
         if is_known or not self._graphs or not self._inspector.job.window.is_open:
             return
         with tensors.unseen(self._inspector):
+            every = [each for group in optimizer.param_groups for each in group["params"]]
             held = _learning(optimizer.param_groups)
-            self.knows_optimizers &= all(map(tensors.is_plain, held))
+            self.knows_optimizers &= all(map(tensors.is_plain, every))
             if not self.knows_optimizers:
                 self._pending = []
                 return
@@ -201,6 +210,7 @@ class Gradients:
             if optimizer not in self._optimizers:
                 self._optimizers.add(optimizer)
                 self._held |= {each.data_ptr() for each in held}
+                self._still |= {each.data_ptr() for each in every} - self._held
                 self._optimized |= updated
 
     def report(self, evidence: Evidence) -> None:
