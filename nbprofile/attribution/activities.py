@@ -14,6 +14,7 @@ from ..frameworks import NAMES, python
 from ..trace.arrays import Array, ints, is_among, run_starts, union
 from ..trace.intervals import Intervals
 from . import overhead, side_tasks
+from .aside import Aside
 from .loop import Loop
 from .side_tasks import SideTask
 from .slow_calls import SlowCalls
@@ -43,6 +44,7 @@ class Activities:
     def __init__(self, loop: Loop) -> None:
         self.loop, self._execution, self._trace = loop, loop.execution, loop.trace
         self.slow_calls = SlowCalls(loop.execution, loop.host)
+        self.aside = Aside(loop)
         self._compiling = loop.execution.compiling(loop.host)
 
     @property
@@ -83,7 +85,7 @@ class Activities:
     @cached_property
     def side_tasks(self) -> list[SideTask]:
         free = self.loop.steps - (self._in_profiler | self.first_use | self._compiling)
-        return side_tasks.find(self.loop, self.slow_calls, free)
+        return side_tasks.find(self.loop, self.slow_calls, self.aside, free)
 
     def _tasks(self, *made_of: str) -> Intervals:
         own = (each.stretches for each in self.side_tasks if each.made_of in made_of)

@@ -13,10 +13,11 @@ from ..execution.work import Kind
 from ..frameworks import NAMES
 from ..trace.arrays import Array, groups, ints, joined, run_starts, sum_by, union
 from ..trace.frames import categorical, us
+from ..trace.intervals import Intervals
 from ..trace.model import Trace
 from ..trace.nesting import latest_running
 from . import source_code
-from .activities import Activity
+from .activities import Activities, Activity
 from .ledger import Ledger, cut
 from .ownership import Ownership
 from .parts import PARTS
@@ -124,7 +125,9 @@ class Entries:
         return frame[place]
 
 
-def of_ledger(execution: Execution, owners: Ownership, ledger: Ledger) -> Entries:
+def of_ledger(
+    execution: Execution, owners: Ownership, ledger: Ledger, activities: list[Activities]
+) -> Entries:
     trace, graph, lines = execution.trace, execution.graph, execution.lines
     is_item = ledger.is_running & (ledger.node >= 0)
     event = np.where(is_item, graph.event[ledger.node], -1)
@@ -138,8 +141,8 @@ def of_ledger(execution: Execution, owners: Ownership, ledger: Ledger) -> Entrie
         on_loop = trace.events_of(execution.threads.driving(host))
         on_loop = on_loop[~trace.is_in(on_loop, NAMES.bookkeeping)]
         for rows, ids, cuts in (
-            (by_loop & (ledger.on_host == host), on_loop, lines.on_loop(lines.event, host)),
-            (in_pool & (ledger.on_host == host), graph.hosts[host].pool_ops, ints()),
+            (by_loop & (ledger.on_host == host), on_loop, activities[host].aside.times.pieces),
+            (in_pool & (ledger.on_host == host), graph.hosts[host].pool_ops, Intervals()),
         ):
             if len(rows := np.flatnonzero(rows)):
                 parts.append(_by_event(trace, ledger, rows, ids, cuts))
@@ -151,15 +154,15 @@ def of_ledger(execution: Execution, owners: Ownership, ledger: Ledger) -> Entrie
         time_ps, node = start_ps[at], ledger.node[row[at]]
         is_queued = ~by_loop[row[at]]
         time_ps[is_queued] = graph.handed_ps(host, node[is_queued])
-        line[at] = lines.launching_at(host, time_ps)
+        line[at] = lines.launching_at(host, time_ps, activities[host].aside.times.line_at(time_ps))
     return Entries(execution, owners, ledger, row, start_ps, end_ps, event, line)
 
 
 def _by_event(
-    trace: Trace, ledger: Ledger, rows: Array, ids: Array, lines: Array
+    trace: Trace, ledger: Ledger, rows: Array, ids: Array, lines: Intervals
 ) -> tuple[Array, Array, Array, Array]:
     """Cut into pieces, each with the one of `ids` that began last of those then running, or -1."""
-    line_edges_ps = union(trace.start_ps[lines], trace.end_ps(lines))
+    line_edges_ps = union(lines.start_ps, lines.end_ps)
     edges_ps = union(trace.start_ps[ids], trace.end_ps(ids), line_edges_ps)
     whole, start_ps, end_ps = cut(ledger.start_ps[rows], ledger.end_ps[rows], edges_ps)
     ids = trace.in_time_order(ids)

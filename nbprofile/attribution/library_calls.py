@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..frameworks.names import Patterns
-from ..trace.arrays import Array, ints
+from ..trace.arrays import Array, groups, ints
 from ..trace.intervals import Intervals
 from ..trace.model import Trace
 
@@ -44,3 +45,11 @@ class LibraryCalls:
         if totals.max() <= _MAIN_SHARE:
             return -1
         return int(ids[(share * (trace.name[ids] == totals.argmax())).argmax()])
+
+    def package(self, trace: Trace) -> str:
+        """Of the watch's callees, the one package that has most of the time, or ""."""
+        is_outer = self._outermost(trace, np.ones(len(self.event), bool))
+        shares = Counter[str]()
+        for name, at in groups(trace.name[self.event[is_outer]]):
+            shares[trace.names[name].partition(":")[0]] += self.share[is_outer][at].sum()
+        return next((package for package, share in shares.items() if share > 0.5), "")

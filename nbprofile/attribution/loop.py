@@ -113,12 +113,6 @@ class Loop:
         found = self.bridged(union(ops[is_models], dispatches))
         return found if self.computes else found | self._model_without_ops()
 
-    @property
-    def around_little_work(self) -> Intervals:
-        """When a library sets up a whole loop, as Model.predict does, to compute little."""
-        calls = self.in_callees(libraries.RUNS_LOOP)
-        return calls[3 * self.launched_ps(calls.start_ps, calls.end_ps) < calls.length_ps]
-
     def in_callees(self, names: Patterns) -> Intervals:
         lines = self.execution.lines
         callees = lines.on_loop(lines.callees, self.host)

@@ -45,7 +45,9 @@ class Attribution:
 
     def entries(self, host: int) -> Entries:
         if host not in self._entries:
-            self._entries[host] = entries.of_ledger(self.execution, self.owners, self.ledgers[host])
+            self._entries[host] = entries.of_ledger(
+                self.execution, self.owners, self.ledgers[host], self.activities
+            )
         return self._entries[host]
 
     @cached_property

@@ -21,6 +21,7 @@ _EVENT_PS = (
     (NAMES.runtime_calls, 5_000_000),
     (NAMES.python_calls, 1_500_000),
 )
+_TIMES_SMALL_OP = 2
 # A traced interpreter takes about 1.8 times as long over plain bytecode, but no longer over an
 # operator that numpy computes. A function that calls nothing may be either, so this lies between.
 _BYTECODE_SHARE = 0.3
@@ -51,6 +52,11 @@ class _Tracer:
         ids = trace.in_time_order(trace.events_of(execution.threads.driving(host)))
         by_category = sum(trace.category_mask(categories) * ps for categories, ps in _EVENT_PS)
         self._start_ps, self._cost_ps = trace.start_ps[ids], ints(by_category)[trace.category[ids]]
+        # On a quicker host, tracing an op is as much quicker as the commonest small ops are.
+        is_op = trace.is_in(ids, NAMES.host_ops)
+        if is_op.any():
+            most_ps = int(_TIMES_SMALL_OP * np.median(trace.self_ps[ids[is_op]]))
+            self._cost_ps[is_op] = np.minimum(self._cost_ps[is_op], most_ps)
         self._bytecode = _slowed_bytecode(execution, owners, host)
 
     def at(self, scale: float, share: float, elsewhere: Intervals, quiet: Intervals) -> Tracing:

@@ -111,12 +111,6 @@ class Ownership:
         running = trace.innermost_at(loop, time_ps)
         return np.where(running >= 0, trace.at_or_above(running, self.users), -1)
 
-    def running_during(self, host: int, stretches: Intervals) -> Array:
-        """Samples are surest of a stretch's middle. A tracer has no call open at its start."""
-        if self._lines.are_recorded(host):
-            return self.running_at(host, stretches.start_ps + stretches.length_ps // 2)
-        return self.running_at(host, stretches.end_ps - 1)
-
     def written_at(self, ids: Array) -> Array:
         """For work its launch, and for anything within a backward op the forward op."""
         return self._execution.op_calls.written_at(self._execution.work.on_thread(ids))

@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ..frameworks import recorders
-from ..trace.arrays import Array, codes, first_rows, groups, is_among, union
+from ..frameworks.python import Function
+from ..trace.arrays import Array, codes, groups, is_among
 from ..trace.intervals import Intervals
+from .line_times import LineTimes
 from .loop import Loop
 
-# Samples blur the edges of a line, so one with this share of its time on the side is wholly there.
-_PURE_SHARE = 0.75
+# A line with this share of its time on the side is taken to be wholly there.
+_PURE_SHARE = 0.9
 # What holds this share of the steps' time only leads to the code that tells more.
 _WHOLE_SHARE = 0.9
 # Lines of one function that are at most this far apart may be one piece of code.
 _NEIGHBOURING_LINES = 3
+_ASSIGNED = re.compile(r"\s*(\w+) =")
 
 
-def find(loop: Loop, side: Intervals, free: Intervals) -> Iterator[Array]:
+def find(loop: Loop, times: LineTimes, side: Intervals, free: Intervals) -> Iterator[Array]:
     """The outermost lines or callees that lie on the `side`, in groups that one cure would take."""
-    trace, lines = loop.trace, loop.execution.lines
-    ids = lines.on_loop(union(lines.event, lines.callees), loop.host)
-    is_line = is_among(ids, lines.event)
-    site = codes(trace.name[trace.at_or_above(ids, lines.event)], trace.name[ids])
-    side_ps, free_ps = (
-        np.bincount(site, each.within(trace.start_ps[ids], trace.end_ps(ids)))
-        for each in (side, free)
-    )
+    trace, ids = loop.trace, times.event
+    is_line = is_among(ids, loop.execution.lines.event)
+    site = codes(trace.name[trace.at_or_above(ids, ids[is_line])], trace.name[ids])
+    side_ps, free_ps = (np.bincount(site, times.total_ps(each)) for each in (side, free))
     # A line leads to other lines, and a callee, such as a trainer's, to other callees too.
     leads_on = np.where(
         is_line,
@@ -40,54 +41,48 @@ def find(loop: Loop, side: Intervals, free: Intervals) -> Iterator[Array]:
     ids, site = ids[is_pure[site]], site[is_pure[site]]
     is_outer = trace.ancestor(ids, ids) < 0
     ids, site = ids[is_outer], codes(site[is_outer])
-    for _, at in groups(_pieces(loop, ids, site, side)[site]):
+    piece, last = np.arange(site.max(initial=-1) + 1), None
+    described = (_described(loop, times, number, ids[at], side) for number, at in groups(site))
+    for each in sorted(filter(None, described), key=lambda e: (e.line.file, e.line.line)):
+        if last and last.leads_to(each):
+            piece[each.site] = piece[last.site]
+        last = each
+    for _, at in groups(piece[site]):
         yield ids[at]
 
 
-def _pieces(loop: Loop, ids: Array, site: Array, side: Intervals) -> Array:
-    """A number for each site, shared with its neighbours if they do the same kind of thing.
+class _Line(NamedTuple):
+    site: int
+    line: Function
+    package: str
+    """That it spends most time in, or "" for plain Python."""
+    is_occasional: bool
 
-    That is so for the lines of a loop in plain Python, and for those that draw one figure.
-    """
-    trace, python = loop.trace, loop.execution.python
-    described = []
-    for number, at in groups(site):
-        function, stretches = python.function(int(ids[at[0]])), Intervals.of(trace, ids[at]) & side
-        if function and (package := _main_package(loop, ids[at], stretches)) is not None:
-            is_occasional = loop.recurrence(stretches).is_occasional
-            described.append(
-                ((function.file, function.name, is_occasional, package), function.line, number)
-            )
-    piece, last = np.arange(len(first_rows(site))), None
-    for kind, line, number in sorted(described):
-        if last and last[0] == kind and line - last[1] <= _NEIGHBOURING_LINES:
-            piece[number] = piece[last[2]]
-        last = kind, line, number
-    return piece
+    def leads_to(self, other: _Line) -> bool:
+        """As the lines of a loop in plain Python do, and those that draw one figure."""
+        own, theirs = self.line, other.line
+        is_near = own[:2] == theirs[:2] and theirs.line - own.line <= _NEIGHBOURING_LINES
+        made = None if self.package else _ASSIGNED.match(own.text or "")
+        feeds = made is not None and made[1] in re.findall(r"\w+", theirs.text or "")
+        is_alike = self.package == other.package or feeds
+        return is_near and is_alike and self.is_occasional == other.is_occasional
 
 
-def _main_package(loop: Loop, calls: Array, stretches: Intervals) -> str | None:
-    """Empty for plain Python, and None for a line that calls a function of the user's."""
-    trace, lines, python = loop.trace, loop.execution.lines, loop.execution.python
-    ids = lines.on_loop(union(lines.event, lines.callees), loop.host)
-    ids = ids[trace.ancestor(ids, calls) >= 0]
-    function = python.function_of(ids)
-    outer = python.functions[python.function_of(calls[:1])[0]]
-    is_other = [each.name != outer.name and not each.is_anonymous for each in python.functions]
-    is_callee = trace.is_in(ids, [recorders.CALLEE])
-    in_others = Intervals.of(trace, ids[~is_callee & np.array(is_other)[function]])
+def _described(
+    loop: Loop, times: LineTimes, site: int, ids: Array, side: Intervals
+) -> _Line | None:
+    """None for a callee, and for a line that calls another function of the user's."""
+    trace, python, stretches = loop.trace, loop.execution.python, times.within(ids) & side
+    if (line := python.function(int(ids[0]))) is None:
+        return None
+    inner = times.event[trace.ancestor(times.event, ids) >= 0]
+    is_callee = trace.is_in(inner, [recorders.CALLEE])
+    is_other = np.array([e.name != line.name and not e.is_anonymous for e in python.functions])
+    in_others = times.within(inner[~is_callee & is_other[python.function_of(inner)]])
     if 2 * (in_others & stretches).total_ps > stretches.total_ps:
         return None
-    callees = trace.outermost(ids[is_callee])
-    packages = np.array([name.partition(":")[0] for name in trace.names], object)[
-        trace.name[callees]
-    ]
-    package = codes(packages)
-    totals_ps = np.bincount(
-        package, stretches.within(trace.start_ps[callees], trace.end_ps(callees)), 1
-    )
-    return (
-        str(packages[package == totals_ps.argmax()][0])
-        if 2 * totals_ps.max() > stretches.total_ps
-        else ""
-    )
+    calls = loop.owners.library_calls(ids, stretches)
+    recurrence = loop.recurrence(stretches)
+    # Samples miss a short line in some steps.
+    is_long = recurrence.each_ps > 2 * loop.execution.lines.sample_ps(loop.host)
+    return _Line(site, line, calls.package(trace), recurrence.is_occasional and is_long)

@@ -12,7 +12,8 @@ from ..execution.graph.queues import busy
 from ..frameworks import NAMES
 from ..trace.arrays import Array, excluding, groups, ints, union
 from ..trace.intervals import Intervals
-from . import evaluation, side_lines
+from . import side_lines
+from .aside import Aside
 from .loop import GLUE_PS, Loop
 from .slow_calls import SlowCalls
 
@@ -33,11 +34,11 @@ class SideTask:
 
 
 class _Finder:
-    def __init__(self, loop: Loop, free: Intervals) -> None:
+    def __init__(self, loop: Loop, aside: Aside, free: Intervals) -> None:
         self._loop, self._trace, self._free = loop, loop.trace, free
         self._least_ps = _LEAST_SHARE * free.total_ps
         self._fetching = loop.execution.fetching(loop.host)
-        self.evaluating = evaluation.find(loop)
+        self._aside, self._evaluating = aside, aside.evaluating
         self.found: list[SideTask] = []
 
     def add(self, made_of: MadeOf, calls: Array, stretches: Intervals, caller: int = -1) -> None:
@@ -68,29 +69,30 @@ class _Finder:
                 self.add("evaluation", calls, stretches)
                 continue
             # A function that also runs the model, or fetches its batch, has to go on doing so.
-            stretches = stretches - loop.in_model - self._fetching - self.evaluating
+            stretches = stretches - loop.in_model - self._fetching - self._evaluating
             own = stretches - model - loop.waiting
             if own.total_ps > self._least_ps and loop.recurrence(own).each_ps >= least_ps:
                 self.add("python", calls, stretches)
 
     def by_line(self) -> None:
-        loop, trace = self._loop, self._trace
-        lines = loop.execution.lines
-        for calls in self._long(lines.on_loop(lines.event, loop.host)):
-            stretches = Intervals.of(trace, calls) & self._free
+        loop, trace, times = self._loop, self._trace, self._aside.times
+        ids = loop.execution.lines.on_loop(loop.execution.lines.event, loop.host)
+        # Samples join some runs of a line and part others, so one run speaks for all.
+        ids = ids[~np.isin(trace.name[ids], trace.name[ids[loop.are_core(ids)]])]
+        for calls in self._long(ids):
+            stretches = times.within(calls) & self._free
             if self._evaluates(calls, stretches):
                 self.add("evaluation", calls, stretches)
-        side = self._free - loop.in_model - self._fetching - self.evaluating - loop.waiting
-        side |= loop.around_little_work & self._free
-        for calls in side_lines.find(loop, side, self._free):
-            self.add("python", calls, Intervals.of(trace, calls) & side)
+        side = self._aside.stretches & self._free
+        for calls in side_lines.find(loop, times, side, self._free):
+            self.add("python", calls, times.within(calls) & side)
 
     def _evaluates(self, calls: Array, stretches: Intervals) -> bool:
         """Where no backward pass tells, it is computing that only some steps do."""
         trace, loop = self._trace, self._loop
         if (stretches.at(trace.start_ps[loop.learnt_from]) >= 0).any():
             return False
-        if 2 * (stretches & self.evaluating).total_ps > stretches.total_ps:
+        if 2 * (stretches & self._evaluating).total_ps > stretches.total_ps:
             return True
         if not loop.recurrence(stretches).is_occasional:
             return False
@@ -109,7 +111,9 @@ class _Finder:
     def by_caller(self, made_of: MadeOf, stretches: Intervals) -> None:
         """Stretches in no call of their own, by the user's line or function that they are in."""
         loop, stretches = self._loop, stretches & self._free
-        frame = loop.owners.running_during(loop.host, stretches)
+        frame = loop.owners.running_at(loop.host, stretches.end_ps - 1)
+        if loop.execution.lines.are_recorded(loop.host):
+            frame = self._aside.times.line_at(stretches.start_ps + stretches.length_ps // 2)
         function = np.where(frame >= 0, loop.execution.python.function_of(frame), -1)
         for _, at in groups(function):
             own = stretches[at]
@@ -143,7 +147,7 @@ class _Finder:
         return left
 
 
-def find(loop: Loop, slow: SlowCalls, free: Intervals) -> list[SideTask]:
+def find(loop: Loop, slow: SlowCalls, aside: Aside, free: Intervals) -> list[SideTask]:
     """Within `free`, the user's code has the first claim, then spans, then other calls."""
     execution, trace = loop.execution, loop.trace
     track = execution.threads.loop[loop.host]
@@ -157,7 +161,7 @@ def find(loop: Loop, slow: SlowCalls, free: Intervals) -> list[SideTask]:
         spans[~trace.is_named(spans, NAMES.own_annotation)],
         apart[~execution.threads.in_workers[trace.track[apart]]],
     )
-    finder = _Finder(loop, free)
+    finder = _Finder(loop, aside, free)
     if execution.lines.are_recorded(loop.host):
         finder.by_line()
     else:
@@ -168,7 +172,7 @@ def find(loop: Loop, slow: SlowCalls, free: Intervals) -> list[SideTask]:
     dispatches = execution.threads.calls(NAMES.dispatch, loop.host)
     others = excluding(ids[trace.ancestor(ids, dispatches) < 0], loop.owners.users)
     finder.by_name(others, loop.in_framework, GLUE_PS)
-    finder.by_caller("evaluation", finder.evaluating)
+    finder.by_caller("evaluation", aside.evaluating)
     finder.of_calls("cpu_ops", slow.cpu_ops)
     finder.of_calls("slow_calls", slow.recurring)
     finder.by_caller("unrecorded", finder.gaps())

@@ -16,8 +16,8 @@ from ..trace.model import PS_PER_US
 from .threads import Threads
 
 _THREAD_ID = re.compile(r"\((\d+)\)$")
-# Within the trace, samples are at most about this far apart.
-SAMPLE_PS = 4000 * PS_PER_US
+# Samples are between so far apart. A slow machine needs more time between them.
+_LEAST_SAMPLE_PS, _MOST_SAMPLE_PS = 1000 * PS_PER_US, 20_000 * PS_PER_US
 
 
 class Lines:
@@ -66,6 +66,24 @@ class Lines:
         ids = self._trace.on_host(ids, host)
         return ids[self._trace.track[ids] == self._loop[host]]
 
+    def sample_ps(self, host: int) -> int:
+        """About how long one sample stands for, which is as short as a sampled line can seem."""
+        ids = self.on_loop(self.event, host)
+        took_ps = self._trace.duration_ps[ids[self._trace.is_in(ids, [recorders.SAMPLED_LINE])]]
+        least_ps = np.quantile(took_ps, 0.25) if len(took_ps) else 0
+        return int(np.clip(least_ps, _LEAST_SAMPLE_PS, _MOST_SAMPLE_PS))
+
+    def calls(self, host: int) -> Array:
+        """The outermost in which the loop runs an op or hands work over."""
+        trace, threads = self._trace, self._threads
+        others = trace.in_category(NAMES.runtime_calls), threads.named(NAMES.dispatch, host)
+        return trace.outermost(threads.on_loop(union(self._ops, *others), host))
+
+    def innermost(self, host: int, time_ps: Array) -> Array:
+        """The line or callee that the loop is in at each moment, or -1."""
+        track = self._loop[host]
+        return self._trace.innermost_at(track, time_ps) if track >= 0 else np.full(len(time_ps), -1)
+
     def running_at(self, host: int, time_ps: Array) -> Array:
         """The innermost line that the loop is on at each moment, or -1."""
         return self._innermost(self._loop[host], time_ps)
@@ -87,25 +105,23 @@ class Lines:
         is_loops &= ~self._threads.in_workers[trace.track[ids]]
         for each, at in groups(np.where(is_loops, -1 - host, track + 1)):
             found[at] = (
-                self.launching_at(-1 - each, time_ps[at])
+                self.launching_at(-1 - each, time_ps[at], self.running_at(-1 - each, time_ps[at]))
                 if each < 0
                 else self._innermost(each - 1, time_ps[at])
             )
         return found
 
-    def launching_at(self, host: int, time_ps: Array) -> Array:
-        """As `running_at`, but right also within a call that is too short for samples to see."""
+    def launching_at(self, host: int, time_ps: Array, sampled: Array) -> Array:
+        """The `sampled` lines, set right within the calls that are too short for samples."""
         if host not in self._calls:
             self._calls[host] = self._from_exact_steps(host)
         calls, line = self._calls[host]
         at = calls.at(time_ps)
-        return np.where(at >= 0, np.append(line, -1)[at], self.running_at(host, time_ps))
+        return np.where(at >= 0, np.append(line, -1)[at], sampled)
 
     def _from_exact_steps(self, host: int) -> tuple[Intervals, Array]:
         """Steps repeat, so a step's nth call of an op is on the line that an exact step's was."""
-        trace, threads, steps = self._trace, self._threads, self._steps(host)
-        others = trace.in_category(NAMES.runtime_calls), threads.named(NAMES.dispatch, host)
-        ids = trace.outermost(threads.on_loop(union(self._ops, *others), host))
+        trace, ids, steps = self._trace, self.calls(host), self._steps(host)
         ids = ids[steps.at(trace.start_ps[ids]) >= 0]
         line = self.running_at(host, trace.start_ps[ids] + trace.duration_ps[ids] // 2)
         is_exact = (line >= 0) & trace.is_in(line, [recorders.EXACT_LINE])
@@ -115,7 +131,7 @@ class Lines:
         place = pd.Series(alike).groupby(alike).cumcount().to_numpy()
         key = codes(trace.name[ids], place, np.bincount(alike)[alike])
         known = max_by(key[is_exact], line[is_exact], len(key), -1)[key]
-        is_told = ~is_exact & (known >= 0) & (trace.duration_ps[ids] < 3 * SAMPLE_PS)
+        is_told = ~is_exact & (known >= 0) & (trace.duration_ps[ids] < 3 * self.sample_ps(host))
         return Intervals(trace.start_ps[ids], trace.end_ps(ids))[is_told], known[is_told]
 
     def self_ps(self, ids: Array, during: Intervals) -> Array:

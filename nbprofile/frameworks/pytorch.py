@@ -16,7 +16,7 @@ FORWARD_TO_BACKWARD = ("fwdbwd", "forward_backward")
 # What autograd puts before the name of each node that it runs.
 NODE_PREFIX = "autograd::engine::evaluate_function: "
 DATA_LOADER = Patterns(r"enumerate\(DataLoader\)#")
-OPENS_LOADER = Patterns(r"\w+: \w*DataLoader\.__iter__$|.*dataloader\.py\S* _get_iterator$")
+OPENS_LOADER = Patterns(r".*dataloader\.py\S* _get_iterator$")
 IN_PROCESS_LOADER = Patterns(r".*SingleProcessDataLoaderIter")
 # One for each graph that torch.compile made of a function: more than one means graph breaks.
 COMPILED_REGION = re.compile(r"Torch-Compiled Region: (\d+)/")

@@ -11,7 +11,9 @@ FREE_SPANS = frozenset(
 # What `record()` notes of the loop, on tracks of its own: each step, each call of `batches()`, and
 # each wait for a DataLoader's workers.
 STEP, NEXT_BATCH, WORKER_WAIT = "loop_step", "next_batch", "worker_wait"
-OF_LOOP = (STEP, NEXT_BATCH, WORKER_WAIT)
+# The making of a loader's iterator, in which its workers start.
+WORKERS_START = "workers_start"
+OF_LOOP = (STEP, NEXT_BATCH, WORKER_WAIT, WORKERS_START)
 # A worker's making of one batch. It shares this argument with the wait for it.
 WORKER_FETCH, BATCH_KEY = "worker_fetch", "batch"
 # The name under which the properties of a host that `record()` recorded hold its options, and as

@@ -16,7 +16,7 @@ from ...trace.arrays import Array, codes, excluding, groups, is_among, joined, m
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US, Trace
 from ..graph.waits import WaitFinder
-from ..lines import SAMPLE_PS, Lines
+from ..lines import Lines
 from ..python_calls import PythonCalls
 from ..threads import Threads
 from ..work import Work
@@ -30,6 +30,8 @@ Loader = Literal["tf.data", "DataLoader", "Grain", "Python"]
 _PYTHON_FETCH_PS = 200 * PS_PER_US
 # A batch gets from one Python thread to another within this time.
 _HANDOVER_PS = 500 * PS_PER_US
+# A loop asks for its first batch within this time of making the iterator.
+_AT_ONCE_PS = 5000 * PS_PER_US
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +101,7 @@ class FetchFinder:
             own = Intervals.of(trace, ids[at])
             between = Intervals(own.end_ps[:-1], own.start_ps[1:]).count(doing_ps)
             # Samples pass over many of the calls unless most are long.
-            is_long = len(own) > 1 and np.median(own.length_ps) > SAMPLE_PS
+            is_long = len(own) > 1 and np.median(own.length_ps) > 1.5 * lines.sample_ps(host)
             if is_long and np.median(between) and own.count(doing_ps).sum() < between.sum():
                 return ids[at]
         return ids[:0]
@@ -149,13 +151,16 @@ class FetchFinder:
     def _with_opening(self, host: int, waits: Intervals) -> Intervals:
         """The wait for an epoch's first batch begins when the loader starts its workers."""
         trace = self._trace
-        ids = trace.on_host(trace.named(pytorch.OPENS_LOADER), host)
+        ids = trace.on_host(
+            union(trace.in_category([recorders.WORKERS_START]), trace.named(pytorch.OPENS_LOADER)),
+            host,
+        )
         opened_ps, ended_ps = trace.start_ps[ids], trace.end_ps(ids)
         first = np.searchsorted(waits.end_ps, opened_ps)
         from_ps = min_by(first, opened_ps, len(waits) + 1, trace.span_ps)[:-1]
         # An iterator may be made long before it is used.
         unused_ps = waits.start_ps - max_by(first, ended_ps, len(waits) + 1, 0)[:-1]
-        is_at_once = unused_ps < SAMPLE_PS
+        is_at_once = unused_ps < _AT_ONCE_PS
         from_ps = np.maximum(from_ps, np.append(0, waits.end_ps[:-1]))
         start_ps = np.where(is_at_once, np.minimum(from_ps, waits.start_ps), waits.start_ps)
         return Intervals(start_ps, waits.end_ps)

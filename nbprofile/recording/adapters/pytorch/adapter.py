@@ -42,6 +42,7 @@ class PyTorch(ProfilingAdapter):
 
     def events(self, clock: Clock, traced: range) -> Iterator[Event]:
         yield from worker_events.wait_events(clock, self._workers.waits_within(traced))
+        yield from worker_events.start_events(clock, self._workers.starts_within(traced))
         fetches = self._workers.fetches(clock.began_ns)
         yield from worker_events.fetch_events(clock, fetches, self.job.boundary.notices)
 

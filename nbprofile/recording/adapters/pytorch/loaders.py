@@ -56,6 +56,7 @@ class WorkerLog:
         self._next_batch = itertools.count().__next__
         self._loaders: dict[int, int] = {}
         self._waits: list[Wait] = []
+        self._starts: list[tuple[int, int]] = []
         self._noted = self._unweighed = 0
         self._followed = set[str]()
 
@@ -63,6 +64,7 @@ class WorkerLog:
         self._undo = undo.enter_context(ExitStack())
         self._follow_imported()
         self._patch("torch.utils.data.dataloader:_BaseDataLoaderIter.__init__", self._beginning)
+        self._patch("torch.utils.data.dataloader:DataLoader._get_iterator", self._starting)
 
     def _patch(self, target: str, hook: Any) -> None:
         self._undo.callback(self._job.boundary.patch(TASK, target, hook))
@@ -81,6 +83,12 @@ class WorkerLog:
     def _beginning(self, *_: object, **__: object) -> Around:
         self._follow_imported()
         yield
+
+    def _starting(self, loader: Any) -> Around:
+        start_ns = perf_counter_ns()
+        yield
+        if loader.num_workers and self._window.is_open and get_ident() == self._window.thread:
+            self._starts.append((start_ns, perf_counter_ns()))
 
     def _pass(self, iterator: Any) -> _Pass:
         return self._passes.setdefault(iterator, _Pass())
@@ -126,13 +134,16 @@ class WorkerLog:
     def waits_within(self, times_ns: range) -> list[Wait]:
         return [wait for wait in self._waits if wait.start_ns in times_ns]
 
+    def starts_within(self, times_ns: range) -> list[tuple[int, int]]:
+        return [each for each in self._starts if each[0] in times_ns]
+
     def fetches(self, since_ns: int) -> list[Fetch]:
         """Those that ran since then or were waited for. Workers record no more of the window."""
         awaited, notices = {wait.batch for wait in self._waits} - {-1}, self._job.boundary.notices
         folder = self._job.scratch.folder(_FOLDER)
         made = read_fetches(closed := folder.rename(folder.with_suffix(".closed")), notices)
         found = [each for each in made if each.end_ns > since_ns or each.batch in awaited]
-        self._waits, self._noted, self._unweighed = [], 0, 0
+        self._waits, self._starts, self._noted, self._unweighed = [], [], 0, 0
         shutil.rmtree(closed)
         notices.add(
             "lost_worker_batches",

@@ -40,6 +40,11 @@ def wait_events(clock: Clock, waits: list[Wait]) -> Iterator[Event]:
         )
 
 
+def start_events(clock: Clock, starts_ns: list[tuple[int, int]]) -> Iterator[Event]:
+    for each in starts_ns:
+        yield clock.event("start workers", names.WORKERS_START, os.getpid(), BATCHES_TID, *each)
+
+
 def fetch_events(clock: Clock, fetches: list[Fetch], notices: Notices) -> Iterator[Event]:
     by_process: dict[tuple[int, int], list[Fetch]] = {}
     for fetch in fetches:

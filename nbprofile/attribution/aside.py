@@ -1,6 +1,8 @@
-"""When a job that trains runs a model whose result it reads, and learns nothing from."""
+"""When a loop neither trains its model nor waits for it, or for its input."""
 
 from __future__ import annotations
+
+from functools import cached_property
 
 import numpy as np
 
@@ -8,10 +10,37 @@ from ..frameworks import NAMES, jax, libraries, pytorch
 from ..frameworks.inference import decoding
 from ..trace.arrays import Array, max_by, union
 from ..trace.intervals import Intervals
+from .line_times import LineTimes
 from .loop import Loop
 
 
-def find(loop: Loop) -> Intervals:
+class Aside:
+    def __init__(self, loop: Loop) -> None:
+        self._loop, self._fetching = loop, loop.execution.fetching(loop.host)
+
+    @cached_property
+    def evaluating(self) -> Intervals:
+        """When a job that trains runs a model whose result it reads, and learns nothing from."""
+        return _evaluating(self._loop)
+
+    @cached_property
+    def stretches(self) -> Intervals:
+        """When it runs no model at all. Only lines can tell that."""
+        loop, host = self._loop, self._loop.host
+        if not loop.execution.lines.are_recorded(host):
+            return Intervals()
+        steps = loop.execution.host_steps[host].loop
+        # Model.predict sets up a whole loop in each call, which may then compute next to nothing.
+        calls = loop.in_callees(libraries.RUNS_LOOP)
+        calls = calls[3 * loop.launched_ps(calls.start_ps, calls.end_ps) < calls.length_ps]
+        return (steps - loop.in_model - self._fetching - self.evaluating - loop.waiting) | calls
+
+    @cached_property
+    def times(self) -> LineTimes:
+        return LineTimes(self._loop, [self._fetching - self.stretches, self.stretches])
+
+
+def _evaluating(loop: Loop) -> Intervals:
     trace = loop.trace
     if len(loop.learnt_from):
         models = loop.ops[trace.is_named(loop.ops, pytorch.MODEL_OP)]

@@ -1,0 +1,87 @@
+"""Which line a loop is on at each moment, with the samples' edges set right by the trace.
+
+A sample stands for some milliseconds around it, so a line seems to reach into what its neighbours
+do. The trace knows exactly when the loop runs the model, waits for input, or does neither.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..frameworks import recorders
+from ..trace.arrays import Array, best_by, codes, groups, position, run_starts, sum_by, union
+from ..trace.intervals import Intervals
+from .loop import Loop
+
+# What a step that was followed exactly says of a line outweighs this many that were sampled.
+_EXACT_WEIGHT = 20
+
+
+class LineTimes:
+    def __init__(self, loop: Loop, doings: list[Intervals]) -> None:
+        """`doings` do not overlap, and the rest of the time is one more."""
+        self._loop, trace, lines = loop, loop.trace, loop.execution.lines
+        self.event = ids = lines.on_loop(union(lines.event, lines.callees), loop.host)
+        """The loop's lines and callees."""
+        sides = (ps for each in doings for ps in (each.start_ps, each.end_ps))
+        edges_ps = union(trace.start_ps[ids], trace.end_ps(ids), *sides)
+        innermost = lines.innermost(loop.host, edges_ps[:-1])
+        self.pieces = Intervals(edges_ps[:-1], edges_ps[1:])[innermost >= 0]
+        self._innermost = innermost[innermost >= 0]
+        doing = np.zeros(len(self.pieces), np.int64)
+        for number, each in enumerate(doings, 1):
+            doing[each.at(self.pieces.start_ps) >= 0] = number
+        if len(doing):
+            self._move_strays(doing, len(doings) + 1)
+
+    def _move_strays(self, doing: Array, count: int) -> None:
+        """A piece that is beside what its line usually does, and not in it, gets another line."""
+        trace, lines, pieces = self._loop.trace, self._loop.execution.lines, self.pieces
+        line = trace.at_or_above(self._innermost, lines.event)
+        is_exact = trace.is_in(line, [recorders.EXACT_LINE])
+        site = codes(trace.name[line], trace.name[self._innermost])
+        weight = pieces.length_ps * np.where(is_exact, _EXACT_WEIGHT, 1)
+        votes = np.bincount(site * count + doing, weight, (site.max() + 1) * count)
+        usual = votes.reshape(-1, count).argmax(axis=1)[site]
+        is_stray, reach_ps = ~is_exact & (usual != doing), 2 * lines.sample_ps(self._loop.host)
+        for each, at in groups(np.where(is_stray, usual, -1)):
+            around_ps = pieces.start_ps[at] - reach_ps, pieces.end_ps[at] + reach_ps
+            is_stray[at] &= pieces[doing == each].within(*around_ps) > 0
+        is_stray &= pieces.length_ps < reach_ps
+        stretch, place = np.cumsum(run_starts(doing)) - 1, np.arange(len(doing))
+        before = np.maximum.accumulate(np.where(is_stray, 0, place))
+        after = np.minimum.accumulate(np.where(is_stray, place[-1], place)[::-1])[::-1]
+        donor = np.where(is_stray, self._of_exact_steps(stretch, doing, is_exact), place)
+        for nearest in (after, before):
+            fits = (stretch[nearest] == stretch) & ~is_stray[nearest]
+            donor = np.where(is_stray & fits, nearest, donor)
+        self._innermost = np.where(donor >= 0, self._innermost[donor], self._innermost)
+
+    def _of_exact_steps(self, stretch: Array, doing: Array, is_exact: Array) -> Array:
+        """For each piece, the longest exact one of a stretch between the same two calls, or -1."""
+        trace, first = self._loop.trace, run_starts(stretch)
+        calls = self._loop.execution.lines.calls(self._loop.host)
+        name, start_ps = np.append(trace.name[calls], -1), trace.start_ps[calls]
+        before = name[start_ps.searchsorted(self.pieces.start_ps[first]) - 1]
+        after = name[start_ps.searchsorted(self.pieces.end_ps[np.roll(first, -1)])]
+        alike = codes(doing[first], before, after)[stretch]
+        longest = best_by(alike, self.pieces.length_ps * is_exact, alike.max() + 1)[alike]
+        return np.where(is_exact[longest], longest, -1)
+
+    def line_at(self, time_ps: Array) -> Array:
+        """The event of the innermost line, or -1."""
+        line = self._loop.trace.at_or_above(self._innermost, self._loop.execution.lines.event)
+        return np.append(line, -1)[self.pieces.at(time_ps)]
+
+    def total_ps(self, during: Intervals) -> Array:
+        """For each of `event`, how much of `during` is spent in it or in what it calls."""
+        trace, spent_ps = self._loop.trace, during.within(self.pieces.start_ps, self.pieces.end_ps)
+        found_ps = sum_by(position(self.event, self._innermost), spent_ps, len(self.event))
+        for _, at in reversed(list(groups(trace.depth[self.event]))[1:]):
+            np.add.at(found_ps, position(self.event, trace.parent[self.event[at]]), found_ps[at])
+        return found_ps
+
+    def within(self, ids: Array) -> Intervals:
+        """When the loop is in any of some lines or callees."""
+        own = self.pieces[self._loop.trace.at_or_above(self._innermost, ids) >= 0]
+        return Intervals.union(own.start_ps, own.end_ps)
