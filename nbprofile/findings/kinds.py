@@ -92,6 +92,11 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
         ),
     ),
     tuple(Rule("debugging", "host", _of_work(each)) for each in debugging.RULES),
+    (
+        Rule("gradients", "device", _of_work(gradients.unused)),
+        Rule("gradients", "device", _of_work(gradients.dense_update)),
+        Rule("recomputation", "device", _of_work(recomputation.find)),
+    ),
     (Rule("allocator", "host", _of_loop(allocator.find)),),
     (Rule("synchronisation", "host", _of_loop(synchronisation.reading_loops), True),),
     (Rule("host", "host", _of_loop(host.named)),),
@@ -102,14 +107,11 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     (Rule("synchronisation", "host", _of_loop(synchronisation.waits), True),),
     (Rule("host", "host", _of_loop(host.unnamed)),),
     (
-        Rule("gradients", "device", _of_work(gradients.unused)),
-        Rule("recomputation", "device", _of_work(recomputation.find)),
         # A kernel is claimed whole, so on a device these vie with the other cures of kernels.
         Rule("padding", "device", _of_work(padding.find, on_cpu=True)),
         Rule("precision", "device", _of_work(numbers.float64, on_cpu=True)),
     ),
     (
-        Rule("gradients", "device", _of_work(gradients.dense_update)),
         Rule(
             "optimizer",
             "host",

@@ -1,6 +1,7 @@
 """PyTorch: what a recording learns from the first steps, and the findings that rest on it."""
 
 import gc
+import importlib
 import warnings
 import weakref
 
@@ -276,6 +277,19 @@ def test_a_compiled_step_is_compiled_once_and_whole():
             compiled(batch)
             evidence_of(recording)
     assert len(graphs) == 1
+
+
+def test_a_compiler_that_is_imported_in_the_block_keeps_nothing_of_ours(monkeypatch):
+    original, name = nn.Module._call_impl, "unpatched_nn_module_call_impl"
+    utilities = importlib.import_module("torch._dynamo.utils")
+    with nbprofile.record():
+        # As its import does.
+        monkeypatch.setattr(utilities, name, nn.Module._call_impl)
+        assert getattr(utilities, name) is not original
+        model = nn.Linear(2, 2)
+        model.compile(backend="eager")
+        assert getattr(utilities, name) is original
+    assert model._compiled_call_impl.__wrapped__.__func__ is original
 
 
 def test_transforms_and_tracers_are_left_alone():

@@ -43,7 +43,7 @@ class Jax(Inspector):
         if not self.is_early_call(function):
             return
         jax = sys.modules["jax"]
-        with self.looking():
+        with self.looking(), jax.transfer_guard("allow"):
             self._arguments.add(
                 np.asarray(each)
                 for each in jax.tree_util.tree_leaves((args, kwargs))

@@ -49,6 +49,7 @@ class PyTorch(Inspector):
             self.patch(self._until_compiling, f"{_COMPILER}:_callback_from_stance", self._entering)
         else:
             self.patch(self._until_compiling, "torch:compile", self._compiling)
+        self.patch(self._until_compiling, "torch.nn:Module.compile", self._compiling)
         self._modules.hook()
         self._gradients.hook(self._until_compiling)
 

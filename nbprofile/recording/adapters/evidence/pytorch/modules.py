@@ -28,6 +28,7 @@ _MOST_CALLS, _MOST_BATCHES, _MOST_SAMPLED, _MOST_TIMED = 20_000, 32, 128, 8
 _LEAST_WORK = 2**21
 # The values of the largest block that the C library uses again, and a bound on what that saves.
 _LARGEST_REUSED, _MOST_FRESH = 2**23, 0.6
+_ORIGINAL = "unpatched_nn_module_call_impl"
 _Later = Callable[[], Batch | None]
 
 
@@ -55,7 +56,10 @@ class Modules:
     def hook(self) -> None:
         """A global hook gets no keyword arguments, and makes compiled modules warn."""
         self._inspector.early.enter_context(self._hooks)
+        module = sys.modules["torch"].nn.Module
+        original = module._call_impl
         self._inspector.patch(self._hooks, "torch.nn:Module._call_impl", self._calling)
+        self._hooks.callback(_correct_the_compiler, module._call_impl, original)
 
     def _calling(self, module: Any, /, *args: Any, **kwargs: Any) -> Around:
         # A checkpoint calls modules again in the backward pass.
@@ -189,6 +193,13 @@ class Modules:
         layer, sample = found[0]
         source = self._inspector.settings.lines.shown(layer.line)
         return Subnormals(sample.share, sample.are_weights, slowdown, source)
+
+
+def _correct_the_compiler(stand_in: object, original: object) -> None:
+    """If it has been imported meanwhile, as by an optimizer, it took ours for PyTorch's own."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("torch._dynamo") and vars(module).get(_ORIGINAL) is stand_in:
+            setattr(module, _ORIGINAL, original)
 
 
 def _may_be_batch(tensor: Any) -> bool:

@@ -12,6 +12,8 @@ import numpy as np
 from .....trace.arrays import Array
 from ..base import Inspector
 
+_OF_NUMPY = ("float16", "float32", "float64", "uint8", "int32", "int64")
+
 
 def is_plain(value: object) -> bool:
     """Not one of the stand-ins of a tracer, a transform or a sharded model."""
@@ -52,8 +54,8 @@ def view(tensor: Any) -> Any:
 
     `numpy()` would forbid the job to resize the tensor from then on.
     """
-    torch, tensor = sys.modules["torch"], tensor.detach()
-    has_array = tensor.is_cpu and tensor.dtype != torch.bfloat16 and not tensor.is_pinned()
+    tensor = tensor.detach()
+    has_array = tensor.is_cpu and str(tensor.dtype).removeprefix("torch.") in _OF_NUMPY
     return np.from_dlpack(tensor) if has_array else tensor
 
 
