@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from enum import IntEnum, auto
 from functools import cached_property, reduce
 from operator import or_
@@ -16,6 +17,9 @@ from ..trace.intervals import Intervals
 from . import overhead, side_tasks
 from .aside import Aside
 from .loop import Loop
+from .over_time import stalls
+from .over_time.block import Block
+from .pauses import Pauses
 from .side_tasks import SideTask
 from .slow_calls import SlowCalls
 
@@ -38,6 +42,8 @@ class Activity(IntEnum):
 
 
 MODEL = (Activity.forward, Activity.backward, Activity.optimizer)
+# Collections that take this many times as long as the code that sets them off are the fault.
+_COLLECTOR_TIMES = 3
 
 
 class Activities:
@@ -45,6 +51,7 @@ class Activities:
         self.loop, self._execution, self._trace = loop, loop.execution, loop.trace
         self.slow_calls = SlowCalls(loop.execution, loop.host)
         self.aside = Aside(loop)
+        self.pauses, self.block = Pauses(loop), Block.of(loop)
         self._compiling = loop.execution.compiling(loop.host)
 
     @property
@@ -83,9 +90,36 @@ class Activities:
         return Discount(self._left_out - blocked, self.tracing.stretches, self.tracing.share)
 
     @cached_property
+    def stalls(self) -> list[stalls.Stall]:
+        """Those of the whole block, where the trace has too little of it to count them."""
+        return stalls.find(self.block) if self.block and self.block.outlasts_trace else []
+
+    @cached_property
+    def _free(self) -> Intervals:
+        """The time of the steps for which the job's own code answers."""
+        pauses = self.pauses.for_core | self.pauses.for_gil | self.pauses.collecting
+        return self.loop.steps - (self._in_profiler | self.first_use | self._compiling | pauses)
+
+    @cached_property
     def side_tasks(self) -> list[SideTask]:
-        free = self.loop.steps - (self._in_profiler | self.first_use | self._compiling)
-        return side_tasks.find(self.loop, self.slow_calls, self.aside, free)
+        found = side_tasks.find(self.loop, self.slow_calls, self.aside, self._free)
+        for at, task in enumerate(found):
+            if len(own := self._set_off(task.stretches, Intervals.of(self._trace, task.calls))):
+                found[at] = replace(task, stretches=task.stretches | own, collecting=own)
+        return found
+
+    def _set_off(self, own: Intervals, whole: Intervals) -> Intervals:
+        """The collections within what is most of the step anyway. Its cure takes them too."""
+        if not len(self.pauses.collecting) or 2 * own.total_ps <= self._free.total_ps:
+            return Intervals()
+        found = Intervals.of(self._trace, self.pauses.collections[0]) & self.loop.steps & whole
+        return found if found.total_ps < _COLLECTOR_TIMES * own.total_ps else Intervals()
+
+    @cached_property
+    def collecting_for_tasks(self) -> Intervals:
+        fetching = self._execution.fetching(self.loop.host)
+        of_input = self._set_off(fetching & self._free, fetching)
+        return reduce(or_, (each.collecting for each in self.side_tasks), of_input)
 
     def _tasks(self, *made_of: str) -> Intervals:
         own = (each.stretches for each in self.side_tasks if each.made_of in made_of)
@@ -111,11 +145,14 @@ class Activities:
             (Activity.evaluation, self._tasks("evaluation")),
             (Activity.collective, Intervals.of(trace, threads.calls(NAMES.collective_op, host))),
             (Activity.unknown, Intervals.of(trace, unseen)),
+            (Activity.python, self.pauses.for_gil),
             (Activity.input, execution.fetching(host)),
+            (Activity.garbage_collection, self.pauses.collecting),
             (
                 Activity.garbage_collection,
                 Intervals.of(trace, threads.calls(python.GARBAGE_COLLECTION, host)),
             ),
+            (Activity.waiting_for_core, self.pauses.for_core),
             (Activity.first_use, self.first_use),
             (Activity.compilation, self._compiling),
             (Activity.profiler, self._in_profiler - self._compiling),

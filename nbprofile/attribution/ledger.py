@@ -19,7 +19,10 @@ from ..trace.intervals import Intervals
 from .activities import Activities, Activity
 
 # What a loop may be doing when it launches work that says nothing of that work.
-_NO_PURPOSE = (Activity.first_use, Activity.profiler, Activity.unknown, Activity.collective)
+_NO_PURPOSE = (
+    *(Activity.first_use, Activity.profiler, Activity.unknown, Activity.collective),
+    *(Activity.waiting_for_core, Activity.garbage_collection),
+)
 _OF_KIND = {
     Kind.collective: Activity.collective,
     Kind.copy: Activity.copy,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -31,6 +31,8 @@ class SideTask:
     stretches: Intervals
     key: str
     """The same for the same task on another host."""
+    collecting: Intervals = field(default_factory=Intervals)
+    """The part of `stretches` that is Python's automatic collections."""
 
 
 class _Finder:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Generic, NamedTuple, TypeVar
 
+from ..attribution.recurrence import Recurrence
 from ..attribution.source_code import Source
 from ..execution.graph.replay import Change
 from ..trace.arrays import Array
@@ -39,6 +40,11 @@ class Outside(NamedTuple):
     speedup: float = 1.0
     is_one_off: bool = False
 
+    @classmethod
+    def saving(cls, share: float) -> Outside:
+        """For time that was measured in steps that were not traced."""
+        return cls(share, 1 / (1 - min(share, 0.999)))
+
 
 @dataclass(frozen=True, eq=False)
 class Claim(Generic[Evidence]):
@@ -54,6 +60,8 @@ class Claim(Generic[Evidence]):
     """Tells apart claims of one rule. Those that share it on several hosts are one finding."""
     outside: Outside | None = None
     urgency: Urgency = Urgency.none
+    recurrence: Recurrence | None = None
+    """Over the whole block, where that is known better than from the traced steps."""
 
 
 @dataclass(frozen=True, eq=False)

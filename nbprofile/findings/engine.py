@@ -16,6 +16,7 @@ from ..trace.intervals import Intervals
 from ..trace.notices import Notices
 from .claim import Claim, Finding
 from .kinds import GROUPS, LEFT_OVER, Rule
+from .rules.over_time import stall
 from .thresholds import COLD_SHARES, CURABLE_SHARE, IDLE_SHARE, WORTH_REWRITING
 
 
@@ -50,7 +51,9 @@ class _Engine:
         try:
             for host in hosts:
                 for claim in rule.find(self._analyses, host, self._taken):
-                    alike.setdefault(claim.key, {})[host] = claim
+                    activities = self._analyses.attribution.activities[host]
+                    if counted := stall.recounted(activities, claim):
+                        alike.setdefault(claim.key, {})[host] = counted
         except Exception as error:
             self.notices.add(
                 "rule_failed",

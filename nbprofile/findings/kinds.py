@@ -26,6 +26,7 @@ from .rules import (
     synchronisation,
 )
 from .rules.kernels import alignment, attention, fusion, layout, optimizer, precision
+from .rules.over_time import contention, garbage_collection, growth, stall
 from .rules.waste import debugging, gradients, numbers, padding, recomputation
 from .rules.waste.work import ModelWork
 
@@ -83,6 +84,9 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     (Rule("straggler", "ranks", lambda a, at, _: straggler.find(a.ranks, a.inputs, at)),),
     (Rule("compilation", "host", _of_loop(compilation.find)),),
     (Rule("host", "host", _of_loop(host.first_use)),),
+    (Rule("contention", "host", _of_loop(contention.for_gil)),),
+    (Rule("contention", "host", _of_loop(contention.for_core)),),
+    (Rule("garbage_collection", "host", _of_loop(garbage_collection.find)),),
     (Rule("input", "host", lambda a, at, _: input.find(a.inputs, a.attribution.owners, at)),),
     (
         Rule(
@@ -91,6 +95,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
             lambda a, at, _: kv_cache.find(a.attribution.activities[at], a.costs, _shapes(a, at)),
         ),
     ),
+    (Rule("growth", "host", _of_loop(growth.find)),),
     tuple(Rule("debugging", "host", _of_work(each)) for each in debugging.RULES),
     (
         Rule("gradients", "device", _of_work(gradients.unused)),
@@ -106,6 +111,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     ),
     (Rule("synchronisation", "host", _of_loop(synchronisation.waits), True),),
     (Rule("host", "host", _of_loop(host.unnamed)),),
+    (Rule("host", "host", _of_loop(stall.find)),),
     (
         # A kernel is claimed whole, so on a device these vie with the other cures of kernels.
         Rule("padding", "device", _of_work(padding.find, on_cpu=True)),

@@ -69,3 +69,14 @@ BUCKET_SLACK = 1.15
 NEARLY_FULL, NEEDED_OF_RESERVE = 0.9, 0.7
 # A leak of this share of the peak in each step doubles it within a thousand, and so comes first.
 URGENT_LEAK_SHARE = 1e-3
+
+# On any machine a job waits for a core now and then, and the cure may be another machine.
+WORTH_MOVING = 1.3
+# With this many threads for each core that are ready to run, it is the job that crowds itself.
+CROWDED = 2
+# A container that is throttled for this share of the time is held up by its quota.
+THROTTLED_SHARE = 0.05
+
+# Steps grow if, over at least this many, their last quarter takes this many times the first, each
+# quarter adds this share of the rise, and their order agrees this well with their length.
+GROWTH_STEPS, GROWN, GRADUAL_SHARE, STEADY_RANK = 8, 1.3, 0.08, 0.8

@@ -22,6 +22,7 @@ RUNNERS = frozenset(
 # Compiled types, by package, whose methods a job's lines often call.
 COMMON_TYPES = [("torch", "Tensor"), ("numpy", "ndarray")]
 COMMON_TYPES += [("builtins", name) for name in ("list", "dict", "str", "set")]
+GOES_BACKWARD = Patterns(r"torch: (Tensor\.backward|backward|grad)$")
 PROFILER_PACKAGES = ("nbprofile/", "torch/profiler/", "torch/autograd/profiler")
 
 # XLA's tracer keeps no folders. These take a frame as "file function", and tell a framework by the

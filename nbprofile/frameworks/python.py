@@ -28,7 +28,9 @@ TAKES_ITEM = Patterns(r"\s*for .* in |.*\bnext\(")
 # JAX's profiler and `record()` wrap a framework's functions in this. Its time is theirs.
 PROFILER_WRAPPER = Patterns(r".* wrapper$")
 SLEEP = Patterns(r"<built-in function sleep>|\$time sleep$")
-GARBAGE_COLLECTION = Patterns(r"<built-in function collect>|\$gc collect$|Python GC$")
+GARBAGE_COLLECTION = Patterns(
+    r"<built-in function collect>|\$gc collect$|Python GC$", "gc: collect$"
+)
 
 
 # Of a dataset or its loader, as against the transforms that they call.

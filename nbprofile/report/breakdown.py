@@ -29,6 +29,7 @@ _OF_ACTIVITY = dict.fromkeys([*MODEL, Activity.first_use], MODELS_OPS) | {
     Activity.copy: Group("copies", "copy"),
     Activity.compilation: Group("compiling", "host"),
     Activity.garbage_collection: Group("garbage collection", "host"),
+    Activity.waiting_for_core: Group("waiting for a core", "idle"),
     Activity.python: PYTHON,
 }
 GROUPS = list(

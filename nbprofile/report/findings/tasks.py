@@ -8,11 +8,12 @@ from ...findings.claim import Finding
 from ...findings.tasks import Task
 from ...frameworks.inference.serving import Phase
 from ...trace.frames import us
-from ...units import agreeing, counted, duration, listed
+from ...units import agreeing, counted, duration, listed, percent
 from .. import cures
 from ..advice import Advice
 from .phrases import Phrases, Told, calling, capitalised, how_often, in_code
 
+_NOTABLE_SHARE = 0.2
 _NO_CURE = "The model does not run meanwhile. No cure is known for this call."
 _OWN_CODE = (
     "This is your code's own work, and the model does not run meanwhile. If it gives the same "
@@ -38,11 +39,11 @@ _BY_MAKE = {
 
 def tell(words: Phrases, finding: Finding[Task]) -> Told:
     task, steps = finding.claim.evidence, words.execution.host_steps[finding.host]
-    recurrence = task.recurrence
+    recurrence = finding.claim.recurrence or task.recurrence
     took = duration(us(recurrence.each_ps))
     if steps.is_whole_run:
         opening = f"The host spends {took}"
-    elif (steps.phase[steps.is_counted][recurrence.struck] == Phase.prefill).all():
+    elif (steps.phase[steps.is_counted][task.recurrence.struck] == Phase.prefill).all():
         stretches = task.task.stretches
         is_between = 2 * (stretches & steps.between_calls).total_ps > stretches.total_ps
         when = "Between one call and the next" if is_between else "Before a first token"
@@ -108,4 +109,9 @@ def advice(words: Phrases, task: Task) -> Advice:
         and 2 * stretches.length_ps.max() > stretches.total_ps
     ):
         text += " It was seen once, so it may not recur: record more steps to tell."
+    if (share := task.task.collecting.total_ps / max(stretches.total_ps, 1)) > _NOTABLE_SHARE:
+        text += (
+            f" {percent(share)} of this time is Python's garbage collector, which the objects made "
+            "here set off: gc.freeze() after set-up and a higher gc.set_threshold() lessen that."
+        )
     return Advice(text + words.to_name_the_line, code)

@@ -14,8 +14,8 @@ from ...profile import Profile
 from ...trace.frames import from_rows
 from ...units import percent, times
 from ..input import verdict
-from . import host, inference, kernels, launch, memory, ranks, tasks, waste
-from .phrases import Phrases, Told
+from . import host, inference, kernels, launch, memory, over_time, ranks, tasks, waste
+from .phrases import Phrases, Told, how_often
 
 # From this share of the steps on, the user is told of the profiler's own cost.
 NOTABLE_OVERHEAD = 0.1
@@ -29,6 +29,8 @@ _TELLERS: list[Callable[[Phrases, Finding[Any]], Told]] = [
     *(kernels.fusion, kernels.optimizer, kernels.leading_op, kernels.copies),
     *(waste.switch, waste.unused, waste.unused_graph, waste.dense_update, waste.recomputed),
     *(waste.padding, waste.float64, waste.subnormals),
+    *(over_time.collections, over_time.held_gil, over_time.no_core, over_time.too_many_threads),
+    *(over_time.growth, over_time.stall),
     *(ranks.straggler, ranks.hang, ranks.transfers),
     *(memory.out_of_memory, memory.fragmentation, memory.leaking, memory.nearly_full),
 ]
@@ -39,6 +41,8 @@ def tell(profile: Profile, finding: Finding[object]) -> Told:
     words = Phrases(profile.execution)
     told = _BY_EVIDENCE[type(finding.claim.evidence)](words, finding)
     advice = inference.adapted(words, finding) or told.advice
+    if (recurrence := finding.claim.recurrence) and finding.kind != "host":
+        advice = advice.before(f"The figures are of the whole block, in {how_often(recurrence)}.")
     overhead = profile.attribution.ledgers[finding.host].profiler_share
     if finding.kind in _INFLATED and not finding.is_one_off and overhead > NOTABLE_OVERHEAD:
         advice = advice.before(

@@ -1,0 +1,1 @@
+"""Rules about pauses, and about how a job changes as it runs."""

@@ -1,0 +1,58 @@
+"""Stalls, counted over the whole block. The trace may have one too many of them, or none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ....attribution.activities import Activities
+from ....attribution.ledger import Ledger
+from ....attribution.over_time.stalls import Stall
+from ....attribution.recurrence import Recurrence
+from ....execution.graph.replay import Change
+from ....trace.intervals import Intervals
+from ...claim import Claim, Outside, Sight
+from ...thresholds import WORTH_CURING
+
+
+def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Claim[Stall]]:
+    """Those that no finding in the traced steps stands for."""
+    loop, block = activities.loop, activities.block
+    lines, claimed = loop.execution.lines, taken.time_on(loop.host)
+    for stall in activities.stalls if block else ():
+        assert block is not None
+        steps = Intervals(block.history.start_ps[stall.rows], block.history.end_ps[stall.rows])
+        ids = lines.on_loop(lines.event, loop.host)
+        ids = ids[loop.trace.is_named(ids, str(stall.source).__eq__)]
+        ids = ids[steps.at(loop.trace.start_ps[ids]) >= 0]
+        own, outside = Intervals.of(loop.trace, ids), Outside.saving(stall.share)
+        if outside.speedup >= WORTH_CURING and 2 * (own & claimed).total_ps <= own.total_ps:
+            sight = Sight(loop.longest(ids) if len(ids) else -1, ids)
+            cure = Change({loop.host: own})
+            yield Claim(stall, sight, stall.source, cure, key=str(stall.source), outside=outside)
+
+
+def recounted(activities: Activities, claim: Claim[object]) -> Claim[object] | None:
+    """A claim on some of the traced steps, at the rate at which the block has such steps.
+
+    None if it is then too small to tell.
+    """
+    loop, block = activities.loop, activities.block
+    if claim.outside or block is None or not activities.stalls:
+        return claim
+    traced = loop.recurrence(claim.cure.time_on(loop.host))
+    if not (len(traced.struck) and traced.is_occasional):
+        return claim
+    struck, found = loop.steps[traced.struck], block.history
+    rows = Intervals(found.start_ps, found.end_ps).at(struck.start_ps + struck.length_ps // 2)
+    stall = max(activities.stalls, key=lambda each: np.isin(rows, each.rows).sum())
+    if 2 * np.isin(rows, stall.rows).sum() < len(rows):
+        return claim
+    # The same steps may stall for another reason too.
+    part = min(traced.each_ps / stall.recurrence.each_ps, 1)
+    outside = Outside.saving(part * stall.share)
+    recurrence = Recurrence((part * stall.recurrence.by_step_ps).astype(np.int64))
+    is_enough = outside.speedup >= min(claim.least_speedup, WORTH_CURING)
+    return replace(claim, outside=outside, recurrence=recurrence) if is_enough else None
