@@ -124,7 +124,9 @@ class Capture:
                 lines.within(whole.start, whole.stop),
                 stops.within(whole.start, whole.stop),
             )
-            said["source"] = self.sampler.stacks.source(lines.stack.tolist())
+            said["source"] = source = self._job.source
+            source.clear()
+            source |= self.sampler.stacks.source(lines.stack.tolist())
             said["user_files"] = self.sampler.stacks.files.as_traced()
         if tracer and not is_first and not self._unkept:
             return

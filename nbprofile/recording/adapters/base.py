@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -31,6 +31,8 @@ class Job:
     window: StepWindow
     boundary: Boundary
     scratch: Scratch
+    source: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The text of a window's lines, by file and number. `Adapter.events` may add to it."""
 
 
 class EventCost(NamedTuple):

@@ -421,5 +421,13 @@ def _after_fork() -> None:
         resume()
 
 
-if hasattr(os, "register_at_fork") and sys.version_info >= (3, 12):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)
+def _leave_in_child() -> None:
+    for sampler in list(_sampling):
+        with sampler._boundary.guard("leave a forked process alone"):
+            sampler.leave_in_child()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_in_child)
+    if sys.version_info >= (3, 12):
+        os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)

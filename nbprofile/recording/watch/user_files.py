@@ -31,6 +31,7 @@ class UserFiles:
         """By a code's file: `USER`, `OURS`, a library's name, or `NOBODY` for generated code."""
         self._named: dict[str, UserFile] = {}
         self._paths: dict[str, str] = {}
+        self._blanked: dict[str, list[str]] = {}
         self._working = Path(os.path.realpath(os.curdir))
         paths = sysconfig.get_paths()
         self._standard = _resolved(paths["stdlib"], paths["platstdlib"])
@@ -98,8 +99,11 @@ class UserFiles:
         """The text of some lines of each file, both as the user knows them."""
         found = {}
         for shown, own in numbers.items():
-            file = self._paths[shown]
-            lines = [""] * self._named[file].skipped + source_text.blanked(linecache.getlines(file))
+            if (file := self._paths[shown]) not in self._blanked:
+                linecache.checkcache(file)
+                lines = source_text.blanked(linecache.getlines(file))
+                self._blanked[file] = [""] * self._named[file].skipped + lines
+            lines = self._blanked[file]
             found[shown] = {str(n): lines[n - 1] for n in sorted(own) if 0 < n <= len(lines)}
         return found
 

@@ -44,6 +44,9 @@ class PyTorch(ProfilingAdapter):
         yield from worker_events.wait_events(clock, self._workers.waits_within(traced))
         yield from worker_events.start_events(clock, self._workers.starts_within(traced))
         fetches = self._workers.fetches(clock.began_ns)
+        for lines in filter(None, (each.lines for each in fetches)):
+            for file, texts in lines.source.items():
+                self.job.source.setdefault(file, {}).update(texts)
         yield from worker_events.fetch_events(clock, fetches, self.job.boundary.notices)
 
     def held_events(self) -> int:

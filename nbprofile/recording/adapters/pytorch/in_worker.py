@@ -2,7 +2,7 @@
 
 The loop sends each task's indices wrapped in a `Task`. Unpickling it calls `arrive` in the worker,
 however and whenever that was started, and the fetch that follows is timed. So a worker keeps
-nothing of ours from one task to the next.
+nothing of ours from one task to the next but the sampler, which ends itself with the window.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from ....trace.notices import Notice, Notices
 from ... import spans
 from ...boundary import Around, Boundary, Undo
 from .call_tracer import Call, CallTracer
+from .worker_lines import Lines, WorkerLines
 
 TASK = "follow the DataLoader's workers"
 _FETCHERS = (
@@ -29,6 +30,7 @@ _FETCHERS = (
 )
 _armed: list[Undo] = []
 _boundary = Boundary()
+_sampling: list[WorkerLines] = []
 
 
 class Order(NamedTuple):
@@ -60,6 +62,7 @@ class Fetch(NamedTuple):
     dropped_calls: int
     marks: list[Any]
     """Those of spans, as `spans` logs them."""
+    lines: Lines | None
 
 
 class Task:
@@ -97,6 +100,8 @@ def _disarm() -> None:
 def _fetching(order: Order, *_: object) -> Around:
     _disarm()
     tracer, marks = CallTracer(), list[Any]()
+    with _boundary.guard(TASK):
+        _sample(order.folder)
     queued_ns, cpu_ns, start_ns = _queued_ns(), process_time_ns(), perf_counter_ns()
     spans.log_to(marks)
     try:
@@ -105,22 +110,34 @@ def _fetching(order: Order, *_: object) -> Around:
     finally:
         spans.log_to(None)
         calls, tracer_ns = tracer.calls(), tracer.overhead_ns
+        end_ns, lines = perf_counter_ns(), None
+        cpu_ns, queued_ns = process_time_ns() - cpu_ns, _queued_ns() - queued_ns
+        with _boundary.guard(TASK):
+            lines = _sampling[0].take(start_ns, end_ns) if _sampling else None
         fetch = Fetch(
             order.batch,
             os.getpid(),
             sys.modules["torch.utils.data"].get_worker_info().id,
             order.is_first,
             start_ns,
-            perf_counter_ns(),
-            process_time_ns() - cpu_ns,
-            _queued_ns() - queued_ns,
+            end_ns,
+            cpu_ns,
+            queued_ns,
             tracer_ns,
             calls,
             tracer.dropped,
             _portable(marks),
+            lines,
         )
         # Before the batch is handed over, so that it is there for any batch that the loop has had.
         _send(order, fetch)
+
+
+def _sample(folder: str) -> None:
+    if _sampling and not _sampling[0].serves(folder):
+        _sampling.pop().stop()
+    if not _sampling:
+        _sampling.append(WorkerLines(_boundary, folder))
 
 
 def _send(order: Order, record: Fetch | Notice) -> None:

@@ -14,6 +14,7 @@ from ....frameworks import recorders as names
 from ....trace.notices import Notices
 from ...output.own_events import BATCHES_TID, Clock, naming
 from ...output.span_log import span_events
+from ...watch import line_events
 from .call_tracer import MAX_CALLS
 from .in_worker import Fetch
 from .loaders import Wait
@@ -56,6 +57,7 @@ def fetch_events(clock: Clock, fetches: list[Fetch], notices: Notices) -> Iterat
         for fetch in own:
             yield from _of_fetch(clock, fetch)
             marks += fetch.marks
+        yield from _lines(clock, pid, own)
         yield from span_events(marks, pid, number * _IDS_FOR_EACH, clock, own[-1].end_ns, notices)
     notices.add(
         "short_worker_calls",
@@ -63,6 +65,15 @@ def fetch_events(clock: Clock, fetches: list[Fetch], notices: Notices) -> Iterat
         f"A worker keeps the {MAX_CALLS:,} longest Python calls of each batch. Shorter ones count "
         "as their callers' own time.",
     )
+
+
+def _lines(clock: Clock, pid: int, fetches: list[Fetch]) -> Iterator[Event]:
+    threads: dict[tuple[int, str], list[line_events.Named]] = {}
+    for lines in filter(None, (each.lines for each in fetches)):
+        for thread, named in lines.threads.items():
+            threads.setdefault(thread, []).extend(named)
+    for thread, named in threads.items():
+        yield from line_events.of_thread(clock, pid, *thread, named)
 
 
 def _of_fetch(clock: Clock, fetch: Fetch) -> Iterator[Event]:
