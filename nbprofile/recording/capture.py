@@ -35,9 +35,9 @@ from .output.span_log import span_events
 from .step_window import Step
 from .tracer import ALWAYS, Tracer
 from .watch import line_events
+from .watch.lines.stretches import Stretches
 from .watch.pauses import Pauses
 from .watch.scheduling import Load
-from .watch.stretches import Stretches
 from .watch.watch import Watch
 
 _FOLDER = "profile"

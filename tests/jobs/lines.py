@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from gpu_support import Job
 from json_support import loaded, point, x
 
-_WATCH_TID = 99
+_WATCH_TID, _PAUSES_TID = 99, 98
 
 
 class Watched(Job):
@@ -39,6 +39,10 @@ class Watched(Job):
             with self.callee(callee):
                 self.now += duration_us
 
+    def pause(self, category, duration_us, **args):
+        self.events.append(x(category, self.now, duration_us, category, tid=_PAUSES_TID, **args))
+        self.now += duration_us
+
     def _seen(self):
         """Each moment at which the stack changes, with the new one."""
         if not self._sample_us:
@@ -59,13 +63,13 @@ class Watched(Job):
                 yield x(name, since, time - since, category, tid=_WATCH_TID)
             opened += [(entry, time) for entry in stack[len(opened) :]]
 
-    def steps(self, body, count=6):
+    def steps(self, body, count=6, **facts):
         def step(job):
             body(job)
             self._exact_until = self._exact_until or self.now
 
         self._run_steps(step, count)
-        facts = {"thread": 1, "source": {"fit.py": self._source}}
+        facts |= {"thread": 1, "source": {"fit.py": self._source}}
         names = [
             point("M", "process_name", 0, args={"name": "python", "recording": facts}),
             point("M", "thread_name", 0, args={"name": "thread 1 (python)"}),

@@ -10,9 +10,9 @@ import numpy as np
 
 import nbprofile
 from nbprofile.frameworks import settings as names
+from nbprofile.recording.watch.lines.user_files import UserFiles
 from nbprofile.recording.watch.setting_lines import SettingLines
 from nbprofile.recording.watch.settings import Settings
-from nbprofile.recording.watch.user_files import UserFiles
 
 
 def values(run):

@@ -76,6 +76,18 @@ def test_each_wait_leads_to_its_batch_and_the_batches_are_unchanged(start, persi
     assert (calls["Blur.__call__"], calls["flip"]) == (12, 12)
 
 
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_workers_lines_are_sampled_by_default(start):
+    loader = DataLoader(Rows(8, Blur(0.02)), 2, num_workers=1, multiprocessing_context=start)
+    with nbprofile.record() as recording:
+        train(loader)
+    events, lines = recording.run.events, recording.run.lines.set_index("text")
+    sleeps = events[(events["name"] == "time: sleep") & events["process"].str.contains("worker")]
+    assert sleeps["duration_us"].sum() > 8 * 20_000 / 2
+    assert set(sleeps["depth"]) == {2} and recording.run.notices.empty
+    assert any("time.sleep(self.seconds" in text for text in lines.index)
+
+
 def test_a_stream_whose_workers_end_at_different_times():
     with nbprofile.record() as recording:
         seen = train(DataLoader(Stream(), 2, num_workers=2))

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from gpu_support import Job
-from jobs import evidence, host, kernels, lines, memory, recorded, serving, waste
+from jobs import evidence, host, kernels, lines, memory, over_time, recorded, serving, waste
 from jobs.recorded import generated, planted
 from ranks_support import (
     World,
@@ -66,6 +66,35 @@ TOLD = {
          "grain.ReadOptions"),
         (lambda: planted("loops/jax_generator.xplane.pb.gz"), "for augment (in the batch iterator)",
          "Make batches ahead of time"),
+    ],
+    "Collections": [
+        (over_time.collecting, "Every 4th step stalls for 40 ms in Python's garbage collector, "
+         "mostly set off in train (fit.py:30)", "gc.set_threshold"),
+        (lambda: over_time.collecting(explicit=1, every=1), "Each step spends 40 ms in "
+         "gc.collect() in train (fit.py:30)", "Take it out of the loop", "gc.freeze()"),
+        (lambda: over_time.collecting(every=11), "nearly all in one collection", "more steps"),
+    ],
+    "HeldGil": [
+        (over_time.behind_a_thread, "waits for the GIL for …, while the thread poller holds it in "
+         "poll (fit.py:50), calling Queue.empty", "block on an Event"),
+    ],
+    "NoCore": [
+        (over_time.preempted, "other work has the cores", "No line of the job is at fault"),
+        (lambda: over_time.preempted(throttled_us=50_000), "its container is throttled",
+         "quota of its 2 cores"),
+    ],
+    "TooManyThreads": [
+        (lambda: over_time.preempted(**over_time.CROWDED), "32 threads take turns on 2 cores",
+         "OMP_NUM_THREADS=2"),
+    ],
+    "Growth": [
+        (over_time.more_ops, "Steps get slower, from … over … steps, mostly in hook (fit.py:40)",
+         "Each step runs 2 more ops", "remove()"),
+        (lambda: over_time.lasting(range(1000, 13_000, 1000)), "Steps get slower", "a history"),
+    ],
+    "Stall": [
+        (lambda: over_time.stalling(skip=1)[0], "stall… in save (…), calling time.sleep",
+         "No traced step has it"),
     ],
     "Task": [
         (host.in_a_span, "Each step spends 9.3 ms in send_report: 93% of step time. 14",

@@ -16,7 +16,7 @@ from ...trace.arrays import Array
 from ...trace.notices import Notices
 from ..watch import line_events
 from ..watch.folds import Fold
-from ..watch.stacks import Entry
+from ..watch.lines.stacks import Entry
 from ..watch.watch import Watch
 from . import own_events
 from .own_events import Clock, naming

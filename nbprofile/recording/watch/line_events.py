@@ -8,10 +8,10 @@ from ...export.trace_event import Event
 from ...trace.arrays import groups
 from ...trace.intervals import Intervals
 from ..output.own_events import Clock, naming
+from .lines.stacks import Entry
+from .lines.stretches import Stretches
 from .pauses import FOR_CORE, FOR_GIL, KINDS, OF_COLLECTOR, Pauses
 from .sampler import Sampler
-from .stacks import Entry
-from .stretches import Stretches
 
 # A thread's lines are a track apart from its ops, so they need an id that no thread has.
 _LINES_TID, _PAUSES_TID = 2**30, 2**30 - 1

@@ -2,37 +2,38 @@
 
 from __future__ import annotations
 
-import _thread
 import sys
 import threading
 from collections.abc import Callable
+from time import monotonic
 
 from ..boundary import Boundary
+from .own_thread import OwnThread
 
 
 class Repeater:
     """`action` returns the seconds until its next turn. If it fails, it gets no other."""
 
     def __init__(self, boundary: Boundary, task: str, action: Callable[[], float]) -> None:
-        self._boundary, self._task, self._action = boundary, task, action
-        self._stopped, self._running = threading.Event(), threading.Lock()
+        self._action, self._thread = action, OwnThread(boundary, task, self._run)
+        self._running, self._due_s = threading.Lock(), 0.0
 
     def start(self, delay_s: float) -> None:
-        # A job that counts or joins its threads does not see one that is started this way.
-        _thread.start_new_thread(self._run, (delay_s,))
+        self._due_s = monotonic() + delay_s
+        self._thread.start()
 
-    def _run(self, delay_s: float) -> None:
-        with self._boundary.guard(self._task):
-            while not self._stopped.wait(delay_s):
-                # A framework's tracer of Python's calls takes in every thread that it finds.
-                sys.setprofile(None)
-                with self._running:
-                    if not self._stopped.is_set():
-                        delay_s = self._action()
+    def _run(self, is_over: threading.Event) -> None:
+        while not is_over.wait(max(self._due_s - monotonic(), 0)):
+            # A framework's tracer of Python's calls takes in every thread that it finds.
+            sys.setprofile(None)
+            with self._running:
+                if not is_over.is_set():
+                    delay_s = self._action()
+                    self._due_s = monotonic() + delay_s
 
     def stop(self, *, wait: bool = True) -> None:
         """To `wait` is to let the turn that is under way end."""
-        self._stopped.set()
+        self._thread.stop()
         if wait:
             with self._running:
                 pass

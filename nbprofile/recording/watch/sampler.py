@@ -2,84 +2,55 @@
 
 from __future__ import annotations
 
-import _thread
-import dis
-import gc
-import os
 import sys
 import threading
 from array import array
 from collections.abc import Callable
-from functools import partial
-from operator import attrgetter, methodcaller
 from random import Random
 from time import perf_counter_ns, sleep
 from types import FrameType
-from typing import Any
 
 import numpy as np
 
 from ..boundary import Boundary
-from .exact_lines import Burst
-from .look_back import LookBack
+from .lines.exact_lines import Burst
+from .lines.frames import current_frames, has_just_begun
+from .lines.look_back import LookBack
+from .lines.stacks import EMPTY, Stacks, Walk
+from .lines.stretches import Stretches
+from .lines.user_files import UserFiles
+from .own_thread import OwnThread
 from .pauses import Collection, Collections, Pauses
 from .scheduling import cpu_ns, wake_on_time
-from .stacks import EMPTY, Stacks, Walk
-from .stretches import Stretches
 from .turns import (
+    HANDOVER_NS,
     LEAST_WAIT_NS,
     SHORT_SWITCH_S,
     WORKING_SWITCH_S,
     Followed,
+    Pace,
     Queues,
     Switching,
     Turns,
 )
-from .user_files import UserFiles
 
 FINE_S, COARSE_S = 0.0015, 0.008
 # The sampler is one more thread that wants the GIL, and would change the waits of the others.
 _CONTENDED_S = 0.02
 # Samples are gone through this many at a time, which costs far less than each with a cold cache.
 _BATCH, _READ_EVERY = 32, 8
-_STOP_S = 5
 # Which of the traced steps are followed line by line, and what that may add to each.
 _EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.3, 10**6, 10**8
-# The loop gives up its core for less than this while a sample is taken.
-_HANDOVER_NS = 400_000
 # When a sample was due and when it was taken, the end and the number of the cells that it stands
 # for, and whether the switch interval was short.
 _Timing = tuple[int, int, int, int, bool]
 # For each thread, how long it has run, or -1, and its frames unless they are as before.
 _Sample = tuple[_Timing, list[tuple[Followed, int, Walk | None]], Queues | None, Collection | None]
-_RESUME = dis.opmap.get("RESUME")
-_CALL = methodcaller("__call__")
-_sampling: list[Sampler] = []
-
-
-class _Pace:
-    """How far apart samples have to be, to take no more than a few percent of the loop's time."""
-
-    _TIMES, _ENOUGH_S, _LONGEST_S = 30, 0.004, 0.05
-
-    def __init__(self) -> None:
-        self._lost_ns = self._work_ns = 80_000.0
-        self.least_s = self._TIMES * self._lost_ns / 1e9
-
-    def note(self, work_ns: int, off_core_ns: int) -> None:
-        """The loop loses its time off its core, unless that is long enough to have other causes."""
-        if off_core_ns < _HANDOVER_NS:
-            self._lost_ns += (off_core_ns - self._lost_ns) / 16
-        # Towards the median, since a sample may itself be interrupted.
-        self._work_ns *= 1.05 if work_ns > self._work_ns else 0.95
-        # Only many threads or deep stacks call for more than what is enough for a handover.
-        handover_s = min(self._TIMES * self._lost_ns / 1e9, self._ENOUGH_S)
-        self.least_s = min(max(handover_s, self._TIMES * self._work_ns / 1e9), self._LONGEST_S)
 
 
 class Sampler:
     # Kept from one recording to the next, since a short one would be over before it knew.
-    _pace = _Pace()
+    _pace = Pace()
 
     def __init__(
         self,
@@ -98,11 +69,10 @@ class Sampler:
         self._ended, self._collections = array("q"), Collections()
         self._bursts: list[Burst] = []
         self._look_back, self._switching = LookBack(self.stacks), Switching()
-        self._lock, self._running = threading.RLock(), threading.Lock()
+        self._lock = threading.RLock()
         self._is_on, self._ticking = False, threading.RLock()
-        self._turn: object = None
-        """Tells the thread that is to be sampling from one that has yet to end."""
-        self._own_thread = self._own_native_id = self._traced_steps = self._stopped_ns = 0
+        self._thread = OwnThread(boundary, "sample the job's lines", self._run, self.leave_in_child)
+        self._own_thread = self._traced_steps = self._stopped_ns = 0
         self._samples: list[_Sample] = []
         self._taken_ns = self._read_ns = self._off_core_ns = 0
         """When the latest sample was taken, and the latest that has been gone through."""
@@ -118,9 +88,9 @@ class Sampler:
         self._taken_ns = self._read_ns = self._covered_ns = self._step_began_ns = perf_counter_ns()
         self._looping = self._follow(self._loop)
         self._is_on = True
-        _sampling.append(self)
         self._collections.start()
-        self._resume()
+        self._switching.set(SHORT_SWITCH_S)
+        self._thread.start()
         if is_exact:
             self._begin_burst(_LEAST_BUDGET_NS)
 
@@ -147,12 +117,11 @@ class Sampler:
     def stop(self) -> None:
         if self._is_on:
             self._is_on, now_ns = False, perf_counter_ns()
-            _sampling.remove(self)
             self._end_burst()
             self._collections.stop()
             # The thread may be asleep, and is not waited for. It will touch nothing more.
             with self._ticking, self._lock:
-                self._turn = None
+                self._thread.stop()
                 self._switching.set(None)
                 self._stopped_ns = now_ns
                 if self._turns:
@@ -199,44 +168,25 @@ class Sampler:
             thread.since_ns = at_ns
         thread.stack = stack
 
-    def _resume(self) -> None:
-        if self._is_on and self._turn is None:
-            self._turn, self._running = object(), threading.Lock()
-            self._running.acquire()
-            self._switching.set(SHORT_SWITCH_S if len(self._threads) == 1 else None)
-            # A job that counts, joins or traces its threads does not see one that is started so.
-            _thread.start_new_thread(self._run, (self._turn, self._running))
-
-    def _suspend(self) -> None:
-        """Until the thread has ended, as the system sees it."""
-        self._turn = None
-        if self._own_thread != threading.get_ident() and self._running.acquire(timeout=_STOP_S):
-            self._running.release()
-            for _ in range(100):
-                if os.path.exists(f"/proc/self/task/{self._own_native_id}"):
-                    sleep(1e-4)
-
-    def _run(self, turn: object, running: threading.Lock) -> None:
+    def _run(self, is_over: threading.Event) -> None:
         try:
-            with self._boundary.guard("sample the job's lines"):
-                self._keep_sampling(turn)
+            self._keep_sampling(is_over)
         finally:
             with self._lock:
                 if self._is_on:
                     self._switching.set(None)
-            running.release()
 
-    def _keep_sampling(self, turn: object) -> None:
+    def _keep_sampling(self, is_over: threading.Event) -> None:
         """Time is cut into cells, and each has a sample that is due at a random moment within it.
 
         So samples neither keep time with the steps nor depend on what the job does. One that has
         to wait for the GIL stands for all that fall due meanwhile.
         """
         with self._lock:
-            if self._turn is not turn or not (turns := self._turns):
+            if is_over.is_set() or not (turns := self._turns):
                 return
-            self._own_thread, self._own_native_id = threading.get_ident(), threading.get_native_id()
-            turns.sample_from(self._own_native_id)
+            self._own_thread = threading.get_ident()
+            turns.sample_from(threading.get_native_id())
         wake_on_time()
         random, switching = Random().random, self._switching
         ticked_ns = end_ns = perf_counter_ns()
@@ -245,14 +195,14 @@ class Sampler:
         is_hurried = False
         while True:
             with self._lock:
-                if self._turn is not turn:
+                if is_over.is_set():
                     return
                 # A framework's tracer takes in every thread that there is when it starts.
                 if sys.getprofile() is not None:
                     sys.setprofile(None)
                 now_ns = perf_counter_ns()
                 if now_ns >= due_ns:
-                    frames = _current_frames()
+                    frames = current_frames()
                     cell_s = max(
                         self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended
                     )
@@ -275,7 +225,7 @@ class Sampler:
                 switching.set(short_s if is_hurried else None)
             if is_tick:
                 with self._ticking:
-                    if self._turn is turn:
+                    if not is_over.is_set():
                         self._tick()
                 ticked_ns = perf_counter_ns()
                 continue
@@ -297,7 +247,7 @@ class Sampler:
                 is_urgent |= 10 * ran_ns > elapsed_ns or (not total_ns and thread.ran_ns > 0)
                 continue
             self._off_core_ns = max(elapsed_ns - ran_ns, 0)
-            if self._off_core_ns > _HANDOVER_NS or len(self._samples) % _READ_EVERY == 1:
+            if self._off_core_ns > HANDOVER_NS or len(self._samples) % _READ_EVERY == 1:
                 queues = turns.read()
         if len(self._threads) > len(frames):
             found += [(self._threads.pop(each), 0, []) for each in self._threads.keys() - frames]
@@ -314,7 +264,7 @@ class Sampler:
             for thread, ran_ns, walk in found:
                 is_late = late_ns > LEAST_WAIT_NS and not 0 <= ran_ns < late_ns // 2
                 # Then it was not this function that kept the GIL, but whatever led to it.
-                if is_entering := bool(walk and is_hurried and is_late and _is_entering(walk)):
+                if is_entering := bool(walk and is_hurried and is_late and has_just_begun(walk)):
                     walk = walk and walk[3:]
                 stack = thread.seen if walk is None else self.stacks.number(walk)
                 thread.ran_ns = (
@@ -354,80 +304,6 @@ class Sampler:
         return self._threads[ident]
 
 
-def _is_entering(walk: Walk) -> bool:
-    return walk[1] < 0 or walk[0].co_code[walk[1]] == _RESUME
-
-
 def _native_id(ident: int) -> int:
     """For a thread that a library started, a number that is above any real one."""
     return 2**29 + ident // 4096 % 2**29
-
-
-def _current_frames() -> dict[int, FrameType]:
-    """Before Python 3.12, making the object for a frame can set off a collection.
-
-    That may deadlock, or let the frame's thread run on, and then the interpreter crashes. So all
-    are made here with the collector off, in one compiled call that no other thread can interrupt.
-    """
-    if sys.version_info >= (3, 12) or not gc.isenabled():
-        return sys._current_frames()
-    frames: dict[int, FrameType] = {}
-    made: list[FrameType | None] = []
-    calls = (
-        gc.isenabled,
-        gc.disable,
-        partial(any, map(frames.update, map(_CALL, [sys._current_frames]))),
-        partial(made.extend, frames.values()),
-        partial(made.extend, map(attrgetter("f_back"), filter(None, made))),
-        gc.enable,
-    )
-    try:
-        was_enabled, *_ = map(_CALL, calls)
-        if not was_enabled:
-            gc.disable()
-    except Exception:
-        gc.enable()
-        raise
-    # It holds this frame, which would then keep all the others.
-    made.clear()
-    return frames
-
-
-def _before_fork() -> None:
-    """From Python 3.12 on, a process is warned if it forks with more than one thread."""
-    for sampler in _sampling:
-        sampler._suspend()
-
-
-def _after_fork() -> None:
-    """Threads may be counted after this hook, so it waits for the caller's next instruction."""
-    monitoring: Any = vars(sys)["monitoring"]
-    tool = next((each for each in (3, 4) if monitoring.get_tool(each) is None), None)
-
-    def resume(code: object = None, *_: object) -> None:
-        if code:
-            monitoring.set_local_events(tool, code, 0)
-            monitoring.register_callback(tool, monitoring.events.INSTRUCTION, None)
-            monitoring.free_tool_id(tool)
-        for sampler in _sampling:
-            with sampler._boundary.guard("sample the job's lines"):
-                sampler._resume()
-
-    if _sampling and tool is not None and (caller := sys._getframe().f_back):
-        monitoring.use_tool_id(tool, "nbprofile")
-        monitoring.register_callback(tool, monitoring.events.INSTRUCTION, resume)
-        monitoring.set_local_events(tool, caller.f_code, monitoring.events.INSTRUCTION)
-    else:
-        resume()
-
-
-def _leave_in_child() -> None:
-    for sampler in list(_sampling):
-        with sampler._boundary.guard("leave a forked process alone"):
-            sampler.leave_in_child()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_in_child)
-    if sys.version_info >= (3, 12):
-        os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 from ...frameworks.python import Function
-from .user_files import USER, UserFiles
+from .lines.user_files import USER, UserFiles
 
 
 class SettingLines:

@@ -15,8 +15,8 @@ from time import perf_counter_ns
 
 from ...frameworks import settings as names
 from ...frameworks.python import Function
+from .lines.user_files import UserFiles
 from .setting_lines import SettingLines
-from .user_files import UserFiles
 
 Value = bool | int | float | str
 Readers = Mapping[str, Callable[[], object]]

@@ -13,6 +13,8 @@ from .scheduling import RunQueue, cpu_ns
 SHORT_SWITCH_S, WORKING_SWITCH_S = 103e-6, 997e-6
 # Any thread takes some time to wake. A wait counts from this length on.
 LEAST_WAIT_NS = 300_000
+# The loop gives up its core for less than this while a sample is taken.
+HANDOVER_NS = 400_000
 # While other threads are busy, so many samples of each round tell whether they keep the GIL.
 _ROUND, _TRIALS = 50, 8
 _CONTENDED_NS, _BUSY_NS = 200_000_000, 50_000_000
@@ -52,6 +54,26 @@ class Switching:
             sys.setswitchinterval(wanted_s + 1e-7)
             if wanted_s < self.jobs_s:
                 self._ours_s.add(sys.getswitchinterval())
+
+
+class Pace:
+    """How far apart samples have to be, to take no more than a few percent of the loop's time."""
+
+    _TIMES, _ENOUGH_S, _LONGEST_S = 30, 0.004, 0.05
+
+    def __init__(self) -> None:
+        self._lost_ns = self._work_ns = 80_000.0
+        self.least_s = self._TIMES * self._lost_ns / 1e9
+
+    def note(self, work_ns: int, off_core_ns: int) -> None:
+        """The loop loses its time off its core, unless that is long enough to have other causes."""
+        if off_core_ns < HANDOVER_NS:
+            self._lost_ns += (off_core_ns - self._lost_ns) / 16
+        # Towards the median, since a sample may itself be interrupted.
+        self._work_ns *= 1.05 if work_ns > self._work_ns else 0.95
+        # Only many threads or deep stacks call for more than what is enough for a handover.
+        handover_s = min(self._TIMES * self._lost_ns / 1e9, self._ENOUGH_S)
+        self.least_s = min(max(handover_s, self._TIMES * self._work_ns / 1e9), self._LONGEST_S)
 
 
 class Turns:

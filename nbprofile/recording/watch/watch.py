@@ -12,10 +12,10 @@ from ..boundary import Boundary
 from ..output.own_events import Clock
 from ..step_window import StepWindow
 from .history import HistoryLog
+from .lines.stacks import Entry
+from .lines.stretches import Stretches
 from .pauses import KINDS, Pauses
 from .sampler import COARSE_S, FINE_S, Sampler
-from .stacks import Entry
-from .stretches import Stretches
 
 _TICK_S, _UNTRACED_TICK_S = 0.1, 0.25
 # Samples and pauses are noted a little after their time.

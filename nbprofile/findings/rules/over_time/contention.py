@@ -156,7 +156,9 @@ def _crowding(
         TooManyThreads(int(load.threads), cores),
         _sight(loop, ids),
         source,
-        Change({loop.host: own | throttled}),
+        Change(
+            {loop.host: own | throttled | (activities.during(Activity.waiting_for_core) - parallel)}
+        ),
         least_speedup=thresholds.WORTH_MOVING,
         key="threads",
     )

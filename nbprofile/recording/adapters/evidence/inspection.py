@@ -15,8 +15,8 @@ from ....export.trace_event import Event
 from ....frameworks.recorders import EVIDENCE
 from ...output.own_events import Clock, naming
 from ...step_window import Bounds
+from ...watch.lines.user_files import UserFiles
 from ...watch.settings import Settings
-from ...watch.user_files import UserFiles
 from ..base import Job
 from .base import Inspector
 from .jax import Jax

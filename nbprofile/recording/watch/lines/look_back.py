@@ -11,9 +11,9 @@ from math import ceil
 
 import numpy as np
 
+from ..turns import LEAST_WAIT_NS
 from .exact_lines import Burst
 from .stacks import Stacks, Walk
-from .turns import LEAST_WAIT_NS
 from .user_files import USER
 
 _ON_THE_WAY = ("jump", "start", "")

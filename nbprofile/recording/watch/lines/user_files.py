@@ -10,13 +10,13 @@ import sysconfig
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...frameworks import libraries, notebook
-from ...frameworks.python import Function
-from ...privacy import source_text
+from ....frameworks import libraries, notebook
+from ....frameworks.python import Function
+from ....privacy import source_text
 
 USER, OURS, NOBODY = "", "nbprofile", "?"
 _INSTALLED = {"site-packages", "dist-packages"}
-_OWN_FOLDER = Path(__file__).resolve().parents[2]
+_OWN_FOLDER = Path(__file__).resolve().parents[3]
 
 
 class UserFile(NamedTuple):

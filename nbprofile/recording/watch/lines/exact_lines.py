@@ -13,7 +13,7 @@ from time import perf_counter_ns
 from types import CodeType, FrameType
 from typing import Any
 
-from ..boundary import Boundary
+from ...boundary import Boundary
 from .stacks import EMPTY, Key, Stacks
 from .user_files import USER
 

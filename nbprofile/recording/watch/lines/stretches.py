@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...trace.arrays import Array, run_starts
+from ....trace.arrays import Array, run_starts
 from .stacks import EMPTY, Stacks
 
 

@@ -8,7 +8,7 @@ from itertools import count, groupby, islice
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ...frameworks.recorders import AUTOMATIC_COLLECTION, CALLEE, EXACT_LINE, SAMPLED_LINE
+from ....frameworks.recorders import AUTOMATIC_COLLECTION, CALLEE, EXACT_LINE, SAMPLED_LINE
 from . import callees
 from .call_sites import Site, Sites
 from .callees import Callee, Code

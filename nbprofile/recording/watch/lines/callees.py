@@ -12,7 +12,7 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...frameworks import libraries
+from ....frameworks import libraries
 from .call_sites import Chain, Site
 from .user_files import is_module
 

@@ -1,0 +1,106 @@
+"""Threads of ours that the job does not notice."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..boundary import Boundary
+
+_PATIENCE_S = 1
+_started: list[OwnThread] = []
+
+
+class OwnThread:
+    """It is not among those that `threading` lists, and it is absent while the process forks.
+
+    From Python 3.12 on, a process is warned if it forks with more than one thread.
+    """
+
+    def __init__(
+        self,
+        boundary: Boundary,
+        task: str,
+        run: Callable[[threading.Event], object],
+        leave_in_child: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`run` is to return once its event is set. It is called anew after each fork."""
+        self._run, self._leave = boundary.guarded(task, run), boundary.guarded(task, leave_in_child)
+        self._resume = boundary.guarded(task, self._begin)
+        self._is_over, self._has_ended, self._native_id = threading.Event(), threading.Event(), 0
+        self._is_over.set()
+
+    def start(self) -> None:
+        _started.append(self)
+        self._begin()
+
+    def stop(self) -> None:
+        """It is not waited for."""
+        if self in _started:
+            _started.remove(self)
+        self._is_over.set()
+
+    def _begin(self) -> None:
+        if self._is_over.is_set():
+            self._is_over, self._has_ended = threading.Event(), threading.Event()
+            _thread.start_new_thread(self._main, (self._is_over, self._has_ended))
+
+    def _main(self, is_over: threading.Event, has_ended: threading.Event) -> None:
+        self._native_id = threading.get_native_id()
+        try:
+            self._run(is_over)
+        finally:
+            has_ended.set()
+
+    def _suspend(self) -> None:
+        """Until it has ended, as the system sees it."""
+        self._is_over.set()
+        if self._native_id != threading.get_native_id() and self._has_ended.wait(_PATIENCE_S):
+            for _ in range(100):
+                if os.path.exists(f"/proc/self/task/{self._native_id}"):
+                    time.sleep(1e-4)
+
+
+def _before_fork() -> None:
+    for each in list(_started):
+        each._suspend()
+
+
+def _after_fork() -> None:
+    """Threads may be counted after this hook, so it waits for the caller's next instruction."""
+    monitoring: Any = vars(sys)["monitoring"]
+    tool = next((each for each in (3, 4) if monitoring.get_tool(each) is None), None)
+
+    def resume(code: object = None, *_: object) -> None:
+        if code:
+            monitoring.set_local_events(tool, code, 0)
+            monitoring.register_callback(tool, monitoring.events.INSTRUCTION, None)
+            monitoring.free_tool_id(tool)
+        for each in list(_started):
+            each._resume()
+
+    if _started and tool is not None and (caller := sys._getframe().f_back):
+        monitoring.use_tool_id(tool, "nbprofile")
+        monitoring.register_callback(tool, monitoring.events.INSTRUCTION, resume)
+        monitoring.set_local_events(tool, caller.f_code, monitoring.events.INSTRUCTION)
+    else:
+        resume()
+
+
+def _in_child() -> None:
+    """The threads are gone, and may have held their events' locks."""
+    while _started:
+        each = _started.pop()
+        each._is_over = threading.Event()
+        each._leave()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_child)
+    if sys.version_info >= (3, 12):
+        os.register_at_fork(before=_before_fork, after_in_parent=_after_fork)

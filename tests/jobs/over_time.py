@@ -1,0 +1,92 @@
+"""Jobs that pause, stall or slow down."""
+
+import functools
+import itertools
+import time
+
+import nbprofile
+from jobs.lines import Watched, model
+
+STEPS = 12
+CROWDED = {"user_us": 150_000, "system_us": 40_000, "core_wait_us": 2_000_000, "threads": 32}
+
+
+def _each_step(extra, **facts):
+    numbers = itertools.count()
+
+    def step(job):
+        model(job)
+        extra(job, next(numbers))
+
+    return Watched().steps(step, STEPS, **facts)
+
+
+def collecting(explicit=0, every=4, own_us=100):
+    def extra(job, number):
+        with job.line(30, "rows.append([[each] for each in batch])"):
+            job.now += own_us
+            if number % every == every - 1:
+                job.pause("garbage_collection", 40_000, generation=2, explicit=explicit)
+
+    return _each_step(extra)
+
+
+def behind_a_thread():
+    def extra(job, _):
+        with job.line(30):
+            holder = {"source": "fit.py:50 in poll", "callee": "queue: Queue.empty"}
+            job.pause("gil_wait", 5000, thread="poller", **holder)
+
+    return _each_step(extra)
+
+
+def preempted(wait_us=20_000, **load):
+    """Now and then, on a line that takes no time itself."""
+
+    def extra(job, number):
+        with job.line(30):
+            job.now += 10
+            if number % 3 == 2:
+                job.pause("core_wait", wait_us)
+
+    usual = {"wall_us": 100_000, "user_us": 30_000, "core_wait_us": 70_000, "threads": 1}
+    return _each_step(extra, settings={"cores": 2}, load=usual | load)
+
+
+def more_ops(age=3):
+    """Each step adds a hook of two ops, as it has for `age` steps before the recording."""
+
+    def extra(job, number):
+        for _ in range(number + age + 1):
+            with job.line(40, "spread = output.abs().std()", "hook"):
+                job.launch("abs", 200, "aten::abs", 250)
+                job.launch("std", 200, "aten::std", 250)
+        job.sync()
+
+    return _each_step(extra)
+
+
+def lasting(durations_us):
+    durations_us = list(durations_us)
+    return _each_step(lambda job, number: job.python(30, durations_us[number]))
+
+
+def save():
+    time.sleep(0.08)
+
+
+@functools.cache
+def stalling(skip):
+    """A real recording with four traced steps of 80, and the share that a stopwatch gave saving."""
+    saving_s, steps_s = 0, []
+    with nbprofile.record(framework="none", skip=skip, steps=4) as recording:
+        for number in range(80):
+            began_s = time.perf_counter()
+            time.sleep(0.005)
+            if number % 16 == 15:
+                saving_s -= time.perf_counter()
+                save()
+                saving_s += time.perf_counter()
+            steps_s.append(time.perf_counter() - began_s)
+            recording.step()
+    return recording.run, saving_s / sum(steps_s[3:])
