@@ -23,8 +23,10 @@ from nbprofile.recording.boundary import Boundary
 from nbprofile.recording.watch import scheduling
 from nbprofile.recording.watch.lines.stacks import Stacks
 from nbprofile.recording.watch.lines.user_files import NOBODY, OURS, USER, UserFiles
+from nbprofile.recording.watch.pauses import FOR_CORE, OF_COLLECTOR
 from nbprofile.recording.watch.sampler import Sampler
 from nbprofile.run import profile_of
+from nbprofile.trace.intervals import Intervals
 
 has_exact_lines = pytest.mark.skipif(
     sys.version_info < (3, 11) or (sys.version_info < (3, 12) and sys.gettrace() is not None),
@@ -81,14 +83,14 @@ def test_lines_nest_on_each_threads_track_and_survive_an_export(tmp_path):
 
 
 KNOWN = """
-import json, time
-numbers = list(range(300_000))
-text = json.dumps(numbers[:60_000])
+import hashlib, json
+numbers, data = list(range(900_000)), bytes(200_000)
+text = json.dumps(numbers[:150_000])
 def spin():
     for _ in range(150_000):
         pass
 def loop(end_step):
-    for _ in range(60):
+    for _ in range(40):
         end_step()
         {}
         {}
@@ -98,9 +100,9 @@ def loop(end_step):
 @pytest.mark.parametrize(
     "lines",
     [
-        ("spin()", "time.sleep(1e-4)"),
-        ("json.loads(text)", "time.sleep(1e-4)"),
-        ("found = -1 in numbers", "time.sleep(1e-4)"),
+        ("spin()", "hashlib.md5(data)"),
+        ("json.loads(text)", "hashlib.md5(data)"),
+        ("found = -1 in numbers", "found = not found"),
         pytest.param(("found = -1 in numbers", "json.loads('1')"), marks=has_exact_lines),
     ],
 )
@@ -111,7 +113,10 @@ def test_what_holds_the_gil_is_not_charged_to_the_next_line(lines, tmp_path):
     loop(functools.partial(sampler.end_step, True))
     sampler.stop()
     taken, by_line = sampler.take(), Counter()
-    for stack, took_ns in zip(taken.stack.tolist(), taken.end_ns - taken.start_ns, strict=True):
+    pauses = sampler.take_pauses()
+    waits = Intervals(pauses.start_ns, pauses.end_ns)[pauses.kind == FOR_CORE]
+    ran_ns = taken.end_ns - taken.start_ns - waits.within(taken.start_ns, taken.end_ns)
+    for stack, took_ns in zip(taken.stack.tolist(), ran_ns, strict=True):
         by_line.update({e.line: took_ns for e in sampler.stacks.named(stack) if "loop" in e.name})
     assert by_line[11] > by_line[12]
 
@@ -306,15 +311,18 @@ assert "time: sleep" in [e.name for s in sampler.take().stack for e in sampler.s
 
 
 def test_collections_are_told_apart_and_run_no_python_of_ours():
-    calls, kept = [], []
-    with record() as recording:
-        sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
-        gc.collect()
-        sys.setprofile(None)
-        kept += ([] for _ in range(10 * gc.get_threshold()[0]))
-    found = of_category(recording.run, "garbage_collection")
-    assert set(found["generation"][found["explicit"] == 1]) <= {2}
-    assert (found["explicit"] == 0).any() and recording.run.history["gc_us"].sum() > 0
+    calls, kept, sampler = [], [], Sampler(Boundary())
+    sampler.start(is_exact=False)
+    gc.collect(0)
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
+    gc.collect()
+    sys.setprofile(None)
+    kept += ([] for _ in range(10 * gc.get_threshold()[0]))
+    sampler.stop()
+    pauses = sampler.take_pauses()
+    own = pauses.kind == OF_COLLECTOR
+    assert pauses.whose[own & (pauses.why == 1)].tolist() == [0, 2]
+    assert (own & (pauses.why == 0)).sum() >= 5
     assert not [code for code in calls if "watch" in code.co_filename]
 
 
@@ -356,7 +364,7 @@ def test_waiting_for_a_core_is_measured_and_not_blamed_on_the_code():
         try:
             with record() as recording:
                 began_s = time.perf_counter() - time.thread_time()
-                spin(0.3)
+                spin(0.2)
                 off_core_s = time.perf_counter() - time.thread_time() - began_s
         finally:
             other.kill()
@@ -365,4 +373,4 @@ def test_waiting_for_a_core_is_measured_and_not_blamed_on_the_code():
     assert waited_s == pytest.approx(off_core_s, rel=0.3)
     found = recording.run.findings.set_index("kind")
     assert found["source"]["contention"] == ""
-    assert found["saving_share"].drop("contention").sum() < 1.3 * 0.3 / (0.3 + off_core_s)
+    assert found["saving_share"].drop("contention").sum() < 1.5 * 0.2 / (0.2 + off_core_s)

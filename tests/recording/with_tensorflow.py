@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -293,3 +294,19 @@ def test_the_padding_of_a_dataset_is_seen_without_a_batch_being_taken():
         model.evaluate(dataset, verbose=0)
     seen = evidence.of_host(nbprofile.run.profile_of(recording.run).trace, 0).batches
     assert (seen[0].rows, seen[0].width, seen[0].longest) == (16, 64, 10)
+
+
+def test_the_lines_of_a_pipelines_python_threads():
+    def decode(number):
+        time.sleep(0.02)
+        return number
+
+    dataset = tf.data.Dataset.range(8).map(
+        lambda each: tf.numpy_function(decode, [each], tf.int64), num_parallel_calls=2
+    )
+    with nbprofile.record(framework="tensorflow") as recording:
+        assert len(list(dataset)) == 8
+    events = recording.run.events
+    tracks = set(events["track"][events["name"].str.endswith(" in decode")])
+    assert tracks and f"({threading.get_native_id()})" not in " ".join(tracks)
+    assert "time: sleep" in set(recording.run.lines["callee"])

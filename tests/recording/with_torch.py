@@ -337,3 +337,22 @@ def test_the_forecast_leaves_out_the_measured_cost_of_tracing():
         if errors[-1] < 0.15:
             break
     assert errors[-1] < 0.15, errors
+
+
+def test_following_lines_exactly_does_not_disturb_the_compiler():
+    graphs = []
+
+    def halved(x):
+        return x.sin() / 2
+
+    @torch.compile(backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True)
+    def compiled(x):
+        return halved(x) + 1
+
+    x = torch.ones(3)
+    with nbprofile.record(framework="torch") as recording:
+        for _ in range(10):
+            assert torch.equal(compiled(x), halved(x) + 1)
+            time.sleep(0.02)
+            recording.step()
+    assert len(graphs) == 1 and "recording_failed" not in set(recording.run.notices["kind"])

@@ -158,8 +158,8 @@ def diagnosis(blur, workers, step_s, **options):
 def test_the_transform_is_named_with_the_number_of_workers_to_use():
     found = diagnosis(Blur(0.2), 1, 0.01, stacks=True).loc["input"]
     assert "for Blur.__call__ (in DataLoader)" in found["title"]
-    assert found["source_text"] == "def __call__(self, row):"
-    line = Blur.__call__.__code__.co_firstlineno
+    assert found["source_text"] == "time.sleep(self.seconds * (not self.computes))"
+    line = Blur.__call__.__code__.co_firstlineno + 4
     assert found["source"].endswith(f"datasets_for_workers.py:{line} in Blur.__call__")
     needed = int(re.search(r"(\d+) workers would keep up; it has 1", found["title"])[1])
     assert needed > 1
@@ -191,11 +191,11 @@ def test_the_tracers_own_cost_does_not_decide_which_transform_is_guilty():
     assert "for Blur.__call__" in recording.run.input.summary
 
 
-def test_too_few_cores_and_a_span_in_place_of_stacks(monkeypatch):
+def test_too_few_cores_and_a_line_in_place_of_stacks(monkeypatch):
     monkeypatch.setattr(worker_events, "usable_cores", lambda: 2)
     findings = diagnosis(Blur(0.05, computes=True), 2, 0.004)
     found = findings.loc["input"]
-    assert "for sample (in DataLoader)" in found["title"]
+    assert "for Blur.__call__ (in DataLoader)" in found["title"]
     assert re.search(r"Too few cores .* takes \d+, and the job has 2\.", found["title"])
     assert "More workers would not help" in found["advice"]
     assert not findings.drop("input")["title"].str.contains("sample").any()

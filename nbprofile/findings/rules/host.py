@@ -53,7 +53,11 @@ def leading_line(activities: Activities, ledger: Ledger, taken: Change) -> Itera
             Model(calls),
             Sight(culprit.longest, culprit.calls),
             loop.owners.source(culprit.longest),
-            outside=Outside(ledger.share_during(Intervals.of(loop.trace, culprit.calls))),
+            outside=Outside(
+                ledger.share_during(
+                    Intervals.of(loop.trace, culprit.calls) - activities.pauses.for_core
+                )
+            ),
         )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...trace.arrays import Array
 from ...units import duration
 from ..step_window import StepWindow
-from ..watch.stacks import Entry
+from ..watch.lines.stacks import Entry
 from ..watch.watch import Watch
 
 # The lines are those of about this much of the latest time.

@@ -14,6 +14,8 @@ from ..boundary import Boundary
 
 _PATIENCE_S = 1
 _started: list[OwnThread] = []
+idents: set[int] = set()
+"""Of those that are running."""
 
 
 class OwnThread:
@@ -52,9 +54,11 @@ class OwnThread:
 
     def _main(self, is_over: threading.Event, has_ended: threading.Event) -> None:
         self._native_id = threading.get_native_id()
+        idents.add(threading.get_ident())
         try:
             self._run(is_over)
         finally:
+            idents.discard(threading.get_ident())
             has_ended.set()
 
     def _suspend(self) -> None:
@@ -94,6 +98,7 @@ def _after_fork() -> None:
 
 def _in_child() -> None:
     """The threads are gone, and may have held their events' locks."""
+    idents.clear()
     while _started:
         each = _started.pop()
         each._is_over = threading.Event()

@@ -8,20 +8,20 @@ from array import array
 from collections.abc import Callable
 from random import Random
 from time import perf_counter_ns, sleep
-from types import FrameType
 
 import numpy as np
 
 from ..boundary import Boundary
+from . import own_thread
 from .lines.exact_lines import Burst
-from .lines.frames import current_frames, has_just_begun
+from .lines.frames import Snapshot, has_just_begun
 from .lines.look_back import LookBack
 from .lines.stacks import EMPTY, Stacks, Walk
 from .lines.stretches import Stretches
 from .lines.user_files import UserFiles
 from .own_thread import OwnThread
 from .pauses import Collection, Collections, Pauses
-from .scheduling import cpu_ns, wake_on_time
+from .scheduling import cpu_ns, thread_of, wake_on_time
 from .turns import (
     HANDOVER_NS,
     LEAST_WAIT_NS,
@@ -39,6 +39,8 @@ FINE_S, COARSE_S = 0.0015, 0.008
 _CONTENDED_S = 0.02
 # Samples are gone through this many at a time, which costs far less than each with a cold cache.
 _BATCH, _READ_EVERY = 32, 8
+# On a busy machine, a short block could be over before the thread has begun.
+_START_S = 0.5
 # Which of the traced steps are followed line by line, and what that may add to each.
 _EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.3, 10**6, 10**8
 # When a sample was due and when it was taken, the end and the number of the cells that it stands
@@ -69,10 +71,11 @@ class Sampler:
         self._ended, self._collections = array("q"), Collections()
         self._bursts: list[Burst] = []
         self._look_back, self._switching = LookBack(self.stacks), Switching()
-        self._lock = threading.RLock()
+        self._lock, self._is_ready = threading.RLock(), threading.Event()
         self._is_on, self._ticking = False, threading.RLock()
         self._thread = OwnThread(boundary, "sample the job's lines", self._run, self.leave_in_child)
         self._own_thread = self._traced_steps = self._stopped_ns = 0
+        self._cpu_when_gone_ns: dict[int, int] = {}
         self._samples: list[_Sample] = []
         self._taken_ns = self._read_ns = self._off_core_ns = 0
         """When the latest sample was taken, and the latest that has been gone through."""
@@ -86,11 +89,12 @@ class Sampler:
         self._loop, self._loop_native_id = threading.get_ident(), threading.get_native_id()
         self._turns = Turns(self._loop_native_id, perf_counter_ns())
         self._taken_ns = self._read_ns = self._covered_ns = self._step_began_ns = perf_counter_ns()
-        self._looping = self._follow(self._loop)
+        self._looping = self._follow(self._loop, None)
         self._is_on = True
         self._collections.start()
         self._switching.set(SHORT_SWITCH_S)
         self._thread.start()
+        self._is_ready.wait(_START_S)
         if is_exact:
             self._begin_burst(_LEAST_BUDGET_NS)
 
@@ -188,6 +192,7 @@ class Sampler:
             self._own_thread = threading.get_ident()
             turns.sample_from(threading.get_native_id())
         wake_on_time()
+        self._is_ready.set()
         random, switching = Random().random, self._switching
         ticked_ns = end_ns = perf_counter_ns()
         due_ns = end_ns + int(random() * self.interval_s * 1e9)
@@ -202,7 +207,7 @@ class Sampler:
                     sys.setprofile(None)
                 now_ns = perf_counter_ns()
                 if now_ns >= due_ns:
-                    frames = current_frames()
+                    frames = Snapshot()
                     cell_s = max(
                         self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended
                     )
@@ -213,7 +218,7 @@ class Sampler:
                         count, end_ns = count + 1, end_ns + cell_ns
                         due_ns = end_ns + int(random() * cell_ns)
                     is_urgent = self._sample(frames, turns, (*times_ns, end_ns, count, is_hurried))
-                    del frames
+                    frames.close()
                     end_ns += cell_ns
                     took_ns = perf_counter_ns() - now_ns
                     if is_urgent or len(self._samples) >= _BATCH:
@@ -231,18 +236,24 @@ class Sampler:
                 continue
             sleep(max(due_ns - perf_counter_ns(), 0) / 1e9)
 
-    def _sample(self, frames: dict[int, FrameType], turns: Turns, timing: _Timing) -> bool:
+    def _sample(self, snapshot: Snapshot, turns: Turns, timing: _Timing) -> bool:
         """The job waits meanwhile. Returns whether any thread but the loop's is at work."""
-        del frames[self._own_thread]
+        frames = snapshot.innermost
+        for ident in list(own_thread.idents):
+            frames.pop(ident, None)
         found, is_urgent, queues = [], False, None
         elapsed_ns, self._taken_ns = timing[1] - self._taken_ns, timing[1]
         for ident, frame in frames.items():
             if is_new := (thread := self._threads.get(ident)) is None:
-                thread = self._follow(ident)
+                thread = self._follow(ident, snapshot.clocks.get(ident))
             total_ns = cpu_ns(thread.native_id)
             ran_ns, thread.cpu_ns = total_ns - thread.cpu_ns, total_ns
-            walk = self.stacks.walk(frame) if ran_ns or is_new or not total_ns else None
-            found.append((thread, ran_ns if total_ns else -1, walk or None))
+            walk = (
+                self.stacks.walk(frame, snapshot.places)
+                if ran_ns or is_new or not total_ns
+                else None
+            )
+            found.append((thread, ran_ns if total_ns else -1, walk))
             if ident != self._loop:
                 is_urgent |= 10 * ran_ns > elapsed_ns or (not total_ns and thread.ran_ns > 0)
                 continue
@@ -250,7 +261,9 @@ class Sampler:
             if self._off_core_ns > HANDOVER_NS or len(self._samples) % _READ_EVERY == 1:
                 queues = turns.read()
         if len(self._threads) > len(frames):
-            found += [(self._threads.pop(each), 0, []) for each in self._threads.keys() - frames]
+            for thread in map(self._threads.pop, self._threads.keys() - frames):
+                found.append((thread, 0, []))
+                self._cpu_when_gone_ns[thread.native_id] = thread.cpu_ns
         is_late = timing[1] - timing[0] > LEAST_WAIT_NS
         collection = self._collections.last_since(timing[0]) if is_late else None
         self._samples.append((timing, found, queues, collection))
@@ -262,7 +275,7 @@ class Sampler:
             start_ns, last_ns, busiest = self._covered_ns, self._read_ns, None
             self._covered_ns, self._read_ns, late_ns = end_ns, now_ns, now_ns - due_ns
             for thread, ran_ns, walk in found:
-                is_late = late_ns > LEAST_WAIT_NS and not 0 <= ran_ns < late_ns // 2
+                is_late = late_ns > LEAST_WAIT_NS and not 0 <= ran_ns < LEAST_WAIT_NS
                 # Then it was not this function that kept the GIL, but whatever led to it.
                 if is_entering := bool(walk and is_hurried and is_late and has_just_begun(walk)):
                     walk = walk and walk[3:]
@@ -294,16 +307,14 @@ class Sampler:
                 times_ns, switch_ns = (last_ns, due_ns, now_ns), int(self._switching.jobs_s * 1e9)
                 self._turns.note(self._looping, busiest, times_ns, queues, switch_ns)
 
-    def _follow(self, ident: int) -> Followed:
+    def _follow(self, ident: int, clock: int | None) -> Followed:
         # `threading.enumerate` takes a lock, which a thread that waits for ours may hold.
         known = vars(threading).get("_active", {}).get(ident)
-        native_id = getattr(known, "native_id", None) or _native_id(ident)
-        native_id = self._loop_native_id if ident == self._loop else native_id
+        native_id = self._loop_native_id if ident == self._loop else clock and thread_of(clock)
+        # Where nothing tells that of a library's thread, it gets a number above any real one.
+        native_id = native_id or getattr(known, "native_id", 0) or 2**29 + ident // 4096 % 2**29
         self.thread_names[native_id] = known.name if known else "thread"
-        self._threads[ident] = Followed(native_id, self._covered_ns, EMPTY)
-        return self._threads[ident]
-
-
-def _native_id(ident: int) -> int:
-    """For a thread that a library started, a number that is above any real one."""
-    return 2**29 + ident // 4096 % 2**29
+        self._threads[ident] = thread = Followed(native_id, self._covered_ns, EMPTY)
+        # A library's thread is seen only while it calls Python.
+        thread.cpu_ns = self._cpu_when_gone_ns.pop(native_id, thread.cpu_ns)
+        return thread

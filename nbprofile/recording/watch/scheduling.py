@@ -29,10 +29,14 @@ def _clock(native_id: int) -> int:
     return ~native_id << 3 | 6
 
 
+def thread_of(clock: int) -> int:
+    return ~(clock >> 3)
+
+
 def cpu_ns(native_id: int) -> int:
     try:
         return time.clock_gettime_ns(_clock(native_id)) if has_clocks() else 0
-    except (OSError, OverflowError):
+    except OSError:
         return 0
 
 

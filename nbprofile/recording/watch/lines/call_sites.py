@@ -55,13 +55,16 @@ def _read(code: CodeType) -> list[Site]:
     lines = dict(dis.findlinestarts(code))
     sites: list[Site] = []
     slots: dict[int, Chain | None] = {}
-    depths: dict[int, int] = {}
+    at_jumps: dict[int, tuple[int, dict[int, Chain | None]]] = {}
     depth, line, last = 0, code.co_firstlineno, ""
     for op in dis.get_instructions(code):
         name, line = op.opname, lines.get(op.offset) or line
-        before = depths.get(op.offset, depth) if last in _NO_NEXT else depth
+        before, slots = (
+            at_jumps.get(op.offset, (depth, slots)) if last in _NO_NEXT else (depth, slots)
+        )
         if op.opcode in dis.hasjrel or op.opcode in dis.hasjabs:
-            depths[op.argval] = before + dis.stack_effect(op.opcode, op.arg, jump=True)
+            there = before + dis.stack_effect(op.opcode, op.arg, jump=True)
+            at_jumps[op.argval] = there, dict(slots)
         depth = before + dis.stack_effect(op.opcode, op.arg, jump=False)
         site, top = Site(op.offset, line, "", _UNKNOWN), depth - 1
         if name in ("LOAD_GLOBAL", "LOAD_NAME"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import count, groupby, islice
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from ....frameworks.recorders import AUTOMATIC_COLLECTION, CALLEE, EXACT_LINE, SAMPLED_LINE
@@ -20,6 +20,8 @@ Key = tuple[int, ...]
 _EXACT, _COLLECTING = -1, -2
 # The code, the instruction's offset and the globals of each frame, innermost first.
 Walk = list[Any]
+# Each frame's caller, and its instruction's offset.
+Places = dict[FrameType, tuple[FrameType | None, int]]
 # Enough of a library's first frames to get past its decorators.
 _ENTRY_FRAMES = 4
 # Recursion can make any number of stacks. Past this many, a new one is only its innermost line.
@@ -95,14 +97,15 @@ class Stacks:
         named = self.named(self.number(self.walk(frame))) if frame else ()
         return next((entry.name for entry in reversed(named) if entry.file), "")
 
-    def walk(self, frame: FrameType | None) -> Walk:
-        """As `_frames`, but as quick as can be, since the job waits for it."""
+    def walk(self, frame: FrameType | None, places: Places | None = None) -> Walk:
+        """As `_frames`, but as quick as can be. Another thread's need their `places`."""
         outside, found = self._outside, list[Any]()
         while frame is not None and len(found) < 3 * _MOST_FRAMES:
-            found += frame.f_code, frame.f_lasti, frame.f_globals
+            caller, offset = places[frame] if places else (frame.f_back, frame.f_lasti)
+            found += frame.f_code, offset, frame.f_globals
             if id(frame) in outside and outside[id(frame)] == id(frame.f_code):
                 break
-            frame = frame.f_back
+            frame = caller
         return found
 
     def number(self, walk: Walk) -> int:
@@ -205,7 +208,7 @@ class Stacks:
                 while entries.pop().category == CALLEE:
                     pass
             else:
-                function = code.co_name
+                function = _function(code)
             last_line = at, code.co_filename
             file = self.files.named(code.co_filename)
             line = self._site(*frames[at]).line + file.skipped
@@ -269,6 +272,12 @@ class Stacks:
             if entry.file:
                 numbers.setdefault(entry.file, set()).add(entry.line)
         return self.files.source(dict(sorted(numbers.items())))
+
+
+def _function(code: CodeType) -> str:
+    """Transforms all go by one name, so their class is what tells them apart."""
+    qualified = getattr(code, "co_qualname", code.co_name).rpartition("<locals>.")[2]
+    return qualified if code.co_name == "__call__" else code.co_name
 
 
 def _pairs(key: Key) -> list[tuple[int, int]]:
