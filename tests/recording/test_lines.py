@@ -222,7 +222,7 @@ def test_a_cell_has_its_number_and_its_lines_as_the_user_sees_them(cell, monkeyp
 @has_exact_lines
 def test_some_steps_have_every_line_however_short():
     def quick():
-        return 1
+        return (lambda: 1)()
 
     with record() as recording:
         for _ in range(5):
@@ -230,7 +230,7 @@ def test_some_steps_have_every_line_however_short():
             quick()
             recording.step()
     events, steps = of_category(recording.run, "exact_line"), recording.run.steps
-    calls = events[events["name"].str.endswith(" in quick")]
+    calls = events[events["name"].str.endswith(" in <lambda>")]
     assert {1, 3} <= set(steps["start_us"].searchsorted(calls["start_us"]) - 1) <= {0, 1, 3}
 
 

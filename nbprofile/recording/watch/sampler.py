@@ -95,6 +95,7 @@ class Sampler:
         self._switching.set(SHORT_SWITCH_S)
         self._thread.start()
         self._is_ready.wait(_START_S)
+        self._looping.since_ns = perf_counter_ns()
         if is_exact:
             self._begin_burst(_LEAST_BUDGET_NS)
 

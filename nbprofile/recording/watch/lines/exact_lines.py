@@ -51,7 +51,7 @@ class Burst:
             if self._tool >= 0:
                 _MONITORING.use_tool_id(self._tool, "nbprofile")
                 self.is_on = True
-                self._listen(self._on_line, self._on_return, self._on_unwind)
+                self._listen()
         elif sys.version_info >= (3, 11) and sys.gettrace() is None:
             self.is_on = True
             for frame in self._stacks.users_frames(sys._getframe()):
@@ -64,7 +64,7 @@ class Burst:
             self.is_on = False
             self.changes.extend((perf_counter_ns(), EMPTY))
             if _MONITORING:
-                self._listen(None, None, None)
+                self._listen()
                 _MONITORING.free_tool_id(self._tool)
         if not _MONITORING and sys.gettrace() == self._on_call:
             sys.settrace(None)
@@ -72,13 +72,27 @@ class Burst:
                 if frame.f_trace == self._on_event:
                     frame.f_trace = None
 
-    def _listen(self, line: object, leave: object, unwind: object) -> None:
+    def _listen(self) -> None:
+        """Or stop listening."""
         events = _MONITORING.events
-        callbacks = {events.LINE: line, events.PY_UNWIND: unwind}
-        callbacks |= {events.PY_RETURN: leave, events.PY_YIELD: leave}
+        callbacks: dict[int, object] = {
+            events.LINE: self._on_line,
+            events.PY_UNWIND: self._on_unwind,
+        }
+        callbacks |= dict.fromkeys([events.PY_START, events.PY_RESUME], self._on_start)
+        callbacks |= dict.fromkeys([events.PY_RETURN, events.PY_YIELD], self._on_return)
         for event, callback in callbacks.items():
-            _MONITORING.register_callback(self._tool, event, callback)
-        _MONITORING.set_events(self._tool, sum(callbacks) if line else 0)
+            _MONITORING.register_callback(self._tool, event, callback if self.is_on else None)
+        _MONITORING.set_events(self._tool, sum(callbacks) * self.is_on)
+
+    def _on_start(self, code: CodeType, _: int) -> object:
+        """A function that is all on one line has no change of line to tell of it."""
+        is_users = self._owners.get(code.co_filename, USER) == USER
+        if not is_users or any(n and n != code.co_firstlineno for *_, n in code.co_lines()):
+            return _MONITORING.DISABLE
+        if get_ident() == self._thread:
+            self._note(sys._getframe(1), "line")
+        return None
 
     def _on_line(self, code: CodeType, _: int) -> object:
         if self._owners.get(code.co_filename, USER) != USER:

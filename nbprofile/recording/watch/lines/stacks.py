@@ -31,7 +31,7 @@ _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 # Our functions whose only work is to call the job's, or to stand in for one that it calls.
 _PASSING_ON = {"wrapper", "__next__", "__iter__", "plain", "coroutine", "generator"}
 _PASSING_ON |= {"async_generator", "run", "execute", "record_cell"}
-_TRACING = {"_on_line", "_on_return", "_on_unwind", "_on_call", "_on_event"}
+_TRACING = {"_on_start", "_on_line", "_on_return", "_on_unwind", "_on_call", "_on_event"}
 _BOUNDS = (f"{OURS}: __enter__", f"{OURS}: __exit__")
 
 
