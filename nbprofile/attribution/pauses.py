@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ..frameworks import recorders
-from ..trace.arrays import Array
+from ..trace.arrays import Array, codes, first_rows
 from ..trace.intervals import Intervals
 from .loop import Loop
 
@@ -50,6 +51,22 @@ class Pauses:
         )
         free = (loop.execution.host_steps[loop.host].loop | waits) - ops
         return _settled(waits, free - self.for_core - self.collecting)
+
+    def answering(self, time_ps: Array, line: Array) -> Array:
+        """The loop's `line` at some moments, but the GIL's holder's, and none without a core."""
+        trace, lines = self._trace, self._loop.execution.lines
+        found, ids = (
+            np.where(self.for_core.at(time_ps) >= 0, -1, line),
+            self.events(recorders.GIL_WAIT),
+        )
+        if len(ids):
+            own = trace.on_host(lines.event, self._loop.host)
+            own = own[first_rows(codes(trace.name[own]))].tolist()
+            by_name = pd.Series(own, [trace.names[trace.name[each]] for each in own])
+            holder = by_name.reindex(trace.arg(ids, "source").texts(), fill_value=-1).to_numpy()
+            wait = np.minimum(trace.end_ps(ids).searchsorted(time_ps), len(ids) - 1)
+            found = np.where(self.for_gil.at(time_ps) >= 0, holder[wait], found)
+        return found
 
 
 def _settled(waits: Intervals, free: Intervals) -> Intervals:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ..execution.graph.queues import busy
-from ..frameworks import NAMES
+from ..frameworks import NAMES, pytorch
 from ..trace.arrays import Array, excluding, groups, ints, union
 from ..trace.intervals import Intervals
 from . import side_lines
@@ -97,6 +97,10 @@ class _Finder:
         if 2 * (stretches & self._evaluating).total_ps > stretches.total_ps:
             return True
         if not loop.recurrence(stretches).is_occasional:
+            return False
+        # Saving a model also copies much, and an optimizer may have a slow step.
+        models = loop.ops[trace.is_named(loop.ops, pytorch.MODEL_OP)]
+        if len(models) and not stretches.count(trace.start_ps[models]).any():
             return False
         launched_ps = loop.launched_ps(trace.start_ps[calls], trace.end_ps(calls))
         step = loop.steps.at(trace.start_ps[calls[launched_ps > 0]])

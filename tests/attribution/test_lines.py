@@ -158,3 +158,28 @@ def test_an_exported_run_has_the_same_lines(tmp_path):
     run.to_trace_json(tmp_path / "run.json")
     again = nbprofile.load(tmp_path / "run.json")
     assert again.lines[COLUMNS[1:-1]].equals(run.lines[COLUMNS[1:-1]])
+
+
+@pytest.mark.parametrize("pause", ["gil_wait", "core_wait"])
+def test_a_wait_for_the_gil_is_its_holders_and_one_for_a_core_is_nobodys(pause):
+    def waiting(job):
+        job.events.append(x("pause", job.now, 3000, pause, tid=98, source="fit.py:9 in poll"))
+        job.events.append(x("fit.py:9 in poll", job.now, 3000, "line", tid=100))
+        job.python(30, 3000)
+
+    share = by_line(beside_model(waiting), "share")
+    assert [share[9], share[30]] == pytest.approx([0.5 * (pause == "gil_wait"), 0], abs=0.01)
+
+
+@pytest.mark.parametrize("sample_us", [2900, 3700, 4300])
+def test_a_line_that_is_about_as_long_as_a_sample_is_blamed_whole_and_alone(sample_us):
+    def step(job):
+        with job.line(20), job.callee("torch: Module.__call__"):
+            job.host("aten::linear", 7000)
+        job.python(30, 4000, callee="wandb: log")
+
+    run = Watched(sample_us=sample_us).steps(step, 12)
+    (found,) = run.findings.itertuples()
+    assert found.source == "fit.py:30 in train"
+    assert found.speedup == pytest.approx(11 / 7, rel=0.02)
+    assert by_line(run, "share")[30] == pytest.approx(4 / 11, abs=0.01)

@@ -2,6 +2,7 @@
 
 import pytest
 from jobs import host
+from jobs.lines import Watched
 
 
 @pytest.mark.parametrize(
@@ -28,3 +29,21 @@ def test_a_tracers_frames_choose_it(function, callee, words):
     (found,) = host.calling(callee, function).findings.itertuples()
     assert found.source == f"track.py:5 in {function}"
     assert words in found.advice
+
+
+def test_saving_is_no_evaluation_though_it_copies_the_model_in_few_steps():
+    def save(job):
+        with job.line(30, "torch.save(state, path)"), job.callee("torch: save"):
+            job.host("aten::copy_", 9000)
+
+    numbers = iter(range(12))
+
+    def step(job):
+        with job.line(20), job.callee("torch: Module.__call__"):
+            job.host("aten::linear", 3000)
+        job.host("Optimizer.step#SGD.step", 20, "user_annotation")
+        if next(numbers) % 4 == 3:
+            save(job)
+
+    (found,) = Watched().steps(step, 12).findings.itertuples()
+    assert "Save less often" in found.advice

@@ -163,7 +163,7 @@ TOLD = {
         (lambda: serving.launch_bound(serving.vllm(0, 1)), "Launch-bound", "enforce_eager=False"),
     ],
     "TinyOps": [
-        (host.tiny_ops, "Starting 300 ops a step of about 4 µs costs more than their computing",
+        (host.tiny_ops, "Starting 29… ops a step of about 4 µs costs more than their computing",
          "Vectorise it"),
     ],
     "Model": [

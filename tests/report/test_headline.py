@@ -147,7 +147,10 @@ def without_steps():
 def test_a_run_without_steps_has_a_verdict():
     text, more, tone = headline(profile_of(without_steps()))
     assert text.startswith("The accelerator computes for 100% of the run")
-    assert (more, tone) == ("No steps were found.", "good")
+    assert (more, tone) == (
+        "No steps were found. Checked: stalls, compiling, launching and kernels.",
+        "good",
+    )
 
 
 def test_its_table_counts_each_moment_once():

@@ -42,6 +42,8 @@ class Workers:
     """Of the waiting: the part before the batch's fetch had begun."""
     handing_share: float
     """The part after it had ended."""
+    are_kept: bool
+    """Whether the same processes serve one epoch after another."""
 
     @property
     def were_ahead(self) -> bool:
@@ -140,6 +142,7 @@ def find(replay: Replay, asks: Fetches, cure: Change, is_bound: bool) -> Workers
         busy_share=trace.duration_ps[usual].mean() / (count * recorded_ps),
         starting_share=(before_ps.sum() + after_ps[is_first].sum() + restarting.total_ps)
         / waited_ps,
+        are_kept=len(np.unique(trace.process_of(fetch[is_first]))) < is_first.sum(),
         handing_share=after_ps[~is_first].sum() / waited_ps,
     )
 

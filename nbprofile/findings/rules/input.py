@@ -34,5 +34,8 @@ def source_of(found: HostInput, owners: Ownership) -> Source:
     """The code that makes the batches or, if that is a library's, the line that asks for them."""
     blame = found.causes[0].blame
     if blame and blame.call >= 0:
-        return source_code.locate(owners.python.function(blame.call))
+        source = source_code.locate(owners.python.function(blame.call))
+        # In a worker, a tracer also knows the class of a transform.
+        is_same = blame.name.endswith(f".{source.function}")
+        return source._replace(function=blame.name) if is_same else source
     return owners.holding(found.host, found.fetches.waiting)

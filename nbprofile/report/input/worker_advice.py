@@ -16,6 +16,11 @@ _KEEP_ALIVE = "DataLoader(dataset, num_workers=..., persistent_workers=True)"
 
 def for_workers(found: Workers) -> tuple[str, Advice]:
     """A sentence for the verdict, and the advice."""
+    if found.is_starting and found.are_kept:
+        return "The wait is for each epoch's first batch.", Advice(
+            "Workers begin an epoch only once the last has ended. Make the epochs longer, with a "
+            "sampler that goes through the data several times."
+        )
     if found.is_starting:
         return "The wait is for the workers to start.", Advice(
             "Keep the workers from one epoch to the next.", _KEEP_ALIVE, TORCH_GUIDE
