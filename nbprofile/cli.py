@@ -18,6 +18,7 @@ from .analysis.memory import snapshots_alone
 from .attribution.parts import PARTS
 from .comparison import compare
 from .errors import ProfileError
+from .profile import Profile
 from .recording.adapters.base import Options
 from .recording.choice import CHOICES
 from .recording.script import Script
@@ -26,17 +27,30 @@ from .recording.step_window import MAX_EVENTS, Bounds, event_count
 from .report import latency
 from .report import text as plain
 from .report.errors import sentence
+from .report.findings.phrases import Phrases
 from .report.findings.telling import tell, with_gain
+from .report.headline import leading, slowest
 from .report.memory import peak_table
 from .report.tables import columns as col
 from .report.tables.efficiency import device_table
 from .report.tables.functions import function_table
+from .report.tables.lines import are_all, line_table
 from .report.tables.table import Table, by_name
 from .run import Run, load, profile_of
 
 _FINE, _REGRESSED, _FAILED, _INTERRUPTED = 0, 1, 2, 130
 _TEXT_ROWS, _JSON_ROWS = 8, 20
-_JSON_FRAMES = "findings", "ops", "kernels", "scopes", "spans", "functions", "devices", "efficiency"
+_JSON_FRAMES = (
+    "findings",
+    "lines",
+    "ops",
+    "kernels",
+    "scopes",
+    "spans",
+    "functions",
+    "devices",
+    "efficiency",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -228,6 +242,19 @@ def _as_text(run: Run) -> str:
     return "\n\n".join(filter(None, [*parts, "\n".join(notices)]))
 
 
+def _lines(profile: Profile) -> list[Table]:
+    """Of the host that the verdict is about. A tracer's functions have a table of their own."""
+    if not profile.trace.hosts:
+        return []
+    host = (leading(profile) or slowest(profile)).host
+    table = line_table(profile, host, _TEXT_ROWS)
+    frame = table.frame[table.frame["time_us"] > 0]
+    if not profile.execution.lines.are_recorded(host):
+        frame = frame[frame["where"] == "compiled"]
+    title = f"Your lines{Phrases(profile.execution).on_host(host)}"
+    return [dataclasses.replace(table, title=title, frame=frame)]
+
+
 def _tables(run: Run) -> list[Table]:
     steps = _steps(run)
     parts = {
@@ -243,6 +270,7 @@ def _tables(run: Run) -> list[Table]:
         "speedup": col.ratio("Without it"),
     }
     found = [
+        *_lines(profile_of(run)),
         latency.table(profile_of(run).trace, profile_of(run).execution.steps),
         Table(
             "Mean step",
@@ -263,7 +291,11 @@ def _tables(run: Run) -> list[Table]:
         found.append(
             Table(title, ops, {"name": col.text("Op"), "calls": col.number("Calls")} | times)
         )
-    if not len(run.ops) and not snapshots_alone(profile_of(run).trace):
+    if (
+        not len(run.ops)
+        and not snapshots_alone(profile_of(run).trace)
+        and not are_all(profile_of(run))
+    ):
         found.append(by_name(profile_of(run).trace, None, "Most time"))
     if profile_of(run).analyses.allocators:
         found.append(peak_table(profile_of(run).analyses))

@@ -28,6 +28,11 @@ def percent(share: float) -> str:
     return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
+def fine_percent(share: float) -> str:
+    """For where small shares have to be told apart."""
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.{int(0 < abs(share) < 0.0995)}%}"
+
+
 def times(ratio: float) -> str:
     return f"{ratio:.1f}×" if ratio < 20 else f"{ratio:.0f}×"
 

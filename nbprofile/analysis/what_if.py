@@ -45,6 +45,10 @@ def forecast(execution: Execution, replay: Replay, ids: Array, scale: float) -> 
     trace, ids = execution.trace, np.unique(ids)
     hosts = np.unique(trace.host_of(ids)).tolist() or list(range(len(trace.hosts)))
     change = changes.of_events(execution.graph, execution.fetches, ids, float(scale))
+    return of_change(execution, replay, change, hosts)
+
+
+def of_change(execution: Execution, replay: Replay, change: Change, hosts: list[int]) -> WhatIf:
     before_ps, after_ps = (replay.steady_ps(e)[hosts].sum() for e in (Change(), change))
     steps = [execution.host_steps[host] for host in hosts]
     return of_gain(float(speedup(before_ps, after_ps)), steps)

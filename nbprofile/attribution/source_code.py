@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import ast
+import linecache
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +20,7 @@ from .whose_code import is_users
 
 LineTest = Callable[[ast.AST], bool]
 _MAX_FILE_BYTES = 2_000_000
+_MAGIC = re.compile(r"\s*(%{1,2}[a-z]|![^=])")
 
 
 class Source(NamedTuple):
@@ -98,15 +103,58 @@ def shown_file(function: Function) -> str:
 def _lines(function: Function) -> list[str]:
     if function.is_in_cell:
         return notebook.cell(function.file).lines
-    # Tracers write paths from sys.path on.
-    paths = (
-        Path(folder, function.file) for folder in ("", *sys.path) if function.file.endswith(".py")
-    )
-    try:
-        path = next((p for p in paths if p.is_file() and p.stat().st_size < _MAX_FILE_BYTES), None)
-        return path.read_text("utf-8", "replace").split("\n") if path else []
-    except (OSError, ValueError):
-        return []
+    return next(_files(function.file), [])
+
+
+def _files(file: str, folders: Iterable[str] = ()) -> Iterator[list[str]]:
+    """Tracers write paths from sys.path on. The name is a profile's, so only Python is opened."""
+    if not file.endswith(".py") or file.startswith(("//", "\\\\")):
+        return
+    for folder in ("", *sys.path, *folders):
+        with suppress(OSError, ValueError):
+            if (path := Path(folder, file)).is_file() and path.stat().st_size < _MAX_FILE_BYTES:
+                yield path.read_text("utf-8-sig", "replace").split("\n")
+
+
+def _versions(file: str, folders: Iterable[str] = ()) -> Iterator[list[str]]:
+    """Every text at hand that may be that of a file or a cell, as a `Source` names it."""
+    yield notebook.as_typed(file)
+    # Python keeps what it ran, even if the file has been edited since.
+    for path in list(linecache.cache):
+        function = Function("", path.replace("\\", "/"))
+        if function.file.endswith(f"/{file}") or (
+            file.startswith(notebook.UNNUMBERED) and function.is_in_cell
+        ):
+            yield [line.rstrip("\r\n") for line in linecache.getlines(path)]
+    yield from _files(file, folders)
+
+
+@lru_cache(maxsize=64)
+def _blanked(lines: tuple[str, ...]) -> list[str]:
+    """A cell's magics and shell commands need not be Python, and would end the tokenizer."""
+    return source_text.blanked(["" if _MAGIC.match(line) else line for line in lines])
+
+
+def whole_text(file: str, known: Mapping[int, str], folders: Iterable[str] = ()) -> list[str]:
+    """A file's or a cell's lines, if it is at hand and agrees with some that are blanked."""
+    # What IPython made of a magic cannot be compared with what was typed.
+    known = {n: text.strip() for n, text in known.items() if text and "get_ipython()" not in text}
+    for lines in _versions(file, folders) if known else ():
+        if 0 < min(known) <= max(known) <= len(lines):
+            blanked = _blanked(tuple(lines))
+            if all(blanked[number - 1].strip() == text for number, text in known.items()):
+                return lines
+    return []
+
+
+def blanked_text(source: Source) -> str:
+    """As others may see it, and with its indentation if its file is at hand."""
+    for lines in _versions(source.file) if source.text else ():
+        if 0 < source.line <= len(lines):
+            blanked = _blanked(tuple(lines))[source.line - 1]
+            if source.text in (lines[source.line - 1].strip(), blanked.strip()):
+                return blanked
+    return source_text.blanked([source.text])[0]
 
 
 def _definition(lines: list[str], function: Function) -> ast.AST | None:

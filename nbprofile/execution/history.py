@@ -90,17 +90,25 @@ class History:
         return dict(+found)
 
     def lines(self, first: int = 0, stop: int | None = None) -> dict[Stack, int]:
-        """The time of each stack in these rows, most first.
+        """The time of each stack in these rows, most first."""
+        return self.lines_during(Intervals(self.start_ps[first:stop], self.end_ps[first:stop]))
 
-        A fold that lies partly within them counts in proportion.
-        """
-        rows, folds = Intervals(self.start_ps[first:stop], self.end_ps[first:stop]), self.folds
-        share = rows.within(folds.start_ps, folds.end_ps) / np.maximum(folds.length_ps, 1)
+    def lines_during(self, stretches: Intervals) -> dict[Stack, int]:
+        """A fold that lies partly within them counts in proportion."""
+        folds = self.folds
+        share = stretches.within(folds.start_ps, folds.end_ps) / np.maximum(folds.length_ps, 1)
         found = Counter[Stack]()
         for fold in np.flatnonzero(share).tolist():
             for stack, took_ps in self.lines_of_fold(fold).items():
                 found[stack] += round(took_ps * share[fold])
         return dict(found.most_common())
+
+
+def lines_and_callee(stack: Stack) -> tuple[list[str], str]:
+    """A stack's lines, outermost first, and what the last of them calls, or ""."""
+    depths = [depth for depth, (category, _) in enumerate(stack) if category in recorders.LINES]
+    below = stack[depths[-1] + 1 :] if depths else ()
+    return [stack[depth][1] for depth in depths], below[0][1] if below else ""
 
 
 def _intervals(stretches: Stretches, zero_ps: int) -> Intervals:

@@ -32,10 +32,10 @@ class Lines:
         self._calls: dict[int, tuple[Intervals, Array]] = {}
 
     def are_recorded(self, host: int) -> bool:
-        return bool(self._loop[host] >= 0)
+        return bool(self.loop[host] >= 0)
 
     @cached_property
-    def _of_thread(self) -> Array:
+    def of_thread(self) -> Array:
         """By track: that of the same thread's lines, or -1."""
         trace, found = self._trace, np.full(len(self._trace.tracks), -1)
         for track in np.unique(trace.track[self.event]).tolist():
@@ -48,9 +48,9 @@ class Lines:
         return found
 
     @cached_property
-    def _loop(self) -> Array:
+    def loop(self) -> Array:
         """By host: the track of the loop's lines or else the recording thread's, or -1."""
-        trace, loop = self._trace, np.append(self._of_thread, -1)[self._threads.loop]
+        trace, loop = self._trace, np.append(self.of_thread, -1)[self._threads.loop]
         tracks = np.unique(trace.track[self.event])
         for host, at in groups(trace.track_host[tracks[~self._threads.in_workers[tracks]]]):
             own = tracks[~self._threads.in_workers[tracks]][at].tolist()
@@ -64,7 +64,7 @@ class Lines:
     def on_loop(self, ids: Array, host: int) -> Array:
         """Those of some lines or callees that the loop's thread ran."""
         ids = self._trace.on_host(ids, host)
-        return ids[self._trace.track[ids] == self._loop[host]]
+        return ids[self._trace.track[ids] == self.loop[host]]
 
     def sample_ps(self, host: int) -> int:
         """About how long one sample stands for, which is as short as a sampled line can seem."""
@@ -86,7 +86,7 @@ class Lines:
 
     def running_at(self, host: int, time_ps: Array) -> Array:
         """The innermost line that the loop is on at each moment, or -1."""
-        return self._innermost(self._loop[host], time_ps)
+        return self._innermost(self.loop[host], time_ps)
 
     def _innermost(self, track: int, time_ps: Array) -> Array:
         if track < 0:
@@ -100,8 +100,8 @@ class Lines:
         Autograd's thread and a runtime's have no lines, but run for whatever the loop is calling.
         """
         trace, found = self._trace, np.full(len(ids), -1)
-        host, track = trace.host_of(ids), self._of_thread[trace.track[ids]]
-        is_loops = (track == self._loop[host]) | (track < 0)
+        host, track = trace.host_of(ids), self.of_thread[trace.track[ids]]
+        is_loops = (track == self.loop[host]) | (track < 0)
         is_loops &= ~self._threads.in_workers[trace.track[ids]]
         for each, at in groups(np.where(is_loops, -1 - host, track + 1)):
             found[at] = (

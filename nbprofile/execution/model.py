@@ -8,7 +8,7 @@ from ..frameworks import NAMES, pytorch
 from ..hlo.profile import Modules
 from ..trace.intervals import Intervals
 from ..trace.model import Links, Trace
-from . import clocks, history, links
+from . import clocks, history, links, python_calls
 from .collectives import reading
 from .collectives.matching import Matching
 from .graph.graph import Graph
@@ -37,6 +37,7 @@ class Execution:
 
     def _read(self, trace: Trace) -> None:
         self.trace = trace
+        trace.labels = python_calls.labels(trace)
         self.modules = Modules(trace)
         self.work = Work(trace, self.modules)
         self.threads = Threads(self.work)

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import linecache
+import re
 import sys
 from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, NamedTuple
+
+UNNUMBERED = "notebook cell"
+NUMBERED = re.compile(r"In\[(\d{1,9})\]")
 
 
 class Cell(NamedTuple):
@@ -19,16 +23,28 @@ class Cell(NamedTuple):
 
 def cell(file: str) -> Cell:
     """Tracers may give `file` without its folder."""
-    name = PurePath(file).name
-    file = next((each for each in list(linecache.cache) if PurePath(each).name == name), "")
+    if file not in linecache.cache:
+        name = PurePath(file).name
+        cached = (each for each in list(linecache.cache) if each.endswith(name))
+        file = next((each for each in cached if PurePath(each).name == name), "")
     lines = linecache.getlines(file)
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    typed = shell.history_manager.input_hist_raw if shell and shell.history_manager else []
+    shell, typed = _history()
     number = _number(shell, file, lines) if typed and lines else 0
     if not 0 < number < len(typed):
-        return Cell("notebook cell", lines)
+        return Cell(UNNUMBERED, lines)
     blank = sum(1 for _ in takewhile(str.isspace, typed[number].splitlines(keepends=True)))
     return Cell(f"In[{number}]", lines, blank)
+
+
+def as_typed(name: str) -> list[str]:
+    """The lines of the cell that has this name here, which may not be the one that was recorded."""
+    found, typed = NUMBERED.match(name), _history()[1]
+    return typed[int(found[1])].split("\n") if found and int(found[1]) < len(typed) else []
+
+
+def _history() -> tuple[Any, list[str]]:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return shell, shell.history_manager.input_hist_raw if shell and shell.history_manager else []
 
 
 def _number(shell: Any, file: str, lines: list[str]) -> int:

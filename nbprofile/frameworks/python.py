@@ -16,6 +16,8 @@ _LINE = re.compile(r"(.+):(\d{1,9}) in (.*)", re.DOTALL)
 _BUILT_IN = re.compile(r"<built-in (?:function|method) (\S+?)(?:>| of )|\$(?:\S+ )?(\S+)$")
 _CELL = re.compile(r"(.*/)?ipykernel_\d+/\d+\.py$|\d+\.py$|.*ipython-input-|.*__marimo__cell_")
 _GENERATED = re.compile(r"<(?!stdin|ipython)|.*torchinductor_|.*__autograph_generated")
+# Far quicker than parsing each name of a trace.
+MAY_BE_IN_CELL = re.compile(r"\d\.py[(:]|ipython-input-")
 
 # Calls with which a loop takes its next batch from any iterator.
 FETCH = Patterns(

@@ -29,6 +29,8 @@ SAMPLED_LINE, EXACT_LINE, CALLEE = "line", "exact_line", "callee"
 LINES = (SAMPLED_LINE, EXACT_LINE)
 # The callee of a line while Python's collector interrupts it.
 AUTOMATIC_COLLECTION = "gc: automatic collection"
+# How the name of a callee begins while the recording does work of its own.
+OWN_CALLEE = "nbprofile: "
 # The loop's pauses: for Python's collector, for a core to run on, and for another thread's GIL.
 GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT = "garbage_collection", "core_wait", "gil_wait"
 # Time in which the recording looked at the job's model.

@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import ProfileError
+from ..frameworks import notebook
+from ..frameworks.python import Function
 from .shapes import MAX_NESTING, Shape
 
 CONTROL_FLOW = frozenset({"while", "call", "conditional"})
@@ -25,6 +27,10 @@ class Frame:
     caller: Frame | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
+        if Function("", self.file.replace("\\", "/")).is_in_cell:
+            cell = notebook.cell(self.file)
+            if cell.name != notebook.UNNUMBERED:
+                return f"{cell.name}:{self.line + cell.skipped}"
         return f"{self.file}:{self.line}"
 
     def stack(self) -> Iterator[Frame]:

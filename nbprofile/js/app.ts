@@ -1,4 +1,4 @@
-// One run on show: the header, the tabs, and the timeline with its dock.
+// One run on show: the header, the tabs, and the dock beneath the source and the timeline.
 
 import { panel } from "./blocks/panel";
 import { sinceLast } from "./comparison/since_last";
@@ -9,9 +9,12 @@ import { number } from "./format";
 import { GraphPanel } from "./graph/panel";
 import { header } from "./header";
 import { keyList } from "./keys";
-import type { Go, Instruction, Mark, RunOpening, Span } from "./protocol";
+import type { CodeLine, Go, Instruction, Listing, Mark, Place, RunOpening, Span } from "./protocol";
 import { SearchBox } from "./search";
 import type { Shell } from "./shell";
+import { placeOf } from "./source/code";
+import type { Entry } from "./source/file";
+import { SourcePanel } from "./source/panel";
 import { Tabs } from "./tabs";
 import { Timeline } from "./timeline/timeline";
 
@@ -33,6 +36,7 @@ export class App {
   #dock?: Dock;
   #search?: SearchBox;
   #graph?: GraphPanel;
+  #source?: SourcePanel;
   #marked?: Mark;
 
   constructor(shell: Shell, opening: RunOpening) {
@@ -41,13 +45,22 @@ export class App {
     const context = shell.context(this.#life.signal, subjectOf(opening), {
       go: (...where) => this.#go(...where),
       light: (...what) => this.#light(...what),
+      hasSource: opening.tabs.some(([key]) => key === "source"),
     });
     this.#context = context;
     const { tabs } = opening;
     const hasTimeline = opening.timeline || tabs.length === 0;
     const first = hasTimeline ? this.#timelineTab() : undefined;
     this.#tabs = new Tabs("Views", (key) => (key === "timeline" && first) || this.#panel(key));
-    this.#tabs.offer(first ? [["timeline", "Timeline"], ...tabs] : tabs);
+    const offered = [...tabs];
+    if (first) offered.splice(context.hasSource ? 1 : 0, 0, ["timeline", "Timeline"]);
+    this.#tabs.offer(offered);
+    const dock = this.#dock?.element;
+    const hasDock = Boolean(opening.timeline) || opening.dock.length > 0;
+    this.#tabs.onShow = (key) => {
+      dock?.classList.toggle("of-source", key === "source");
+      if (dock) dock.hidden = !hasDock || (key !== "timeline" && key !== "source");
+    };
 
     const tools = h(
       "div",
@@ -64,12 +77,14 @@ export class App {
       ...(opening.sinceLast ? [sinceLast(opening.sinceLast, () => shell.onCompare())] : []),
       h("div", { class: "bar" }, this.#tabs.list, tools),
       shell.banner,
-      this.#tabs.body,
+      h("div", { class: "split" }, this.#tabs.body, dock),
       this.#keys,
     );
     for (const error of opening.errors) shell.report(error);
     shell.onTheme = () => this.#timeline?.redraw();
     shell.root.addEventListener("keydown", (event) => this.#key(event), { signal: context.signal });
+    // What was typed into a preview goes on in the timeline's fields, so they have to be there.
+    if (opening.tab === "source") this.#tabs.show("timeline");
     this.#tabs.show(opening.tab ?? (first ? "timeline" : tabs[0][0]));
   }
 
@@ -93,6 +108,10 @@ export class App {
     const { view } = timeline;
     const [from, to] = [view.from, view.to];
     const earlier = preview ? preview.#timeline : undefined;
+    const isExplored =
+      earlier && (earlier.selection || earlier.view.length < earlier.view.whole[1]);
+    const fields = [...this.#shell.root.querySelectorAll<HTMLInputElement>("input[name]")];
+    if (isExplored || fields.some(({ value }) => value)) this.#leaveSource();
     const { window, event, area } = await (earlier
       ? timeline.adopt(earlier)
       : this.#context.transport.ask("explored", {}));
@@ -111,7 +130,12 @@ export class App {
 
   highlight(turn: number, count: number | null): void {
     const mark: Mark | undefined = count === null ? undefined : { by: "python", turn };
+    if (mark) this.#leaveSource();
     this.#mark(mark, `${number(count ?? 0)} highlighted`);
+  }
+
+  #leaveSource(): void {
+    if (this.#tabs.current === "source") this.#tabs.show("timeline");
   }
 
   #timelineTab(): HTMLElement {
@@ -119,7 +143,7 @@ export class App {
     const { timeline: state, dock: tables } = this.#opening;
     const dock = new Dock(context, tables);
     this.#dock = dock;
-    if (!state) return h("div", { class: "split" }, tables.length > 0 && dock.element);
+    if (!state) return h("div");
     const timeline = new Timeline(context, state, {
       wheelScrolls: () => this.#shell.isFull,
       selected: (selection) => {
@@ -133,10 +157,16 @@ export class App {
     });
     this.#timeline = timeline;
     this.#search = new SearchBox(context, timeline, (mark) => this.#mark(mark));
-    return h("div", { class: "split" }, timeline.element, dock.element);
+    return timeline.element;
   }
 
   #panel(key: string): HTMLElement {
+    if (key === "source") {
+      this.#source = new SourcePanel(this.#context, this.#opening, (...what) =>
+        this.#line(...what),
+      );
+      return this.#source.element;
+    }
     if (key !== "graph") return h("div", { class: "panel" }, panel(this.#context, key));
     this.#graph = new GraphPanel(this.#context);
     return this.#graph.element;
@@ -148,6 +178,36 @@ export class App {
     this.#graph?.open(instruction.module, instruction.name);
   }
 
+  #openLine(line: CodeLine): void {
+    const staysInTable = this.#tabs.current === "source" && Boolean(this.#dock?.holdsFocus);
+    this.#context.tip(null);
+    this.#tabs.show("source");
+    this.#source?.reveal(line, !staysInTable).catch(this.#context.report);
+  }
+
+  /** A chosen line's events are lit, and wait on the timeline for the user to come and look. */
+  #line({ line, timed, row }: Entry, { table }: Listing, isRepeat: boolean): void {
+    const { transport, report } = this.#context;
+    const toTimeline = () => {
+      if (!timed || timed.event < 0) return;
+      this.#tabs.show("timeline");
+      this.#timeline?.focus();
+      const show = (place: Place) => {
+        this.#timeline?.showRow(place);
+        this.#timeline?.bringIntoView(place);
+      };
+      // A large saved page may not hold that event, and still has others to light.
+      transport
+        .ask("place", { event: timed.event })
+        .then(show, (error) => transport.hasKernel && report(error));
+    };
+    this.#mark(row === undefined ? undefined : { by: "row", table, row }, placeOf(line));
+    this.#timeline?.preview(undefined);
+    this.#dock?.whatIf.setFinding(undefined);
+    this.#dock?.showLine(line, row, timed && timed.event >= 0 ? toTimeline : undefined);
+    if (isRepeat) toTimeline();
+  }
+
   #go(to: Go | null, mark?: Mark, markLabel?: string): void {
     const { transport, report } = this.#context;
     if (to?.hosts) {
@@ -157,6 +217,10 @@ export class App {
     }
     if (to?.instruction && to.event === undefined) {
       this.#openGraph(to.instruction);
+      return;
+    }
+    if (to?.line && to.finding === undefined) {
+      this.#openLine(to.line);
       return;
     }
     if (!this.#timeline || !(to || mark)) return;
@@ -192,6 +256,7 @@ export class App {
     if (this.#marked?.by === "search" && mark?.by !== "search") this.#search?.reset();
     this.#marked = mark;
     this.#timeline?.setMark(mark);
+    this.#source?.setMark(mark);
     this.#dock?.whatIf.setRow(mark?.by === "row" ? mark : undefined);
     const clear = () => {
       this.#mark(undefined);

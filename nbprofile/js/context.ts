@@ -8,7 +8,9 @@ export interface Context {
   /** Aborted when the view goes away. */
   signal: AbortSignal;
   theme(): Theme;
-  /** Shows a place on the timeline, with some events lit up. */
+  /** Whether there is a Source tab for a line to be shown in. */
+  hasSource?: boolean;
+  /** Shows a place on the timeline, with some events lit up, or a line in its file. */
   go(to: Go | null, mark?: Mark, markLabel?: string): void;
   /** Lights up some events, and shows the row of one. The time on show and the selection stay. */
   light(mark: Mark | undefined, label?: string, event?: number): void;

@@ -1,10 +1,11 @@
 // What the dock says of a selected event or area.
 
-import { block } from "./blocks/panel";
+import { awaitedBlocks, block } from "./blocks/panel";
 import type { Context } from "./context";
 import { button, type Child, h } from "./dom";
 import { counted, duration, moment } from "./format";
-import type { AreaDetails, Details, Link, Place, Span, Track } from "./protocol";
+import type { AreaDetails, CodeLine, Details, Link, Place, Span, Track } from "./protocol";
+import { quotedLine } from "./source/code";
 import { MEETS } from "./timeline/meeting";
 
 /** So many links come first, where a short dock shows them without scrolling. */
@@ -16,10 +17,13 @@ export function facts(rows: [string, Child][]): HTMLElement {
 }
 
 export function eventDetails(context: Context, details: Details, track?: Track, why?: string) {
-  const { instruction, parent, place } = details;
+  const { instruction, parent, place, line, written } = details;
+  const source = written ? undefined : instruction;
   const jump = ({ event, name }: Place) =>
     button(name, () => context.go({ event }), { class: "link", title: name });
   const list = facts([
+    ["Line", line && quotedLine(context, line)],
+    [instruction ? "Traced on" : "Forward on", written && quotedLine(context, written)],
     ["Duration", duration(place.duration)],
     ["Self", duration(details.self)],
     ["Start", moment(place.start, 0.001)],
@@ -30,8 +34,8 @@ export function eventDetails(context: Context, details: Details, track?: Track, 
       "HLO",
       instruction && button(instruction.name, () => context.go({ instruction }), { class: "link" }),
     ],
-    ["Source", instruction?.source],
-    ["", instruction?.text && h("code", {}, instruction.text)],
+    ["Source", source?.source],
+    ["", source?.text && h("code", {}, source.text)],
     ["Event id", `${place.event}`],
   ]);
   const both = h("div", { class: "beside" }, list, details.args.length > 0 && facts(details.args));
@@ -74,6 +78,10 @@ export function areaDetails(context: Context, area: AreaDetails, [from, to]: Spa
   const note = isPartial
     ? ". This page holds only the longest, so counts and totals are too low."
     : ", counting only their time inside it";
+  const lines = facts(
+    area.lines.map(([line, time]) => [duration(time), quotedLine(context, line)]),
+  );
+  lines.className = "area-lines";
   return [
     h(
       "p",
@@ -82,7 +90,20 @@ export function areaDetails(context: Context, area: AreaDetails, [from, to]: Spa
       ` in ${duration(to - from)}${scope}`,
       h("span", { class: "muted" }, note),
     ),
+    area.lines.length > 0 && lines,
     area.count > 0 &&
       h("div", { class: "beside" }, block(lighting, area.table), block(context, area.flame)),
   ];
+}
+
+/** Without a `row` in its listing, the line took no time. */
+export function lineDetails(context: Context, line: CodeLine, row?: number): HTMLElement {
+  return h(
+    "div",
+    { class: "line-details" },
+    quotedLine(context, line),
+    row === undefined
+      ? h("p", { class: "muted" }, "No time was recorded on this line itself.")
+      : awaitedBlocks(context, context.transport.ask("lineDetails", { host: line.host, row })),
+  );
 }

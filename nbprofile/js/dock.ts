@@ -1,17 +1,17 @@
-// Below the timeline: the tables that back the verdict, or what is selected.
+// Below the timeline and the source: the tables that back the verdict, or what is selected.
 
 import { block } from "./blocks/panel";
 import type { Context } from "./context";
-import { areaDetails, eventDetails, facts } from "./details";
+import { areaDetails, eventDetails, facts, lineDetails } from "./details";
 import { button, type Child, clamp, copyButton, h, replace } from "./dom";
 import { duration } from "./format";
-import type { GetExpression, Go, Span, TableBlock } from "./protocol";
+import type { CodeLine, GetExpression, Go, Span, TableBlock } from "./protocol";
 import { Tabs } from "./tabs";
 import type { Selection } from "./timeline/scene";
 import type { Timeline, Travel } from "./timeline/timeline";
 import { latestOnly } from "./transport";
 import { working } from "./waiting";
-import { WhatIf } from "./what_if";
+import { type Selected, WhatIf } from "./what_if";
 
 const SELECTION = "selection";
 
@@ -62,7 +62,7 @@ export class Dock {
   /** Selects an event that may be out of view, and brings the timeline to it or to `window`. */
   reveal(event: number, timeline: Timeline, { window, why }: Go): void {
     // Someone going down a table's rows wants to keep the table.
-    const stay = this.#tabs.body.matches(":focus-within") && this.#tabs.current !== SELECTION;
+    const stay = this.holdsFocus && this.#tabs.current !== SELECTION;
     this.#event(event, timeline, { travel: "event", window, stay, why }).catch(
       this.#context.report,
     );
@@ -75,6 +75,27 @@ export class Dock {
 
   show(selection: Selection | undefined, timeline: Timeline): void {
     this.#describe(selection, timeline).catch(this.#context.report);
+  }
+
+  /** `toTimeline` shows the line's events, if it has any. */
+  showLine(line: CodeLine, row: number | undefined, toTimeline?: () => void): void {
+    const { transport, report } = this.#context;
+    const subject: Selected | undefined =
+      row === undefined || !toTimeline ? undefined : { op: "selectLine", host: line.host, row };
+    // Someone going down a table's rows wants to keep the table.
+    const stay = this.holdsFocus && this.#tabs.current !== SELECTION;
+    this.#fill([lineDetails(this.#context, line, row)], undefined, undefined, stay);
+    this.whatIf.setSelected(subject);
+    const title = "Show this line's events (double-click, or Enter again)";
+    replace(
+      this.#actions,
+      toTimeline && button("Show on the timeline", toTimeline, { title, class: "to-timeline" }),
+    );
+    this.#latest(transport.ask("deselect", {})).catch(report);
+  }
+
+  get holdsFocus(): boolean {
+    return this.#tabs.body.matches(":focus-within");
   }
 
   async #describe(selection: Selection | undefined, timeline: Timeline): Promise<void> {

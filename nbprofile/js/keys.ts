@@ -13,6 +13,7 @@ const KEYS = [
   ["/", "Search names, steps as step 7, or arguments as value or key=value"],
   ["Enter", "Next match; with Shift, the one before"],
   ["P  H", "Pin or hide the track whose name has the focus"],
+  ["↑  ↓  Enter", "In Source: choose a line; Enter again shows it on the timeline"],
   ["X", "Full screen"],
   ["Esc", "Close a menu; clear the selection, search and highlight"],
   ["?", "This list"],

@@ -3,7 +3,7 @@
 export type Span = [number, number];
 export type Unit = "text" | "advice" | "number" | "us" | "delta" | "share" | "bytes" | "ratio";
 export type Cell = string | number | boolean | Advice | null;
-export type Block = TableBlock | NoteBlock | FiguresBlock | ChoiceBlock | BarsBlock | SharesBlock | AreaBlock | LayersBlock | ScatterBlock | FlameBlock | TreeBlock | HeatMapBlock;
+export type Block = TableBlock | NoteBlock | FiguresBlock | ChoiceBlock | BarsBlock | SharesBlock | AreaBlock | LayersBlock | ScatterBlock | FlameBlock | TreeBlock | HeatMapBlock | HistoryBlock;
 export type Mark = SearchMark | RowMark | PythonMark | PathMark;
 export type ReportKind = "instructions" | "lines" | "memory";
 
@@ -13,6 +13,15 @@ export interface Instruction {
   name: string;
   source?: string;
   text?: string;
+}
+
+/** A line of the user's code. Its text is blanked, and empty where it is not known. */
+export interface CodeLine {
+  host: number;
+  file: string;
+  number: number;
+  function: string;
+  text: string;
 }
 
 /** Where a row, a bar or a node leads. With both, `event` is selected and `window` framed. */
@@ -29,6 +38,7 @@ export interface Go {
   instruction?: Instruction;
   /** An instruction of the module on show, by number. */
   hlo?: number;
+  line?: CodeLine;
 }
 
 export interface Advice {
@@ -204,6 +214,43 @@ export interface HeatMapBlock {
   go: (Go | null)[];
 }
 
+/** Sums over stretches of a history's rows. The arrays have an entry for each stretch. */
+export interface Tally {
+  row: Int32Array;
+  count: Int32Array;
+  firstStep: Float64Array;
+  lastStep: Float64Array;
+  from: Float64Array;
+  to: Float64Array;
+  total: Float64Array;
+  /** How many of its rows are. */
+  traced: Int32Array;
+  /** Over how many rows its lines are known only together. */
+  foldRows: Int32Array;
+  pauses: Series[];
+  /** The microseconds of each of the block's lines. */
+  lines: Float32Array[];
+}
+
+/** Some rows of a whole job's history, as bars. A row is a step, or else a slice of time. */
+export interface HistoryBlock {
+  type: "history";
+  host: number;
+  isByTime: boolean;
+  /** Of the whole history. */
+  rowCount: number;
+  /** When the job began, on the trace's clock. */
+  zero: number;
+  bars: Tally;
+  /** The slowest row of each bar. */
+  slowest: Tally;
+  typical: Float32Array;
+  /** The highest of each bar, or 0. */
+  rssBytes: Float32Array;
+  lines: CodeLine[];
+  callees: string[];
+}
+
 export interface TreeNode {
   label: string;
   detail: string;
@@ -299,6 +346,9 @@ export interface Details {
   args: [string, string][];
   parent?: Place;
   instruction?: Instruction;
+  line?: CodeLine;
+  /** Where that is another: the line of a backward op's forward op, or of a compiled op. */
+  written?: CodeLine;
 }
 
 export interface Link {
@@ -311,6 +361,8 @@ export interface AreaDetails {
   count: number;
   table: TableBlock;
   flame: FlameBlock;
+  /** The leading ones, each with its microseconds in the area. */
+  lines: [CodeLine, number][];
   /** It lies over critical paths alone, and holds the events that are on them. */
   isOnPath?: boolean;
 }
@@ -351,6 +403,37 @@ export interface Found {
   isPartial?: boolean;
 }
 
+export interface TimedLine {
+  line: CodeLine;
+  where: "loop" | "elsewhere" | "compiled" | "outside";
+  /** Its share of the step or, off the critical path, its time. */
+  figure: string;
+  /** How much of its meter is full. */
+  share: number;
+  /** Its longest, or -1 if it ran only outside the trace. */
+  event: number;
+  /** With the lines that it calls. */
+  totalShare?: number;
+  /** Of the whole block, where that is far more than of the traced steps. */
+  jobShare?: number;
+  callee?: string;
+  work?: string;
+}
+
+/** A host's lines that took time, in the order of the rows of `table`. */
+export interface Listing {
+  host: number;
+  /** All on show that have lines. */
+  hosts: [number, string][];
+  table: string;
+  lines: TimedLine[];
+  /** Each with what was found there. */
+  findings: [CodeLine, string][];
+  /** What the shares are of. */
+  whole: string;
+  remark: string;
+}
+
 export interface Headline {
   text: string;
   more: string;
@@ -378,6 +461,9 @@ export interface RunOpening {
   dock: TableBlock[];
   headline?: Headline;
   timeline?: TimelineState;
+  /** Absent also where it takes long, and has to be asked for. */
+  source?: Listing;
+  sourceHost?: number;
   tab?: string;
   height?: number;
   /** Only the timeline is there yet. Another opening will follow with the findings. */
@@ -647,9 +733,15 @@ export interface SelectRow {
   row: number;
 }
 
+export interface SelectLine {
+  op: "selectLine";
+  host: number;
+  row: number;
+}
+
 export interface GetForecast {
   op: "whatIf";
-  subject?: SelectEvent | SelectArea | SelectRow;
+  subject?: SelectEvent | SelectArea | SelectRow | SelectLine;
   /** Takes in every event that shares a name with the subject. */
   byName?: boolean;
   /** A position in `run.findings`. Its cure is replayed, in place of any subject. */
@@ -658,7 +750,7 @@ export interface GetForecast {
   turn?: number;
 }
 
-/** A kernel's op, inputs, module and line, which take longer than its own details. */
+/** A kernel's op, inputs and module, which take longer than its own details. */
 export interface GetWorkFacts {
   op: "workFacts";
   event: number;
@@ -688,6 +780,40 @@ export interface Search {
   time?: number;
   event?: number;
   backward?: boolean;
+  side?: number;
+  turn?: number;
+}
+
+export interface GetListing {
+  op: "listing";
+  host: number;
+  side?: number;
+  turn?: number;
+}
+
+/** No lines, unless the file is at hand and agrees with what was recorded. */
+export interface GetSourceText {
+  op: "sourceText";
+  host: number;
+  file: string;
+  side?: number;
+  turn?: number;
+}
+
+export interface GetLineDetails {
+  op: "lineDetails";
+  host: number;
+  row: number;
+  side?: number;
+  turn?: number;
+}
+
+/** A closer view, of some of its rows. */
+export interface GetHistory {
+  op: "history";
+  host: number;
+  first: number;
+  stop: number;
   side?: number;
   turn?: number;
 }
@@ -828,6 +954,10 @@ export interface SavedEvents {
   /** A position in `instructions`, or -1. */
   instruction: Int32Array;
   instructions: Instruction[];
+  line: Int32Array;
+  /** This and `line` are positions in `lines`, or -1. */
+  written: Int32Array;
+  lines: CodeLine[];
   args: SavedArgument[];
 }
 
@@ -860,6 +990,8 @@ export interface Saved {
   events: SavedEvents;
   links: SavedLinks[];
   steps: Step[];
+  /** For each track, that of the lines that its thread ran, or -1. */
+  linesTrack: Int32Array;
   /** For each of the events, whether it stays lit when all else is dimmed for the path. */
   onPath: Uint8Array;
   panels: Record<string, Block[]>;
@@ -886,6 +1018,10 @@ export interface Operations {
   place: { request: GetPlace; reply: Place };
   links: { request: GetLinks; reply: Link[] };
   search: { request: Search; reply: Found };
+  listing: { request: GetListing; reply: Listing };
+  sourceText: { request: GetSourceText; reply: string[] };
+  lineDetails: { request: GetLineDetails; reply: Block[] };
+  history: { request: GetHistory; reply: HistoryBlock };
   panel: { request: GetPanel; reply: Block[] };
   table: { request: GetPage; reply: Page };
   locate: { request: Locate; reply: Located | null };

@@ -57,7 +57,11 @@ export class Shell {
   }
 
   /** `subject` names what is on show. */
-  context(signal: AbortSignal, subject: string, moves: Pick<Context, "go" | "light">): Context {
+  context(
+    signal: AbortSignal,
+    subject: string,
+    moves: Pick<Context, "go" | "light" | "hasSource">,
+  ): Context {
     return {
       transport: this.#transport,
       signal,

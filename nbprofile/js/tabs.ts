@@ -8,6 +8,7 @@ export class Tabs {
   readonly #bodies = new Map<string, HTMLElement>();
   #buttons = new Map<string, HTMLButtonElement>();
   current = "";
+  onShow = (_key: string) => {};
 
   constructor(label: string, build: (key: string) => HTMLElement) {
     this.#build = build;
@@ -41,5 +42,6 @@ export class Tabs {
     }
     for (const [each, body] of this.#bodies) body.hidden = each !== key;
     for (const [each, tab] of this.#buttons) tab.setAttribute("aria-selected", `${each === key}`);
+    this.onShow(key);
   }
 }

@@ -3,11 +3,11 @@
 import type { Context } from "./context";
 import { button, h, replace } from "./dom";
 import { number } from "./format";
-import type { GetExpression, RowMark } from "./protocol";
+import type { GetExpression, RowMark, SelectLine } from "./protocol";
 import { type Fields, latestOnly } from "./transport";
 import { working } from "./waiting";
 
-type Selected = GetExpression["selection"];
+export type Selected = GetExpression["selection"] | SelectLine;
 type Option = [label: string, question: Fields<"whatIf">];
 
 /** It is closed until asked for, since a replay of a large run holds up the timeline's requests. */
@@ -63,6 +63,7 @@ export class WhatIf {
     const subject = this.#selected;
     const options: Option[] = [];
     if (this.#finding !== undefined) options.push(["this finding", { finding: this.#finding }]);
+    else if (subject?.op === "selectLine") options.push(["this line", { subject }]);
     else if (this.#row) {
       const { table, row } = this.#row;
       options.push(["the row's events", { subject: { op: "selectRow", table, row } }]);

@@ -13,10 +13,19 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
-from nbprofile.widget.protocol import blocks, graph, message, opening, requests, saved, timeline
+from nbprofile.widget.protocol import (
+    blocks,
+    graph,
+    message,
+    opening,
+    requests,
+    saved,
+    source,
+    timeline,
+)
 
 TARGET = Path(__file__).with_name("protocol.ts")
-_MODULES = (blocks, timeline, opening, graph, requests, saved)
+_MODULES = (blocks, timeline, source, opening, graph, requests, saved)
 _ALIASES = {
     "Span": message.Span,
     "Unit": message.Unit,

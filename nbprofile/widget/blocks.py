@@ -23,13 +23,17 @@ _MAX_BARS = 400
 
 
 def destination(go: Json | None) -> wire.Go | None:
-    """From a dict of its fields, with `window` for `window_us` and a dict for `instruction`."""
+    """From a dict of its fields, with `window` for `window_us` and dicts for messages."""
     if not go:
         return None
     fields = dict(go)
     window, instruction = fields.pop("window", None), fields.pop("instruction", None)
+    line = fields.pop("line", None)
     return wire.Go(
-        **fields, window_us=window, instruction=instruction and wire.Instruction(**instruction)
+        **fields,
+        window_us=window,
+        instruction=instruction and wire.Instruction(**instruction),
+        line=line and wire.CodeLine(**line),
     )
 
 

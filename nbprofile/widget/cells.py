@@ -47,7 +47,7 @@ def number_text(value: Cell, unit: Unit) -> str:
     if value is None or isinstance(value, str | bool | AdviceCell):
         return ""
     if unit == "share":
-        return "<0.1%" if 0 < value < 0.001 else f"{value:.{int(0 < abs(value) < 0.0995)}%}"
+        return units.fine_percent(value)
     if unit != "number":
         return cell_text(value, unit) if value else "0"
     if abs(value) >= 1e12 or 0 < abs(value) < 1e-3:

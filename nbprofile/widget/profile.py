@@ -220,7 +220,7 @@ class ProfileWidget(BaseWidget):
         opening = self._first_screen()
         if self._session and opening.timeline and step is not None:
             self._session.go_to_step(step)
-            opening.timeline.window_us = self._session.window_us
+            opening.timeline.window_us, opening.tab = self._session.window_us, None
         self._replace(self._screen(opening))
 
     def _load(self, pick: Pick) -> None:

@@ -15,18 +15,18 @@ from ..findings.claim import Finding
 from ..profile import Profile
 from ..report.errors import sentence
 from ..report.headline import headline, leading
-from ..report.tables import critical_path
+from ..report.tables import critical_path, lines
 from ..report.tables.dock import dock_tables
 from ..report.tables.work_facts import work_facts
-from ..trace.arrays import Array, ints
+from ..trace.arrays import Array, excluding, ints
 from ..trace.frames import us
 from ..trace.model import MAX_TIME_PS, PS_PER_US
 from ..units import shorten
 from . import graph, panels, what_if
 from .held_up import OF_REPLAY, HeldUp
-from .panels import memory
+from .panels import history, memory
 from .protocol import requests as asked
-from .protocol.blocks import Block, Go
+from .protocol.blocks import Block, CodeLine, Go
 from .protocol.message import MAX_NAME_CHARS, Span, invalid, item
 from .protocol.opening import Headline, RunOpening
 from .protocol.timeline import (
@@ -39,6 +39,9 @@ from .protocol.timeline import (
     Tile,
     Track,
 )
+from .source import of_events
+from .source.tab import KEY as SOURCE
+from .source.tab import SourceTab
 from .tables import PagedTable, Tables
 from .timeline import first_screen, path_track, selection, track, viewport
 from .timeline.area import Area
@@ -146,7 +149,14 @@ class Session:
             return Tracks(self.trace)
         first_host = self._finding.host if self._finding else 0
         aside = set(self.trace.hosts) - self.shown.names
-        return Tracks(self.trace, self.profile.analyses, self._path_tracks(), first_host, aside)
+        line = str(self._finding.claim.source) if self._finding else ""
+        return Tracks(
+            self.trace, self.profile.analyses, self._path_tracks(), first_host, aside, line
+        )
+
+    @cached_property
+    def source(self) -> SourceTab:
+        return SourceTab(self.shown, self.tables, is_large(self.profile))
 
     @cached_property
     def graph(self) -> graph.Graph:
@@ -188,6 +198,14 @@ class Session:
                 return selection.linked(self.tracks, links, self._event(request.event))
             case asked.Search():
                 return self._find(request)
+            case asked.GetListing():
+                return self.source.listing(request.host)
+            case asked.GetSourceText():
+                return self.source.text(request.host, request.file)
+            case asked.GetLineDetails():
+                return self.source.details(request.host, request.row)
+            case asked.GetHistory():
+                return history.chart(self.profile, request.host, request.first, request.stop)
             case asked.GetPanel():
                 return self.panel(request.key)
             case asked.GetPage():
@@ -204,7 +222,7 @@ class Session:
             opening.is_preview = True
             return opening
         # A failure in one part must not cost the others.
-        for add in (self.add_timeline, self.add_answer):
+        for add in (self.add_timeline, self.add_answer, self._add_source):
             try:
                 add(opening)
             except Exception as error:
@@ -225,6 +243,23 @@ class Session:
             opening.headline, tables = held_up.headline(self._to_finding()), held_up.dock(tables)
             self.is_held_up = True
         opening.dock = [self.tables.add(*each).block(_DOCK_PAGE_ROWS) for each in tables.items()]
+
+    def _add_source(self, opening: RunOpening) -> None:
+        if not (hosts := self.source.hosts):
+            return
+        finding = self._finding if self._finding and self._finding.host in hosts else None
+        opening.source_host = finding.host if finding else hosts[0]
+        has_only_lines = lines.are_all(self.profile)
+        if self.source.is_quick:
+            opening.source = self.source.listing(opening.source_host)
+            # Where only lines were recorded, their table says all that one by name would.
+            opening.dock = [e for e in opening.dock if e.key != "names" or not has_only_lines]
+            opening.dock.append(self.source.table(opening.source_host).block(_DOCK_PAGE_ROWS))
+        opening.tabs.insert(0, (SOURCE, "Source"))
+        # Without its text a line is no better an answer than the timeline is.
+        has_line = finding and finding.claim.source.text and not self.is_held_up
+        if has_line or has_only_lines:
+            opening.tab = opening.tab or SOURCE
 
     def _to_finding(self) -> Go | None:
         if (finding := self._finding) is None:
@@ -279,6 +314,12 @@ class Session:
                 ids = self._area(subject).whole_events
             case asked.SelectRow():
                 ids = self.tables[subject.table].events(subject.row)
+            case asked.SelectLine(host, row):
+                ids, change = (
+                    self.source.table(host).events(row),
+                    partial(self.source.change, host, row),
+                )
+                return what_if.in_words(self.profile.attribution, ids, change)
         if request.by_name:
             ids = np.flatnonzero(np.isin(self.trace.name, self.trace.name[ids]))
         reply = what_if.in_words(self.profile.attribution, ids)
@@ -323,12 +364,18 @@ class Session:
 
     def _select_event(self, event: int) -> Details:
         self._selection, self.selected = event, ints([event])
-        return selection.event_details(self.tracks, event, graph.for_event(self.profile, event))
+        code = (None, None) if self._is_preview else of_events.of_event(self.profile, event)
+        instruction = graph.for_event(self.profile, event)
+        return selection.event_details(self.tracks, event, instruction, code)
 
     def _area(self, request: asked.SelectArea) -> Area:
         chosen = [item(self.tracks.shown, i, "track") for i in request.tracks]
         bounds_ps = _ps(request.from_us), _ps(request.to_us)
         recorded = [each.recorded for each in chosen if each.recorded is not None]
+        # Lines cover the same time as the events beside them, and are told apart from those.
+        recorded = [
+            each for each in recorded if self.trace.tracks[each].kind != "watch"
+        ] or recorded
         hosts = {each.host for each in chosen if each.is_path}
         if recorded or not hosts:
             return Area(self.trace, recorded, *bounds_ps)
@@ -344,7 +391,19 @@ class Session:
         self.tables.pop(self._area_tables.get(request.view, ""), None)
         self._area_tables[request.view] = key
         table = self.tables.add(key, area.table()).block()
-        return AreaDetails(len(area.ids), table, area.flame(), area.is_narrowed)
+        code = [] if self._is_preview else self._area_lines(request, area)
+        return AreaDetails(len(area.ids), table, area.flame(), code, area.is_narrowed)
+
+    def _area_lines(self, request: asked.SelectArea, area: Area) -> list[tuple[CodeLine, float]]:
+        """Also those that its threads were on while nothing was traced."""
+        chosen = [self.tracks.shown[i].recorded for i in request.tracks]
+        tracks = self.profile.execution.lines.of_thread[[i for i in chosen if i is not None]]
+        watched = Area(
+            self.trace, tracks[tracks >= 0].tolist(), _ps(request.from_us), _ps(request.to_us)
+        )
+        others = excluding(area.ids, watched.ids)
+        self_ps = np.append(area.self_ps()[others], watched.self_ps()[watched.ids])
+        return of_events.of_area(self.profile, np.append(others, watched.ids), self_ps)
 
     def _find(self, request: asked.Search) -> Found:
         matches = self.search.find(request.text)

@@ -1,4 +1,4 @@
-"""A run without any script: the verdict, a picture of the timeline and the top table."""
+"""A run without any script: the verdict, a picture of the timeline and the top tables."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ def html(session: Session, opening: RunOpening) -> str:
             f'style="max-width:100%" src="data:image/svg+xml;base64,{image}">'
         )
     parts += [table_html(session.tables[block.key].table) for block in opening.dock[:1]]
+    if opening.source and opening.source.table != opening.dock[0].key:
+        parts.append(table_html(session.tables[opening.source.table].table))
     return without_mathjax(parts)
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .. import units
-from ..analysis.what_if import WhatIf, forecast
+from ..analysis.what_if import WhatIf, forecast, of_change
 from ..attribution.model import Attribution
+from ..execution.graph.replay import Change
 from ..findings.claim import Finding
 from ..trace.arrays import Array, groups
 from .protocol.timeline import Forecast
@@ -16,13 +19,21 @@ _LEAST_SPEEDUP, _MOST_SPEEDUP = 1.005, 100
 _LEAST_ROUNDED = 1.05
 
 
-def in_words(attribution: Attribution, ids: Array) -> Forecast:
+def in_words(
+    attribution: Attribution, ids: Array, change: Callable[[float], Change] | None = None
+) -> Forecast:
+    """`change` scales what the events stand for, where that is more than themselves."""
     if not len(ids):
         return Forecast(0, [], "There is no whole event in that.")
     execution, trace = attribution.execution, attribution.execution.trace
     hosts = [(execution.host_steps[host], ids[at]) for host, at in groups(trace.host_of(ids))]
     has_steps = not all(steps.is_whole_run for steps, _ in hosts)
-    half, none = (forecast(execution, attribution.replay, ids, scale) for scale in (0.5, 0.0))
+    half, none = (
+        of_change(execution, attribution.replay, change(scale), [steps.host for steps, _ in hosts])
+        if change
+        else forecast(execution, attribution.replay, ids, scale)
+        for scale in (0.5, 0.0)
+    )
     outcomes = [("half as long", _outcome(half, has_steps)), ("no time", _outcome(none, has_steps))]
     whole = "The mean step" if has_steps else "The run"
     note = f"{whole} takes {units.duration(none.recorded_step_us)} now."
@@ -31,7 +42,7 @@ def in_words(attribution: Attribution, ids: Array) -> Forecast:
         for steps, own in hosts
     ):
         note += " Only steps after warm-up count, and this lies outside them."
-    return Forecast(len(ids), outcomes, note)
+    return Forecast(0 if change else len(ids), outcomes, note)
 
 
 def of_finding(finding: Finding[object]) -> Forecast:

@@ -40,7 +40,9 @@ def test_a_pick_reads_nothing_and_keeps_the_whole_jobs_answer(late_rank_2, monke
     def answer():
         collectives = block(widget, "hosts:0").page
         forecast = ask(widget, "whatIf", finding=0)
-        return widget._opening["headline"], widget._opening["dock"], collectives, forecast
+        # The table of lines is that of a host on show.
+        dock = [each for each in widget._opening["dock"] if each["title"] != "Lines"]
+        return widget._opening["headline"], dock, collectives, forecast
 
     before, run = answer(), widget.run
     assert run.findings[["kind", "host"]].to_numpy().tolist() == [["straggler", "rank 2"]]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from posixpath import basename
 
 from ...attribution import source_code
 from ...attribution.ownership import Ownership
 from ...attribution.source_code import LineTest, Source
+from ...execution.python_calls import stored_cells
 from ...trace.arrays import Array, groups
 from .kernels import KernelCosts
 
@@ -29,10 +31,12 @@ class Origins:
     def traced(self, ids: Array) -> Iterator[tuple[Source, Array]]:
         """For each compiled op that knows the user's line: the line, and positions in `ids`."""
         calls, at_line = self._costs.calls, cache(source_code.at_line)
+        cells = stored_cells(self._owners.python.trace)
         for op, at in groups(calls.instruction_of(ids)):
             instruction = calls.instructions[op].instruction if op >= 0 else None
             if call := source_code.traced_call(instruction.frame if instruction else None):
-                yield at_line(call), at
+                source = at_line(call)
+                yield source._replace(file=cells.get(basename(call.file), source.file)), at
 
     def main_source(self, ids: Array, time_ps: Array, *tests: LineTest) -> Source:
         """The one behind most of these kernels' time."""

@@ -2,6 +2,7 @@
 
 import type { Context } from "../context";
 import { h, replace } from "../dom";
+import { history } from "../history/history";
 import { distinguish } from "../names";
 import type { Block } from "../protocol";
 import { Tabs } from "../tabs";
@@ -43,6 +44,8 @@ export function block(context: Context, data: Block): HTMLElement {
     }
     case "layers":
       return layers(context, data, (each) => block(context, each));
+    case "history":
+      return history(context, data);
     case "choice": {
       const tabs = new Tabs("Choice", (key) => panel(context, key));
       const labels = distinguish(

@@ -7,6 +7,7 @@ import { type Point, pointIn } from "../timeline/gestures";
 
 export const LEFT = 62;
 export const TOP = 8;
+const DRAG_PX = 4;
 
 export interface Drawing {
   shapes: Child[];
@@ -22,14 +23,20 @@ interface Plot {
   go(item: number): Go | null;
   /** Items that win where several are under the pointer. */
   favoured?: number[];
+  /** Is told of the items that a drag, or Shift with the arrows, spans. */
+  range?(first: number, last: number): void;
 }
 
 export function plot(context: Context, chart: Plot): HTMLElement {
-  const { label, height, draw, describe, go, favoured = [] } = chart;
+  const { label, height, draw, describe, go, favoured = [], range } = chart;
   const picture = svg("svg", { height, width: "100%" });
   const cursor = svg("rect", { class: "cursor" });
   let boxes: Drawing["boxes"] = [];
   let current = -1;
+  /** Where a range began, and whether the pointer has left that place. */
+  let anchor = -1;
+  let pressedAt = 0;
+  let hasDragged = false;
 
   const point = (item: number) => {
     current = item;
@@ -50,10 +57,30 @@ export function plot(context: Context, chart: Plot): HTMLElement {
     return favoured.filter((item) => distances[item] === least).pop() ?? distances.indexOf(least);
   };
   const follow = (item: number) => item >= 0 && context.go(go(item));
+  const extend = () => range?.(Math.min(anchor, current), Math.max(anchor, current));
+  /** A drag may go on beyond the first and the last item. */
+  const across = (event: PointerEvent) => {
+    const [[left, y], [right]] = [boxes[0], boxes[boxes.length - 1]];
+    return nearest({ x: clamp(pointIn(element, event).x, left, right + 1), y });
+  };
+  const onpointerdown = (event: PointerEvent) => {
+    if (!range || event.button) return;
+    element.setPointerCapture(event.pointerId);
+    [anchor, pressedAt, hasDragged] = [across(event), event.clientX, false];
+  };
+  const onpointermove = (event: PointerEvent) => {
+    const isHeld = element.hasPointerCapture(event.pointerId);
+    point(isHeld ? across(event) : nearest(pointIn(element, event)));
+    hasDragged ||= isHeld && Math.abs(event.clientX - pressedAt) > DRAG_PX;
+    if (isHeld && hasDragged) extend();
+  };
   const onkeydown = (event: KeyboardEvent) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (step) point(clamp(current + step, 0, boxes.length - 1));
-    else if (event.key === "Enter") follow(current);
+    if (step) {
+      if (!event.shiftKey || anchor < 0) anchor = event.shiftKey ? Math.max(current, 0) : -1;
+      point(clamp(current + step, 0, boxes.length - 1));
+      if (event.shiftKey) extend();
+    } else if (event.key === "Enter") follow(current);
     else return;
     event.preventDefault();
   };
@@ -63,11 +90,12 @@ export function plot(context: Context, chart: Plot): HTMLElement {
       class: "plot",
       tabindex: 0,
       role: "application",
-      "aria-label": `${label}. Arrows choose, Enter goes there.`,
-      onpointermove: (event: PointerEvent) => point(nearest(pointIn(element, event))),
+      "aria-label": `${label}. Arrows choose, Enter goes there.${range ? " Shift extends." : ""}`,
+      onpointerdown,
+      onpointermove,
       onpointerleave: () => point(-1),
       onblur: () => point(-1),
-      onclick: (event: MouseEvent) => follow(nearest(pointIn(element, event))),
+      onclick: (event: MouseEvent) => hasDragged || follow(nearest(pointIn(element, event))),
       onkeydown,
     },
     picture,

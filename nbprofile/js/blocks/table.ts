@@ -4,7 +4,9 @@ import type { Context } from "../context";
 import { button, type Child, clipped, debounced, h, icon, iconButton, replace } from "../dom";
 import { number } from "../format";
 import { isPath, sharedLength } from "../names";
-import type { Cell, Page, Row, TableBlock, Unit } from "../protocol";
+import type { Cell, CodeLine, Page, Row, TableBlock, Unit } from "../protocol";
+import { codeOf, coloured, lineLink } from "../source/code";
+import { tokens } from "../source/syntax";
 import { latestOnly, Superseded } from "../transport";
 import { advice } from "./advice";
 import { csv } from "./csv";
@@ -128,7 +130,7 @@ export class Table {
     };
     const onclick = (event: MouseEvent) => {
       // Links and code in a row are there to be followed and copied.
-      if (!(event.target as Element).closest("a, code, button")) follow();
+      if (!(event.target as Element).closest("a, code:not(.python), button")) follow();
     };
     const onkeydown = (event: KeyboardEvent) => {
       const next = { ArrowDown: element.nextSibling, ArrowUp: element.previousSibling }[event.key];
@@ -151,7 +153,7 @@ export class Table {
           { class: columns[i].unit, title },
           i === 0 && graphLink,
           ...(i === 0 && typeof value === "string"
-            ? this.#name(value, shared)
+            ? this.#name(value, shared, go?.line)
             : content(value, numbers[i], columns[i].unit)),
         );
       }),
@@ -159,15 +161,16 @@ export class Table {
     return element;
   }
 
-  #name(name: string, shared: number): Child[] {
+  #name(name: string, shared: number, line?: CodeLine): Child[] {
+    if (line?.text && this.#data.columns[0].key === "code") return [h("span", {}, codeOf(line))];
     if (this.#data.columns[0].key !== "cause") {
       return [shared > MIN_SHARED_LENGTH && !isPath(name) ? parted(name, shared) : clipped(name)];
     }
     const [cause, place, code] = name.split("\n");
     return [
       h("span", {}, h("b", {}, cause)),
-      place && h("span", { class: "muted" }, place),
-      code && h("span", {}, h("code", {}, code)),
+      place && h("span", { class: "muted" }, line ? lineLink(this.#context, line) : place),
+      code && h("span", { title: code }, coloured(tokens([code])[0])),
     ];
   }
 }

@@ -1,9 +1,11 @@
 // A selected area's table and flame graph, counted as in widget/timeline/area.py.
 
 import { quantity } from "../format";
-import type { FlameBlock, SavedTable } from "../protocol";
+import type { CodeLine, FlameBlock, SavedTable } from "../protocol";
 import { isRecorded } from "../timeline/layout";
 import { PS_PER_US, type Store } from "./store";
+
+const AREA_LINES = 4;
 
 /** An event that touches the area, and its time inside it. */
 interface Member {
@@ -22,7 +24,11 @@ export function pathHosts({ saved }: Store, tracks: number[]): string[] {
 /** By event id, ascending, so that a parent comes before its children. */
 export function members(store: Store, tracks: number[], from: number, to: number) {
   const hosts = pathHosts(store, tracks);
-  if (!hosts.length) return touching(store, tracks, from, to);
+  if (!hosts.length) {
+    const kinds = store.saved.tracks;
+    const traced = tracks.filter((i) => isRecorded(kinds[i]) && kinds[i].kind !== "watch");
+    return touching(store, traced.length ? traced : tracks, from, to);
+  }
   const ofHosts = store.saved.tracks.flatMap(({ host }, i) => (hosts.includes(host) ? i : []));
   const found = [...touching(store, ofHosts, from, to)];
   return new Map(found.filter(([, { entry }]) => store.saved.onPath[entry]));
@@ -43,6 +49,37 @@ function touching(store: Store, tracks: number[], from: number, to: number) {
     if (parent?.isCut) parent.selfPs = Math.max(parent.selfPs - totalPs, 0);
   });
   return found;
+}
+
+/** As widget/source/of_events.py has them. */
+export function areaLines(
+  store: Store,
+  found: Map<number, Member>,
+  tracks: number[],
+  from: number,
+  to: number,
+): [CodeLine, number][] {
+  const { events, linesTrack } = store.saved;
+  const watched = touching(
+    store,
+    tracks.map((i) => linesTrack[i]),
+    from,
+    to,
+  );
+  const byTrack = new Map<string, number>();
+  const most = events.lines.map((line): [CodeLine, number] => [line, 0]);
+  for (const { entry, selfPs } of new Map([...found, ...watched]).values()) {
+    const line = events.line[entry];
+    if (line < 0) continue;
+    const key = `${line} ${store.track[entry]}`;
+    const sumPs = (byTrack.get(key) ?? 0) + selfPs;
+    byTrack.set(key, sumPs);
+    most[line][1] = Math.max(most[line][1], sumPs / PS_PER_US);
+  }
+  return most
+    .filter(([, time]) => time > 0)
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, AREA_LINES);
 }
 
 export function areaTable({ saved }: Store, found: Map<number, Member>): SavedTable {

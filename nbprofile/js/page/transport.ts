@@ -2,7 +2,7 @@
 
 import type { AreaDetails, Details, Link, Mark, Saved } from "../protocol";
 import type { Fields, Op, Reply, Transport } from "../transport";
-import { areaFlame, areaTable, members, pathHosts } from "./area";
+import { areaFlame, areaLines, areaTable, members, pathHosts } from "./area";
 import { find, type Matches, next } from "./search";
 import { lowerBound, Store } from "./store";
 import { page, rowEvents } from "./table";
@@ -77,6 +77,8 @@ export class SavedTransport implements Transport {
       }),
       parent: parent < 0 ? undefined : store.place(parent),
       instruction: events.instructions[events.instruction[entry]],
+      line: events.lines[events.line[entry]],
+      written: events.lines[events.written[entry]],
     };
   }
 
@@ -95,6 +97,7 @@ export class SavedTransport implements Transport {
       count: found.size,
       table: { ...empty, key, page: page(tables[key], { limit: empty.pageRows }) },
       flame: areaFlame(this.#store, found),
+      lines: areaLines(this.#store, found, tracks, from, to),
       isOnPath: pathHosts(this.#store, tracks).length > 0,
     };
   }

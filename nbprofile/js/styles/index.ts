@@ -5,9 +5,11 @@ import dock from "./dock.css";
 import flame from "./flame.css";
 import graph from "./graph.css";
 import header from "./header.css";
+import history from "./history.css";
 import messages from "./messages.css";
 import panels from "./panels.css";
 import popups from "./popups.css";
+import source from "./source.css";
 import table from "./table.css";
 import timeline from "./timeline.css";
 import tree from "./tree.css";
@@ -27,4 +29,6 @@ export const STYLES = [
   flame,
   tree,
   graph,
+  source,
+  history,
 ].join("");

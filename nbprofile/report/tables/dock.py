@@ -17,6 +17,7 @@ from ..memory import peak_table
 from . import columns as col
 from .bottlenecks import bottlenecks
 from .critical_path import path_table
+from .lines import Places
 from .table import Table, by_name
 
 _CAUSES = {"host": "Host work", "launch": "Launch overhead", "op": "One op", "copy": "Copies"}
@@ -42,17 +43,19 @@ def dock_tables(profile: Profile, with_path: bool = False) -> dict[str, Table]:
 
 
 def findings(profile: Profile) -> Table:
-    found, stated, rows = profile.findings, leading(profile), []
+    found, stated, rows, places = profile.findings, leading(profile), [], Places(profile)
     for number, each in enumerate(found):
         (title, advice, _), (event, _, window_ps) = tell(profile, each), each.claim.sight
+        line = places.of(each.host, each.claim.source) if each.claim.source.file else None
+        window_us = window_ps and tuple(map(us, window_ps))
         rows.append(
             {
-                "cause": _cause(each),
+                "cause": _cause_and_line(each, line["text"].strip() if line else ""),
                 "saving_share": each.share or np.nan,
                 "speedup": each.speedup if each.speedup >= 1.005 else np.nan,
                 "advice": advice if each is stated else advice.after(title),
                 "event": event,
-                "go": {"finding": number, "window": window_ps and tuple(map(us, window_ps))},
+                "go": {"finding": number, "window": window_us, "line": line},
             }
         )
     columns = {"cause": col.text("Finding"), "saving_share": col.share("At stake")}
@@ -60,13 +63,17 @@ def findings(profile: Profile) -> Table:
     return Table("Findings", pd.DataFrame(rows), columns, lambda row: found[row].claim.sight.events)
 
 
-def _cause(finding: Finding[object]) -> str:
-    """On up to three lines: what it is, where in the user's code, and what that line reads."""
-    source, evidence = finding.claim.source, finding.claim.evidence
-    cause = _CAUSES.get(finding.kind, finding.kind.replace("_", " ").capitalize())
+def cause(finding: Finding[object]) -> str:
+    evidence = finding.claim.evidence
     if finding.is_one_off:
-        cause = "Start-up"
-    elif isinstance(evidence, Task) and evidence.task.made_of == "evaluation":
-        cause = "Evaluation"
-    lines = [f"{cause} in {source.function}" if source.file else cause, source.place, source.text]
+        return "Start-up"
+    if isinstance(evidence, Task) and evidence.task.made_of == "evaluation":
+        return "Evaluation"
+    return _CAUSES.get(finding.kind, finding.kind.replace("_", " ").capitalize())
+
+
+def _cause_and_line(finding: Finding[object], text: str) -> str:
+    """On up to three lines: what it is, where in the user's code, and what that line reads."""
+    source, what = finding.claim.source, cause(finding)
+    lines = [f"{what} in {source.function}" if source.file else what, source.place, text]
     return "\n".join(filter(None, lines))

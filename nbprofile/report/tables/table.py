@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ... import units
-from ...frameworks import NAMES
+from ...frameworks import NAMES, notebook, recorders
 from ...trace.arrays import Array
 from ...trace.frames import us
 from ...trace.model import Trace
@@ -59,21 +59,28 @@ def cell_text(value: Any, unit: str) -> str:
     return formats[unit](value) if unit in formats else str(value)
 
 
+def shown_name(name: str, label: str) -> str:
+    """As recorded, but for a tracer's frame in a cell, whose file means nothing to the user."""
+    return label if notebook.NUMBERED.match(label) and not notebook.NUMBERED.match(name) else name
+
+
 def by_name(trace: Trace, ids: Array | None, title: str) -> Table:
     """Count, total and self time for each name among some events, or among all of the job's."""
     if ids is None:
         # The profiler's own span around the whole recording would always lead, and a stream's
         # record of a wait repeats the host's.
-        ids = np.flatnonzero(
-            ~trace.category_mask(NAMES.bookkeeping + NAMES.sync_records).take(trace.category)
-        )
+        is_told = ~trace.category_mask(NAMES.bookkeeping + NAMES.sync_records)
+        # The watch's lines cover all of the time again, and have a table of their own.
+        is_traced = is_told & ~trace.category_mask(recorders.OF_WATCH)
+        ids = np.flatnonzero(is_traced.take(trace.category))
+        ids = ids if len(ids) else np.flatnonzero(is_told.take(trace.category))
     name, size = trace.name[ids], len(trace.names)
     counts = np.bincount(name, minlength=size)
     first = trace.name_sample.copy()
     first[name[::-1]] = ids[::-1]
     frame = pd.DataFrame(
         {
-            "name": trace.names,
+            "name": list(map(shown_name, trace.names, trace.labels)),
             "count": counts,
             "total_us": us(np.bincount(name, trace.duration_ps[ids], size)),
             "self_us": us(np.bincount(name, trace.self_ps[ids], size)),

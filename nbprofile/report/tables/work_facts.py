@@ -15,7 +15,7 @@ def work_facts(analyses: Analyses, event: int) -> list[tuple[str, str]]:
     ids, costs = ints([event]), analyses.costs
     if position(analyses.execution.work.on_devices, ids)[0] < 0:
         return []
-    (op,), (source,) = costs.costed(ids).ops, analyses.origins.sources(ids)
+    (op,) = costs.costed(ids).ops
     has_op = op.name != analyses.trace.names[analyses.trace.name[event]]
     flops, moved = op.cost.flops, op.cost.bytes
     cost = [
@@ -27,8 +27,6 @@ def work_facts(analyses: Analyses, event: int) -> list[tuple[str, str]]:
         "Op": op.name if has_op else "",
         "Inputs": f"{op.dtype} {op.shapes}".strip(),
         "Module": analyses.scopes.path_of(event),
-        "Your code": str(source),
-        "": source.text,
         "Op's cost": ", ".join(filter(None, cost)),
         "Class": "" if kind == Class.other else f"{kind.name} {costs.dtype(ids)[0]}".strip(),
     }

@@ -21,7 +21,7 @@ from ...trace.frames import us
 from .. import snapshot
 from ..protocol.encoding import as_text
 from ..protocol.opening import RunOpening
-from ..protocol.requests import GetReport
+from ..protocol.requests import GetLineDetails, GetReport
 from ..protocol.saved import Saved
 from ..session import Session
 from ..tables import PagedTable
@@ -73,7 +73,8 @@ def _saved(session: Session, opening: RunOpening) -> Saved:
         )
     panels = tabs.panels(session, opening)
     replies = session.graph.opening_replies()
-    reports = [reply for request, reply in replies if isinstance(request, GetReport)]
+    replies += tabs.source_replies(session) if ("source", "Source") in opening.tabs else []
+    reports = [reply for asked, reply in replies if isinstance(asked, GetReport | GetLineDetails)]
     tabs.mark_cut_tables(chain(opening.dock, *panels.values(), *reports))
     return Saved(
         opening=opening,
@@ -84,6 +85,7 @@ def _saved(session: Session, opening: RunOpening) -> Saved:
         events=events.columns(session, kept.events),
         links=events.links(profile, kept.events),
         steps=events.steps(session, kept.events),
+        lines_track=events.lines_tracks(session),
         on_path=np.isin(kept.events, session.on_path).astype(np.uint8),
         panels=panels,
         tables={key: tabs.table(each, kept.events) for key, each in session.tables.items()},

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ...trace.arrays import Array, position
 from ..protocol.blocks import Block, ChoiceBlock, LayersBlock, TableBlock
 from ..protocol.opening import RunOpening
+from ..protocol.requests import GetLineDetails, GetListing, Request
 from ..protocol.saved import SavedTable
 from ..session import Session
 from ..tables import PagedTable
@@ -20,7 +22,7 @@ MAX_ROWS = 1000
 def panels(session: Session, opening: RunOpening) -> dict[str, list[Block]]:
     """Every tab, and every choice within one."""
     found = {}
-    keys = [key for key, _ in opening.tabs if key != "graph"]
+    keys = [key for key, _ in opening.tabs if key not in ("graph", "source")]
     for key in keys:
         found[key] = session.panel(key)
         for block in found[key]:
@@ -29,6 +31,15 @@ def panels(session: Session, opening: RunOpening) -> dict[str, list[Block]]:
             elif isinstance(block, LayersBlock):
                 keys += [f"{block.panel}{moment}" for moment in block.saved]
     return found
+
+
+def source_replies(session: Session) -> list[tuple[Any, Any]]:
+    """All that the Source tab asks, but for the files' real text."""
+    requests: list[Request[Any]] = []
+    for host in session.source.hosts:
+        rows = range(len(session.source.table(host)))
+        requests += [GetListing(host), *(GetLineDetails(host, row) for row in rows)]
+    return [(each, session.answer(each)) for each in requests]
 
 
 def mark_cut_tables(blocks: Iterable[Block]) -> None:

@@ -20,7 +20,7 @@ _PANELS = {
     "spans": spans,
     "notices": notices,
 }
-TAB_KEYS = (*_PANELS, "graph")
+TAB_KEYS = ("source", *_PANELS, "graph")
 
 
 def tabs(shown: Shown) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""The Steps tab: each step as a stack of its parts."""
+"""The Steps tab: the whole job's history, and each traced step as a stack of its parts."""
 
 from __future__ import annotations
 
@@ -14,27 +14,46 @@ from ...trace.frames import us
 from .. import blocks
 from ..blocks import Block
 from ..protocol import Json
+from . import history
 from .choosing import chosen, offer
 from .shown import Shown
 
 
+def _hosts(shown: Shown) -> list[HostSteps]:
+    profile = shown.profile
+    every = shown.among(profile.execution.host_steps)
+    return [e for e in every if not e.is_whole_run or history.watched(profile, e.host)]
+
+
 def label(shown: Shown) -> str | None:
-    return "Steps" if shown.among(shown.profile.execution.steps) else None
+    def has_steps(steps: HostSteps) -> bool:
+        watched = history.watched(shown.profile, steps.host)
+        return not steps.is_whole_run or bool(watched and not watched.is_by_time)
+
+    hosts = _hosts(shown)
+    return ("Steps" if any(map(has_steps, hosts)) else "Over time") if hosts else None
 
 
 def build(shown: Shown, choice: str) -> list[Block]:
-    profile = shown.profile
-    hosts = shown.among(profile.execution.steps)
+    profile, hosts = shown.profile, _hosts(shown)
     if not choice and len(hosts) > 1:
         return [offer("steps", [profile.trace.hosts[each.host] for each in hosts])]
     steps = chosen(hosts, choice)
+    watched = history.watched(profile, steps.host)
+    top: list[Block] = [history.chart(profile, steps.host)] if watched else []
+    is_part = bool(watched and not watched.is_traced.all())
+    return top if steps.is_whole_run else [*top, *_traced(profile, steps, is_part)]
+
+
+def _traced(profile: Profile, steps: HostSteps, is_part: bool) -> list[Block]:
     frame = profile.attribution.steps_frame([steps.host]).drop(columns="event")
     frame = frame.assign(
         step=frame["step"].astype(int),
         apart=frame["warmup"].map({True: "warm-up", False: ""})
         + frame["outlier"].map({True: "outlier", False: ""}),
     )
-    count = units.agreeing(len(frame), "inferred step" if steps.marks.inferred else "step")
+    noun = "traced step" if is_part else "inferred step" if steps.marks.inferred else "step"
+    count = units.agreeing(len(frame), noun)
     figures = {count: f"{len(frame):,}"}
     figures |= latency.figures(steps) or {"typical step": units.duration(us(steps.typical_ps))}
     if (overhead := profile.attribution.ledgers[steps.host].profiler_share) >= 0.005:

@@ -14,6 +14,16 @@ class Instruction(Message):
     text: str | None = None
 
 
+class CodeLine(Message):
+    """A line of the user's code. Its text is blanked, and empty where it is not known."""
+
+    host: int
+    file: str
+    number: int
+    function: str
+    text: str
+
+
 class Go(Message):
     """Where a row, a bar or a node leads. With both, `event` is selected and `window` framed."""
 
@@ -29,6 +39,7 @@ class Go(Message):
     instruction: Instruction | None = None
     hlo: int | None = None
     """An instruction of the module on show, by number."""
+    line: CodeLine | None = None
 
 
 class Advice(Message):
@@ -202,6 +213,44 @@ class HeatMapBlock(_Block, tag="heat"):
     """By row: the host to load for a cell without a place."""
 
 
+class Tally(Message):
+    """Sums over stretches of a history's rows. The arrays have an entry for each stretch."""
+
+    row: Int32
+    count: Int32
+    first_step: Float64
+    last_step: Float64
+    from_us: Float64
+    to_us: Float64
+    total_us: Float64
+    traced: Int32
+    """How many of its rows are."""
+    fold_rows: Int32
+    """Over how many rows its lines are known only together."""
+    pauses: list[Series]
+    lines: list[Float32]
+    """The microseconds of each of the block's lines."""
+
+
+class HistoryBlock(_Block, tag="history"):
+    """Some rows of a whole job's history, as bars. A row is a step, or else a slice of time."""
+
+    host: int
+    is_by_time: bool
+    row_count: int
+    """Of the whole history."""
+    zero_us: float
+    """When the job began, on the trace's clock."""
+    bars: Tally
+    slowest: Tally
+    """The slowest row of each bar."""
+    typical_us: Float32
+    rss_bytes: Float32
+    """The highest of each bar, or 0."""
+    lines: list[CodeLine]
+    callees: list[str]
+
+
 class TreeNode(Message):
     label: str
     detail: str
@@ -229,4 +278,5 @@ Block = (
     | FlameBlock
     | TreeBlock
     | HeatMapBlock
+    | HistoryBlock
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .blocks import Go, TableBlock
 from .message import Float64, Message, Span, Tone
+from .source import Listing
 from .timeline import Place, TimelineState
 
 
@@ -35,6 +36,9 @@ class RunOpening(Message, tag_field="view", tag="run"):
     dock: list[TableBlock]
     headline: Headline | None = None
     timeline: TimelineState | None = None
+    source: Listing | None = None
+    """Absent also where it takes long, and has to be asked for."""
+    source_host: int = 0
     tab: str | None = None
     height: int | None = None
     is_preview: bool = False

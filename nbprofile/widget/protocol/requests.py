@@ -6,10 +6,11 @@ from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 
-from .blocks import Block, Page
+from .blocks import Block, HistoryBlock, Page
 from .graph import Facts, FilePiece, GraphView, Matches, Modules, Picture, ReportKind
 from .message import Index, Message, Text, Time, invalid
 from .opening import ComparisonOpening, Located
+from .source import Listing
 from .timeline import AreaDetails, Details, Explored, Forecast, Found, Link, Place, Tile, Track
 
 _Reply = TypeVar("_Reply")
@@ -113,8 +114,13 @@ class SelectRow(Message, tag_field="op", tag="selectRow"):
     row: Index
 
 
+class SelectLine(Message, tag_field="op", tag="selectLine"):
+    host: Index
+    row: Index
+
+
 class GetForecast(Request[Forecast], tag="whatIf"):
-    subject: SelectEvent | SelectArea | SelectRow | None = None
+    subject: SelectEvent | SelectArea | SelectRow | SelectLine | None = None
     by_name: bool = False
     """Takes in every event that shares a name with the subject."""
     finding: Index | None = None
@@ -122,7 +128,7 @@ class GetForecast(Request[Forecast], tag="whatIf"):
 
 
 class GetWorkFacts(Request[list[tuple[str, str]]], tag="workFacts"):
-    """A kernel's op, inputs, module and line, which take longer than its own details."""
+    """A kernel's op, inputs and module, which take longer than its own details."""
 
     event: Index
 
@@ -144,6 +150,30 @@ class Search(Request[Found], tag="search"):
     time_us: Time = 0
     event: Index | None = None
     backward: bool = False
+
+
+class GetListing(Request[Listing], tag="listing"):
+    host: Index
+
+
+class GetSourceText(Request[list[str]], tag="sourceText"):
+    """No lines, unless the file is at hand and agrees with what was recorded."""
+
+    host: Index
+    file: Text
+
+
+class GetLineDetails(Request[list[Block]], tag="lineDetails"):
+    host: Index
+    row: Index
+
+
+class GetHistory(Request[HistoryBlock], tag="history"):
+    """A closer view, of some of its rows."""
+
+    host: Index
+    first: Index
+    stop: Index
 
 
 class GetPanel(Request[list[Block]], tag="panel"):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .blocks import Block, Instruction, Row, TableBlock
+from .blocks import Block, CodeLine, Instruction, Row, TableBlock
 from .message import Float64, Int32, Message, Span, Uint8
 from .opening import RunOpening
 from .timeline import Step, Track
@@ -67,6 +67,10 @@ class SavedEvents(Message):
     instruction: Int32
     """A position in `instructions`, or -1."""
     instructions: list[Instruction]
+    line: Int32
+    written: Int32
+    """This and `line` are positions in `lines`, or -1."""
+    lines: list[CodeLine]
     args: list[SavedArgument]
 
 
@@ -99,6 +103,8 @@ class Saved(Message):
     events: SavedEvents
     links: list[SavedLinks]
     steps: list[Step]
+    lines_track: Int32
+    """For each track, that of the lines that its thread ran, or -1."""
     on_path: Uint8
     """For each of the events, whether it stays lit when all else is dimmed for the path."""
     panels: dict[str, list[Block]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .blocks import FlameBlock, Instruction, TableBlock
+from .blocks import CodeLine, FlameBlock, Instruction, TableBlock
 from .message import Float32, Int32, Message, Span, Uint8, Uint16, Unit
 
 
@@ -89,6 +89,9 @@ class Details(Message):
     args: list[tuple[str, str]]
     parent: Place | None = None
     instruction: Instruction | None = None
+    line: CodeLine | None = None
+    written: CodeLine | None = None
+    """Where that is another: the line of a backward op's forward op, or of a compiled op."""
 
 
 class Link(Message):
@@ -101,6 +104,8 @@ class AreaDetails(Message):
     count: int
     table: TableBlock
     flame: FlameBlock
+    lines: list[tuple[CodeLine, float]]
+    """The leading ones, each with its microseconds in the area."""
     is_on_path: bool = False
     """It lies over critical paths alone, and holds the events that are on them."""
 

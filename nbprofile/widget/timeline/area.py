@@ -54,18 +54,22 @@ class Area:
         result: Array = self.ids[self._inside_ps == self._trace.duration_ps[self.ids]]
         return result
 
-    def table(self) -> Table:
-        # An event's self time is less that of all its children, be they selected or not.
+    def self_ps(self) -> Array:
+        """By event, in the area. It is less that of all its children, be they selected or not."""
         trace, ids, inside_ps = self._trace, self._touching, self._clipped_ps(self._touching)
         is_cut = inside_ps < trace.duration_ps[ids]
         cut = ids[is_cut]
         parent = position(cut, trace.parent[ids])
         children_ps = sum_by(parent[parent >= 0], inside_ps[parent >= 0], len(cut))
-        duration_ps, self_ps = trace.duration_ps.copy(), trace.self_ps.copy()
-        duration_ps[cut] = inside_ps[is_cut]
+        self_ps = trace.self_ps.copy()
         self_ps[cut] = np.maximum(inside_ps[is_cut] - children_ps, 0)
-        table = by_name(replace(trace, duration_ps=duration_ps, self_ps=self_ps), self.ids, "")
-        return replace(table, page_rows=_PAGE_ROWS)
+        return self_ps
+
+    def table(self) -> Table:
+        duration_ps = self._trace.duration_ps.copy()
+        duration_ps[self.ids] = self._inside_ps
+        clipped = replace(self._trace, duration_ps=duration_ps, self_ps=self.self_ps())
+        return replace(by_name(clipped, self.ids, ""), page_rows=_PAGE_ROWS)
 
     def flame(self) -> FlameBlock:
         trace, ids, inside_ps = self._trace, self.ids, self._inside_ps

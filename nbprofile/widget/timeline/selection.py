@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...execution.model import Execution
+from ...report.tables.table import shown_name
 from ...trace.frames import us
 from ...trace.model import Links
 from ...units import counted, shorten
-from ..protocol.blocks import Instruction
+from ..protocol.blocks import CodeLine, Instruction
 from ..protocol.timeline import Details, Link
 from .tracks import Tracks
 
@@ -26,18 +27,25 @@ def arg_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
 
 
-def event_details(tracks: Tracks, event: int, instruction: Instruction | None) -> Details:
+def event_details(
+    tracks: Tracks,
+    event: int,
+    instruction: Instruction | None,
+    lines: tuple[CodeLine | None, CodeLine | None],
+) -> Details:
     trace = tracks.trace
     args = list(trace.args.of(event).items())[:_MAX_ARGS]
-    parent = int(trace.parent[event])
+    parent, name = int(trace.parent[event]), trace.name[event]
     return Details(
         place=tracks.locate(event),
-        name=shorten(trace.names[trace.name[event]], NAME_CHARS),
+        name=shorten(shown_name(trace.names[name], trace.labels[name]), NAME_CHARS),
         category=shorten(trace.categories[trace.category[event]], CATEGORY_CHARS),
         self_us=us(trace.self_ps[event]),
         args=[(shorten(key, KEY_CHARS), shorten(arg_text(v), VALUE_CHARS)) for key, v in args],
         parent=None if parent < 0 else tracks.locate(parent),
         instruction=instruction,
+        line=lines[0],
+        written=lines[1],
     )
 
 

@@ -49,9 +49,13 @@ def summary_tracks(analyses: Analyses) -> list[SummaryTrack]:
     ]
     tracks += _module_tracks(trace, execution.modules.events)
     ops = len(execution.work.on_devices) + len(execution.work.host_ops)
-    if ops < _QUICK_OPS and sum(map(len, trace.programs.values())) < _QUICK_HLO_BYTES:
+    if ops < _QUICK_OPS and not has_much_hlo(trace):
         tracks += _scope_tracks(trace, analyses.scopes)
     return tracks
+
+
+def has_much_hlo(trace: Trace) -> bool:
+    return sum(map(len, trace.programs.values())) >= _QUICK_HLO_BYTES
 
 
 def _step_track(trace: Trace, steps: HostSteps) -> SummaryTrack:

@@ -17,6 +17,7 @@ from ...units import shorten
 from ..protocol.message import MAX_NAME_CHARS
 from ..protocol.timeline import Place, Track
 from . import track as made
+from . import watch_tracks
 from .summary_tracks import summary_tracks
 from .track import TimelineTrack
 
@@ -33,6 +34,7 @@ class Tracks:
         paths: Sequence[TimelineTrack] = (),
         first_host: int = 0,
         aside: Collection[str] = (),
+        blamed_line: str = "",
     ) -> None:
         """Without `analyses`, it has only what was recorded. The hosts `aside` come last."""
         self.trace, self._aside = trace, aside
@@ -40,6 +42,7 @@ class Tracks:
         shown += [made.counter(each, "number") for each in trace.counters]
         if analyses:
             _open_on_user_code(shown, analyses.attribution)
+            watch_tracks.arrange(shown[: len(trace.tracks)], analyses.execution, blamed_line)
             shown += [*map(made.summary, summary_tracks(analyses)), *paths]
         allocators = analyses.allocators if analyses else []
         shown += [made.counter(memory.counter(trace, each), "bytes") for each in allocators]
@@ -85,6 +88,9 @@ class Tracks:
             for track in self.shown[first:stop]
         ]
 
+    def position(self, recorded: int) -> int:
+        return self._position[recorded]
+
     def locate(self, event: int) -> Place:
         trace, track = self.trace, int(self.trace.track[event])
         row = trace.depth[event]
@@ -105,6 +111,8 @@ def _recorded(trace: Trace, leading: list[tuple[float, Array]]) -> list[Timeline
         return []
     firsts, sizes = trace.track_bounds[:-1], np.diff(trace.track_bounds)
     busy = np.minimum(np.add.reduceat(trace.self_ps, firsts) / max(trace.span_ps, 1), 1)
+    # A thread is always on some line, which says nothing of how busy the other tracks are.
+    busy[[track.kind == "watch" for track in trace.tracks]] = 0
     # A lone span around the whole recording is not what makes a track worth looking at.
     rank = np.sqrt(busy) * np.log10(sizes + 1) / np.log10(sizes.max() + 1)
     is_idle = ((busy < _IDLE_SHARE * busy.max()) | (rank < 0.1 * rank.max())) & (len(trace) > 200)

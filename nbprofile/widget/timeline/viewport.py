@@ -23,6 +23,7 @@ from .tracks import LABEL_CHARS
 # A slice takes 23 bytes, so with its names a reply stays under 1 MB.
 MAX_SLICES = 32_000
 _NO_NAME = 0xFFFF
+_LINE = re.compile(r"(.{1,300}?):(\d{1,9})(?:  | in )")
 COLOURS = 16
 """For names. After them comes one for each part of a step, as in the chart of the steps."""
 
@@ -32,6 +33,9 @@ def colour(label: str) -> int:
     """The same for a name in every run, and for names that differ only in a number."""
     if label in PART_LABELS:
         return COLOURS + PART_LABELS.index(label)
+    # Neighbouring lines differ only in their number, and have to be told apart.
+    if line := _LINE.match(label):
+        return (zlib.crc32(line[1].encode()) + 7 * int(line[2])) % COLOURS
     return zlib.crc32(re.sub(r"\d+", "", label[:200]).encode()) % COLOURS
 
 

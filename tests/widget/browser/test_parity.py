@@ -7,7 +7,8 @@ from math import isclose
 
 import pytest
 from browser_support import StandIn
-from gpu_support import LOADER, Job
+from gpu_support import LOADER
+from jobs.lines import Watched, model
 from json_support import loaded, point, x
 
 import nbprofile
@@ -36,9 +37,15 @@ def odd_events():
     return loaded(events)
 
 
+def gpu_step(job):
+    with job.line(19, "for x in loader:"):
+        job.host(LOADER, 900)
+    model(job)
+
+
 RUNS = {
     "odd events": odd_events,
-    "gpu": lambda: Job().steps(lambda job: (job.host(LOADER, 900), job.layers(), job.sync())),
+    "gpu": lambda: Watched(sample_us=400).steps(gpu_step),
     "tf.data": nbprofile.example,
     "jax": lambda: nbprofile.example("jax"),
 }
@@ -72,7 +79,7 @@ class Both:
 
     def tables(self):
         blocks = list(self.widget._opening["dock"])
-        keys = [key for key, _ in self.widget._opening["tabs"] if key != "graph"]
+        keys = [key for key, _ in self.widget._opening["tabs"] if key not in ("graph", "source")]
         for key in keys:
             blocks += (found := self.ask("panel", key=key))
             keys += [key for each in found for _, key in each.get("options", ())]
@@ -120,7 +127,8 @@ def area(details):
         time for time, parent in zip(flame["total"], flame["parent"], strict=True) if parent < 0
     )
     seen = sorted(node for node in nodes if node[1] > all_us / 100)
-    return details["count"], bool(details.get("isOnPath")), details["table"], float(all_us), seen
+    told = details["count"], bool(details.get("isOnPath")), details["table"], details["lines"]
+    return *told, float(all_us), seen
 
 
 @pytest.fixture(scope="module", params=RUNS)
@@ -181,6 +189,15 @@ def test_tables_and_what_their_rows_light_up(both):
         check_table(both, table)
         for row in table["page"]["rows"][: 2 * table["marks"]]:
             both.viewport(mark={"by": "row", "table": table["key"], "row": row["row"]})
+
+
+def test_the_source_tab(both):
+    if listing := both.widget._opening.get("source"):
+        assert both.ask("listing", host=0) == listing
+        for row in range(len(listing["lines"])):
+            both.ask("lineDetails", host=0, row=row)
+            assert both.viewport(mark={"by": "row", "table": listing["table"], "row": row})["id"]
+    assert bool(listing) == bool(len(both.run.lines))
 
 
 def test_areas(both):
