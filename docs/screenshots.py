@@ -1,10 +1,15 @@
-"""Take the manual's pictures: `python docs/screenshots.py`. Needs the test extra and Chromium."""
+"""Take the manual's pictures: `python docs/screenshots.py [NAME...]`.
+
+Needs the test extra and Chromium.
+"""
 
 from __future__ import annotations
 
 import os
+import runpy
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from importlib import import_module
@@ -61,8 +66,62 @@ def with_workers() -> Any:
     return recording.run
 
 
+# Recorded from a file of its own, so that the pictures show nothing else.
+SCRIPT = """\
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, Dataset
+
+import nbprofile
+
+torch.set_num_threads(1)
+FEATURES = [f"f{i}" for i in range(40)]
+table = pd.DataFrame(np.random.randn(40_000, 40), columns=FEATURES).assign(label=0)
+
+
+class Customers(Dataset):
+    def __len__(self):
+        return len(table)
+
+    def __getitem__(self, i):
+        row = table.iloc[i]
+        return row[FEATURES].to_numpy("float32"), int(row["label"])
+
+
+def train(model, loader, optimizer, steps):
+    for step, (x, y) in zip(range(steps), loader):
+        loss = nn.functional.cross_entropy(model(x), y)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        if step % 300 == 299:
+            torch.save([torch.randn(2000, 2000) for _ in range(4)], "checkpoint.pt")
+
+
+model = nn.Sequential(nn.Linear(40, 512), nn.ReLU(), nn.Linear(512, 512), nn.Linear(512, 2))
+optimizer = torch.optim.Adam(model.parameters())
+with nbprofile.record("logs", steps=30):
+    train(model, DataLoader(Customers(), BATCH), optimizer, STEPS)
+"""
+
+
+def scripted(steps: int, batch: int) -> Any:
+    folder, before = Path(tempfile.mkdtemp()), Path.cwd()
+    (folder / "train.py").write_text(SCRIPT)
+    os.chdir(folder)
+    runpy.run_path(str(folder / "train.py"), {"STEPS": steps, "BATCH": batch})
+    os.chdir(before)
+    run = nbprofile.load(next(folder.glob("logs/plugins/profile/*")).rename(folder / "churn"))
+    shutil.rmtree(folder)
+    return run
+
+
 # For each picture: the run, the tabs to click and the height.
 PICTURES: dict[str, tuple[Callable[[], Any], list[str], int]] = {
+    "source": (lambda: scripted(30, 128), ["Source"], 560),
+    "history": (lambda: scripted(1000, 32), ["Steps"], 450),
     "timeline": (nbprofile.example, [], 640),
     "input": (nbprofile.example, ["Input"], 590),
     "efficiency": (lambda: nbprofile.load(ATTENTION), ["Ops", "Efficiency"], 520),
@@ -93,29 +152,35 @@ def main() -> None:
             view.page.wait_for_timeout(1000)
             view.root.screenshot(path=HERE / "images" / f"{name}.png")
 
-        for name, (run, tabs, height) in PICTURES.items():
+        wanted = sys.argv[1:] or [*PICTURES, "stall", "compare"]
+        for name in filter(PICTURES.__contains__, wanted):
+            run, tabs, height = PICTURES[name]
             host = new_host()
             widget, view = host.show(run(), height=height)
             if not tabs:
                 steps = widget.run.steps.start_us
                 widget.zoom_to(steps[20] - 3000, steps[22] + 3000)
                 host.sync()
-            # A snapshot opens on Memory, with its timeline out of sight.
-            if name != "memory":
+            if view.canvas.is_visible():
                 view.settle()
             for tab in tabs:
                 view.tab(tab)
+            if name == "history":
+                spike = view(".history .over").first.bounding_box()
+                view.page.mouse.click(spike["x"] + spike["width"] / 2, spike["y"] + 40)
             save(view, name)
-        _, view = new_host().show(nbprofile.load(STALL), height=640)
-        view.page.mouse.click(*view.settle().point("Critical path", 0.5, row=1))
-        view.root.get_by_role("button", name="What if…").click()
-        view(".what-if select").select_option(label="all of this name")
-        view.tab("Findings")
-        save(view, "stall")
-        comparison = nbprofile.compare(STALL.with_name("torch_healthy.json.gz"), STALL)
-        view = new_host().mount(comparison._display_()).settle()
-        view("tbody tr").first.click()
-        save(view, "compare")
+        if "stall" in wanted:
+            _, view = new_host().show(nbprofile.load(STALL), height=640)
+            view.page.mouse.click(*view.settle().point("Critical path", 0.5, row=1))
+            view.root.get_by_role("button", name="What if…").click()
+            view(".what-if select").select_option(label="all of this name")
+            view.tab("Findings")
+            save(view, "stall")
+        if "compare" in wanted:
+            comparison = nbprofile.compare(STALL.with_name("torch_healthy.json.gz"), STALL)
+            view = new_host().mount(comparison._display_()).settle()
+            view("tbody tr").first.click()
+            save(view, "compare")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,6 @@ from .recording.step_window import MAX_EVENTS, Bounds, event_count
 from .report import latency
 from .report import text as plain
 from .report.errors import sentence
-from .report.findings.phrases import Phrases
 from .report.findings.telling import tell, with_gain
 from .report.headline import leading, slowest
 from .report.memory import peak_table
@@ -251,8 +250,7 @@ def _lines(profile: Profile) -> list[Table]:
     frame = table.frame[table.frame["time_us"] > 0]
     if not profile.execution.lines.are_recorded(host):
         frame = frame[frame["where"] == "compiled"]
-    title = f"Your lines{Phrases(profile.execution).on_host(host)}"
-    return [dataclasses.replace(table, title=title, frame=frame)]
+    return [dataclasses.replace(table, frame=frame)]
 
 
 def _tables(run: Run) -> list[Table]:

@@ -32,7 +32,7 @@ def table(attribution: Attribution) -> pd.DataFrame:
         {
             "function": pd.Series([each.name for each in functions], dtype=str),
             "file": pd.Series(map(source_code.shown_file, functions), dtype=str),
-            "line": np.array([each.line for each in functions], np.int64),
+            "line": np.array(list(map(source_code.shown_line, functions)), np.int64),
             "is_user_code": attribution.owners.is_user_code(longest),
             "calls": np.bincount(function, minlength=size),
             "total_us": us(sum_by(function, duration_ps * counts, size)),

@@ -20,7 +20,7 @@ def frame(history: History, covered: Intervals) -> pd.DataFrame:
     for stack, took_ps in history.lines_during(history.folds - covered).items():
         names, callee = lines_and_callee(stack)
         # Starting and collecting a trace lie outside it, and are no work of the job's.
-        if callee.startswith(recorders.OWN_CALLEE):
+        if any(name.startswith(recorders.OWN_CALLEE) for _, name in stack):
             continue
         found = [source_code.locate(python.parse_line(each, history.source)) for each in names]
         # A recursion passes through a line several times.

@@ -83,9 +83,8 @@ def at_line(call: Function) -> Source:
 
 
 def _shown(function: Function, line: int, text: str) -> Source:
-    """A kernel drops a cell's leading blank lines, which the user still sees."""
-    skipped = notebook.cell(function.file).skipped if function.is_in_cell else 0
-    return Source(shown_file(function), line + skipped, function.name, text)
+    shown = shown_line(function._replace(line=line))
+    return Source(shown_file(function), shown, function.name, text)
 
 
 def _own_nodes(body: ast.AST) -> Iterator[ast.AST]:
@@ -98,6 +97,11 @@ def _own_nodes(body: ast.AST) -> Iterator[ast.AST]:
 
 def shown_file(function: Function) -> str:
     return notebook.cell(function.file).name if function.is_in_cell else function.file
+
+
+def shown_line(function: Function) -> int:
+    """A kernel drops a cell's leading blank lines, which the user still sees."""
+    return function.line + (notebook.cell(function.file).skipped if function.is_in_cell else 0)
 
 
 def _lines(function: Function) -> list[str]:

@@ -41,7 +41,7 @@ def test_a_pick_reads_nothing_and_keeps_the_whole_jobs_answer(late_rank_2, monke
         collectives = block(widget, "hosts:0").page
         forecast = ask(widget, "whatIf", finding=0)
         # The table of lines is that of a host on show.
-        dock = [each for each in widget._opening["dock"] if each["title"] != "Lines"]
+        dock = [each for each in widget._opening["dock"] if "lines" not in each["key"]]
         return widget._opening["headline"], dock, collectives, forecast
 
     before, run = answer(), widget.run

@@ -194,7 +194,7 @@ def test_a_line_that_ran_only_after_the_trace(recorded):
 
 def test_the_summary_has_the_leading_lines(recorded, capsys):
     assert cli.main(["summary", str(recorded / "logs")]) == 0
-    assert "my_job.py:5" in capsys.readouterr().out.partition("Your lines\n")[2].split("\n")[1]
+    assert "my_job.py:5" in capsys.readouterr().out.partition("\nLines\n")[2].split("\n")[1]
     assert cli.main(["summary", str(recorded / "logs"), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["lines"][0]["line"] == 5
 

@@ -38,10 +38,14 @@ class Frame(NamedTuple):
     shown_file: str = ""
 
     @property
+    def shown_line(self) -> int:
+        return source_code.shown_line(self.function)
+
+    @property
     def label(self) -> str:
         if not self.function.file:
             return training.short_name(self.name)
-        return f"{self.function.name} ({posixpath.basename(self.shown_file)}:{self.function.line})"
+        return f"{self.function.name} ({posixpath.basename(self.shown_file)}:{self.shown_line})"
 
     @property
     def is_named(self) -> bool:
@@ -50,7 +54,7 @@ class Frame(NamedTuple):
 
     @property
     def source(self) -> str:
-        return f"{self.shown_file}:{self.function.line} in {self.function.name}"
+        return f"{self.shown_file}:{self.shown_line} in {self.function.name}"
 
 
 Stack = tuple[Frame, ...]

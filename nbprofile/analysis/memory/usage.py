@@ -144,8 +144,9 @@ class Usage:
         if self.allocator.origin != "snapshot":
             return source_code.locate(frame.function)._replace(file=frame.shown_file)
         found = source_code.locate(frame.function, lambda node: getattr(node, "lineno", 0) == line)
+        shown = frame.shown_line
         return Source(
-            frame.shown_file, line, frame.function.name, found.text * (found.line == line)
+            frame.shown_file, shown, frame.function.name, found.text * (found.line == shown)
         )
 
 

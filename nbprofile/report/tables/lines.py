@@ -15,6 +15,7 @@ from ...profile import Profile
 from ...trace.arrays import Array, Interner, groups
 from ...trace.frames import us
 from ...units import counted, duration, fine_percent
+from ..findings.phrases import Phrases
 from . import columns as col
 from .critical_path import labelled
 from .table import Table
@@ -123,7 +124,8 @@ def line_table(profile: Profile, host: int, most: int) -> Table:
     columns |= (
         {"job_share": col.share("Of the whole job")} if frame["job_share"].notna().any() else {}
     )
-    return Table("Lines", frame, columns, lambda row: lines.events(frame.index[row]))
+    title = f"Lines{Phrases(profile.execution).on_host(host)}"
+    return Table(title, frame, columns, lambda row: lines.events(frame.index[row]))
 
 
 def figures(profile: Profile, host: int, row: pd.Series[Any]) -> dict[str, str]:

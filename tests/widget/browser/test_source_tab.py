@@ -77,7 +77,7 @@ code = wait.__code__
 name = f"{code.co_filename}({code.co_firstlineno}): wait"
 event = dict(ph="X", cat="python_function", name=name, pid=1, tid=1, ts=0, dur=900)
 traced = nbprofile.load(json.dumps({"traceEvents": [event]}).encode())
-print(Frame(code.co_filename, code.co_firstlineno + 1))
+print(Frame(code.co_filename, code.co_firstlineno + 1), *traced.functions.line)
 nbprofile.show(traced, tab="timeline", height=400)
 """
 
@@ -97,7 +97,7 @@ def test_cells_in_jupyterlab(any_page, jupyter):
     expect(view(".file-name b")).to_have_text(["In[2]", "In[3]"])
     expect(view(".timed")).to_have_text([re.compile(f"^4.*{TOKEN}.*# slow"), re.compile("^3")])
     expect(view(".listing")).to_contain_text("!echo it runs")
-    assert notebook.run(3).startswith("In[2]:4")
+    assert notebook.run(3).startswith("In[2]:4 3")
     expect(notebook.view(3)(".dock tbody td").first).to_have_text("In[2]:3 in wait")
     any_page.evaluate("jupyterapp.shell.currentWidget.context.save()")
     outputs = str(nbformat.read(jupyter.folder / name, 4).cells[2].outputs)
