@@ -130,7 +130,7 @@ class HostLines:
         """
         trace, path = self._trace, self._attribution.entries(self.host)
         frame, frames = self._table(path.ledger.steps.steady), self._frames
-        summed = [name for name in frame if name.endswith("_us") or name == "kernels"]
+        summed = [name for name in _COLUMNS if name.endswith("_us") or name == "kernels"]
         frame[summed] = frame[summed] / len(path.ledger.steps.steady)
         below_ps = sum_by(position(frames, path.frame) + 1, self._counted_ps, len(frames) + 1)[1:]
         total_ps, around = below_ps, position(frames, trace.ancestor(frames, frames))
@@ -165,18 +165,24 @@ class HostLines:
                 frame[name] = frame[name].add(more[name].groupby(level=0).sum(), fill_value=0)
             calls = pd.concat([calls, more[["callee", "self_us"]]]) if len(calls) else more
         frame = frame.assign(host=trace.hosts[self.host], callee=_main_callees(calls, frame))
-        for line, (_, ids) in self._compiled.items():
-            if line >= self._size:
-                frame.loc[line, "event"] = ids[trace.duration_ps[ids].argmax()]
-            ids = ids[during.at(trace.start_ps[ids]) >= 0]
-            for name, value in (
-                ("device_us", us(trace.duration_ps[ids].sum())),
-                ("kernels", len(ids)),
-            ):
-                frame.loc[line, name] = np.fmax(frame.loc[line, name], value)
+        compiled = self._of_compiled(during).reindex(frame.index)
+        # A line may also have launched the work that was traced on it.
+        frame = frame.assign(
+            event=frame["event"].fillna(compiled["event"]),
+            device_us=np.fmax(frame["device_us"], compiled["device_us"]),
+            kernels=np.fmax(frame["kernels"], compiled["kernels"]),
+        )
         frame = frame[list(_COLUMNS)].fillna({"event": -1}).fillna(0).astype(_COLUMNS)
         order = ["critical_us", "self_us", "device_us"]
         return frame.sort_values(order, ascending=False, kind="stable")
+
+    def _of_compiled(self, during: Intervals) -> pd.DataFrame:
+        trace, rows = self._trace, []
+        for _, ids in self._compiled.values():
+            took_ps = trace.duration_ps[ids]
+            is_in = during.at(trace.start_ps[ids]) >= 0
+            rows.append((ids[took_ps.argmax()], us(took_ps[is_in].sum()), is_in.sum()))
+        return pd.DataFrame(rows, ints([*self._compiled]), ["event", "device_us", "kernels"], float)
 
     def _of_frames(self, during: Intervals) -> pd.DataFrame:
         trace, frames, path = self._trace, self._frames, self._attribution.entries(self.host)

@@ -86,6 +86,6 @@ def _name(rows: list[_Kept]) -> str:
     frames = [each.frame for each in rows]
     if not frames[0].function.file:
         return frames[0].label
-    lines = sorted({frame.function.line for frame in frames})
+    lines = sorted({frame.shown_line for frame in frames})
     span = f"{lines[0]}–{lines[-1]}" if len(lines) > 1 else f"{lines[0]}"
     return f"the module at {posixpath.basename(frames[0].shown_file)}:{span}"

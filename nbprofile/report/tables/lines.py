@@ -76,15 +76,20 @@ def _weighed(profile: Profile, host: int) -> pd.DataFrame:
     of_steps = frame["self_us"] / max(frame["self_us"].sum(), 1e-6)
     step_us = max(float(us(steps.steady.total_ps)) / len(steps.steady), 1e-6)
     is_compiled = (frame["compiled_share"] > frame["share"]) | (frame["total_us"] == 0)
-    kinds = [is_outside, is_compiled, ~lines.are_loops(frame["event"].to_numpy())]
-    share = np.select(kinds, [np.nan, frame["compiled_share"], np.nan], frame["share"])
+    is_elsewhere = ~lines.are_loops(frame["event"].to_numpy())
+
+    def by_kind(outside: Any, compiled: Any, elsewhere: Any, on_loop: Any) -> Array:
+        kinds = np.array([is_outside, is_compiled, is_elsewhere])
+        return np.select(list(kinds), [outside, compiled, elsewhere], on_loop)
+
+    share = by_kind(np.nan, frame["compiled_share"], np.nan, frame["share"])
     frame = frame.assign(
-        where=np.select(kinds, ["outside", "compiled", "elsewhere"], "loop"),
-        time_us=np.select(
-            kinds, [whole["self_us"], frame["device_us"], frame["self_us"]], frame["critical_us"]
+        where=by_kind("outside", "compiled", "elsewhere", "loop"),
+        time_us=by_kind(
+            whole["self_us"], frame["device_us"], frame["self_us"], frame["critical_us"]
         ),
         share=share,
-        weight=np.select(kinds, [of_job, share, np.minimum(frame["self_us"] / step_us, 1)], share),
+        weight=by_kind(of_job, share, np.minimum(frame["self_us"] / step_us, 1), share),
         job_share=of_job.where(of_job > 2 * of_steps + _MORE_OF_JOB),
     )
     is_kept = (whole["total_us"] > 0) | (frame["device_us"] > 0)
@@ -101,16 +106,15 @@ def line_table(profile: Profile, host: int, most: int) -> Table:
     lines, frame, places = profile.analyses.lines[host], _weighed(profile, host), Places(profile)
     frame = frame.sort_values(["share", "time_us"], ascending=False, kind="stable")
     frame = frame.drop_duplicates(["file", "line"])
-    frame = frame[
-        np.fmax(frame["weight"], frame["job_share"]).rank(method="first", ascending=False) <= most
-    ]
+    weight = frame[["weight", "job_share"]].max(axis=1)
+    frame = frame[weight.rank(method="first", ascending=False) <= most]
     sources = [Source(*each) for each in frame[list(Source._fields)].itertuples(index=False)]
     found = [places.of(host, each) for each in sources]
     device, piece = _device(profile, host)
     frame = frame.rename(columns={"event": "longest"}).assign(
         place=[each.place for each in sources],
         code=[each["text"].strip() or each["function"] for each in found],
-        go=[{"line": each} for each in found],
+        go=pd.Series([{"line": each} for each in found], frame.index, object),
         work=[
             f"{device} {duration(time_us)}, {counted(max(round(count), 1), piece)}" * bool(count)
             for time_us, count in zip(frame["device_us"], frame["kernels"], strict=True)
