@@ -196,7 +196,7 @@ export class SourceFile {
       code,
       h(
         "span",
-        { class: "notes", title: notes.join(" · ") },
+        { class: "line-notes", title: notes.join(" · ") },
         ...notes.map(noted),
         finding && h("b", {}, finding),
       ),

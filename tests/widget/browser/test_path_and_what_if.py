@@ -62,7 +62,7 @@ def test_a_selected_kernel_shows_its_op_inputs_module_and_line(host):
     view.tab("Efficiency")
     view(".panel tr:visible").filter(has_text="aten::_softmax").first.click()
     details = view(".details")
-    for text in ("16×16×1024×1024", "GPT_0/", "record_torch.py:24 in forward"):
+    for text in ("16×16×1024×1024", "GPT_0/", "Forward onrecord_torch.py:24"):
         expect(details).to_contain_text(text)
 
 

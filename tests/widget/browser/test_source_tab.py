@@ -95,7 +95,10 @@ def test_cells_in_jupyterlab(any_page, jupyter):
         notebook.run(index)
     view = View(any_page, notebook.cells.nth(2).locator("nbprofile-view"))
     expect(view(".file-name b")).to_have_text(["In[2]", "In[3]"])
-    expect(view(".timed")).to_have_text([re.compile(f"^4.*{TOKEN}.*# slow"), re.compile("^3")])
+    expect(view(".timed").filter(has_text=f"'{TOKEN}'))  # slow").locator(".number")).to_have_text(
+        "4"
+    )
+    expect(view(".timed").last.locator(".number")).to_have_text("3")
     expect(view(".listing")).to_contain_text("!echo it runs")
     assert notebook.run(3).startswith("In[2]:4 3")
     expect(notebook.view(3)(".dock tbody td").first).to_have_text("In[2]:3 in wait")
