@@ -243,7 +243,7 @@ def _as_text(run: Run) -> str:
 
 def _lines(profile: Profile) -> list[Table]:
     """Of the host that the verdict is about. A tracer's functions have a table of their own."""
-    if not profile.trace.hosts:
+    if not len(profile.execution.lines.event) and not profile.trace.programs:
         return []
     host = (leading(profile) or slowest(profile)).host
     table = line_table(profile, host, _TEXT_ROWS)

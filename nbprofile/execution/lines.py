@@ -81,7 +81,7 @@ class Lines:
 
     def innermost(self, host: int, time_ps: Array) -> Array:
         """The line or callee that the loop is in at each moment, or -1."""
-        track = self._loop[host]
+        track = self.loop[host]
         return self._trace.innermost_at(track, time_ps) if track >= 0 else np.full(len(time_ps), -1)
 
     def running_at(self, host: int, time_ps: Array) -> Array:
