@@ -76,7 +76,7 @@ class Activities:
 
     @cached_property
     def _left_out(self) -> Intervals:
-        whole = self._in_profiler | self.first_use
+        whole = self._in_profiler | self.first_use | self.pauses.slight_waits
         return whole if self.compiles_again else whole | self._compiling
 
     @cached_property
@@ -85,7 +85,7 @@ class Activities:
 
     @cached_property
     def discount(self) -> Discount:
-        """The profiler's own cost, and what happens only once."""
+        """The profiler's own cost, what happens only once, and slight waits for a core."""
         blocked = self._execution.graph.hosts[self.loop.host].blocked
         return Discount(self._left_out - blocked, self.tracing.stretches, self.tracing.share)
 

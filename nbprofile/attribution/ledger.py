@@ -89,8 +89,9 @@ class Ledger:
     def profiler_share(self) -> float:
         """Of the steps as recorded, which is what the other shares leave out."""
         is_steady = self.steps.steady.at(self.start_ps) >= 0
-        once = np.isin(self.activity, (Activity.first_use, Activity.compilation))
-        left_out_ps = (self.end_ps - self.start_ps - self.own_ps)[is_steady & ~once].sum()
+        others = (Activity.first_use, Activity.compilation, Activity.waiting_for_core)
+        is_other = np.isin(self.activity, others)
+        left_out_ps = (self.end_ps - self.start_ps - self.own_ps)[is_steady & ~is_other].sum()
         return float(left_out_ps / (left_out_ps + self.total_ps))
 
     def stretches(self, rows: Array) -> Intervals:

@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..frameworks import recorders
-from ..trace.arrays import Array, codes, first_rows
+from ..trace.arrays import Array, codes, first_rows, ints
 from ..trace.intervals import Intervals
 from .loop import Loop
+
+# On any machine a job waits for a core now and then, and the cure may be another machine.
+SLIGHT_SHARE = 0.25
 
 
 class Pauses:
@@ -39,17 +42,25 @@ class Pauses:
         return Intervals.of(self._trace, self.events(recorders.CORE_WAIT))
 
     @cached_property
+    def slight_waits(self) -> Intervals:
+        """Those for a core, if they are no more than any machine has. Every cure takes its part
+        of them with it, so they are left out of all shares.
+        """
+        steps = self._loop.steps
+        is_slight = (self.for_core & steps).total_ps < SLIGHT_SHARE * steps.total_ps
+        return self.for_core if is_slight else Intervals()
+
+    @cached_property
     def for_gil(self) -> Intervals:
         """The watch knows how long each wait is better than when, and none is within an op."""
         waits = Intervals.of(self._trace, self.events(recorders.GIL_WAIT))
         if not len(waits):
             return waits
         loop, work = self._loop, self._loop.execution.work
-        ops = loop.driving(work.on_cpu if work.computes_on_cpu(loop.host) else work.host_ops[:0])
-        ops = Intervals.of(
-            self._trace, ops[2 * self._trace.self_ps[ops] > self._trace.duration_ps[ops]]
-        )
-        free = (loop.execution.host_steps[loop.host].loop | waits) - ops
+        trace = self._trace
+        ops = loop.driving(work.on_cpu if work.computes_on_cpu(loop.host) else ints())
+        computing = Intervals.of(trace, ops[2 * trace.self_ps[ops] > trace.duration_ps[ops]])
+        free = (loop.execution.host_steps[loop.host].loop | waits) - computing
         return _settled(waits, free - self.for_core - self.collecting)
 
     def answering(self, time_ps: Array, line: Array) -> Array:

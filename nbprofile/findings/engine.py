@@ -66,7 +66,7 @@ class _Engine:
 
     def _weighed(self, candidate: _Candidate, replays: bool = False) -> Finding[object]:
         """By the rows that are still free. Too few of them make a replay needless."""
-        rows = changes.less(self._graph, candidate.rows, self._before.get(candidate, self._taken))
+        rows = changes.less(self._graph, candidate.rows, self._taken)
         stakes = {
             host: Stake(claim.outside.share, 1)
             if claim.outside
@@ -85,8 +85,7 @@ class _Engine:
         return changes.less(self._graph, candidate.cure, self._before.get(candidate, self._taken))
 
     def _accept(self, candidate: _Candidate, finding: Finding[object]) -> None:
-        self.found[candidate] = finding
-        self._before.setdefault(candidate, self._taken)
+        self.found[candidate], self._before[candidate] = finding, self._taken
         self._taken |= candidate.rows | candidate.cure
 
     @property
@@ -112,10 +111,6 @@ class _Engine:
             for each in together or left[:1]:
                 self._accept(each, weighed[each])
                 left.remove(each)
-        for each in self._passed_over:
-            if each.rule in group and each.rule.keeps_rows:
-                self._before[each] = self._taken
-                self._taken |= each.rows
 
     def explain_idle(self, host: int) -> None:
         """A device that is idle for much of the steps has a finding, however little would gain."""

@@ -41,8 +41,6 @@ class Rule(NamedTuple):
     """Takes a host, and what earlier findings have claimed."""
     is_idealised: bool = False
     """Its cure is replayed as perfect, so nothing can be said of what would come after it."""
-    keeps_rows: bool = False
-    """Its time is no other rule's to explain, even where it is too little to report."""
 
 
 def _of_loop(find: Callable[..., Claims]) -> Callable[[Analyses, int, Change], Claims]:
@@ -87,7 +85,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     (Rule("compilation", "host", _of_loop(compilation.find)),),
     (Rule("host", "host", _of_loop(host.first_use)),),
     (Rule("contention", "host", _of_loop(contention.for_gil)),),
-    (Rule("contention", "host", _of_loop(contention.for_core), keeps_rows=True),),
+    (Rule("contention", "host", _of_loop(contention.for_core)),),
     (Rule("garbage_collection", "host", _of_loop(garbage_collection.find)),),
     (Rule("input", "host", lambda a, at, _: input.find(a.inputs, a.attribution.owners, at)),),
     (

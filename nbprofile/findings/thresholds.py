@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..attribution.pauses import SLIGHT_SHARE
 from ..trace.model import PS_PER_US
 
 # The least gain that is reported. Most cures take some work, and forecasts are no finer than this.
@@ -70,8 +71,8 @@ NEARLY_FULL, NEEDED_OF_RESERVE = 0.9, 0.7
 # A leak of this share of the peak in each step doubles it within a thousand, and so comes first.
 URGENT_LEAK_SHARE = 1e-3
 
-# On any machine a job waits for a core now and then, and the cure may be another machine.
-WORTH_MOVING = 1.3
+# The gain from waits for a core that are more than slight.
+WORTH_MOVING = 1 / (1 - SLIGHT_SHARE)
 # With this many threads for each core that are ready to run, it is the job that crowds itself.
 CROWDED = 2
 # A container that is throttled for this share of the time is held up by its quota.

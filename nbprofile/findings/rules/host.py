@@ -45,7 +45,7 @@ def unnamed(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[C
 def leading_line(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Claim[Model]]:
     """A job without a framework that wastes nothing is still told where its time goes."""
     loop, lines = activities.loop, activities.loop.execution.lines
-    if len(taken.time_on(loop.host) - activities.pauses.for_core) or loop.computes:
+    if taken or loop.computes:
         return
     if culprit := loop.owners.culprit(lines.on_loop(lines.event, loop.host), loop.steps):
         calls = loop.owners.library_calls(culprit.calls, loop.steps)

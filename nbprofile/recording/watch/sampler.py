@@ -43,9 +43,9 @@ _BATCH, _READ_EVERY = 32, 8
 _START_S = 0.5
 # Which of the traced steps are followed line by line, and what that may add to each.
 _EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.3, 10**6, 10**8
-# When a sample was due and when it was taken, the end and the number of the cells that it stands
-# for, and whether the switch interval was short.
-_Timing = tuple[int, int, int, int, bool]
+# When a sample was due and when it was taken, the end of the last cell that it stands for, and
+# whether the switch interval was short.
+_Timing = tuple[int, int, int, bool]
 # For each thread, how long it has run, or -1, and its frames unless they are as before.
 _Sample = tuple[_Timing, list[tuple[Followed, int, Walk | None]], Queues | None, Collection | None]
 
@@ -213,12 +213,11 @@ class Sampler:
                         self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended
                     )
                     times_ns, cell_ns = (due_ns, now_ns), int(cell_s * 1e9)
-                    count = 1 + max(now_ns - end_ns, 0) // cell_ns
-                    end_ns += (count - 1) * cell_ns
+                    end_ns += max(now_ns - end_ns, 0) // cell_ns * cell_ns
                     if (due_ns := end_ns + int(random() * cell_ns)) <= now_ns:
-                        count, end_ns = count + 1, end_ns + cell_ns
+                        end_ns += cell_ns
                         due_ns = end_ns + int(random() * cell_ns)
-                    is_urgent = self._sample(frames, turns, (*times_ns, end_ns, count, is_hurried))
+                    is_urgent = self._sample(frames, turns, (*times_ns, end_ns, is_hurried))
                     frames.close()
                     end_ns += cell_ns
                     took_ns = perf_counter_ns() - now_ns
@@ -272,7 +271,7 @@ class Sampler:
 
     def _go_through(self) -> None:
         samples, self._samples = self._samples, []
-        for (due_ns, now_ns, end_ns, count, is_hurried), found, queues, collection in samples:
+        for (due_ns, now_ns, end_ns, is_hurried), found, queues, collection in samples:
             start_ns, last_ns, busiest = self._covered_ns, self._read_ns, None
             self._covered_ns, self._read_ns, late_ns = end_ns, now_ns, now_ns - due_ns
             for thread, ran_ns, walk in found:
@@ -294,10 +293,9 @@ class Sampler:
                     ):
                         stack = self.stacks.in_collector(stack)
                 elif walk and is_hurried and is_late:
-                    before = self._look_back.before(walk, stack, is_entering, late_ns, count)
-                    for earlier, passed in before:
+                    for earlier, share in self._look_back.before(walk, stack, is_entering):
                         self._change(thread, earlier, from_ns)
-                        from_ns = start_ns + (end_ns - start_ns) * passed // count
+                        from_ns += int((end_ns - start_ns) * share)
                 if stack != thread.stack:
                     self._change(thread, stack, from_ns)
                 if thread is not self._looping and thread.ran_ns > (

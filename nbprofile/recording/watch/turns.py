@@ -59,7 +59,7 @@ class Switching:
 class Pace:
     """How far apart samples have to be, to take no more than a few percent of the loop's time."""
 
-    _TIMES, _ENOUGH_S, _LONGEST_S = 30, 0.004, 0.05
+    _TIMES, _ENOUGH_S, _LONGEST_S = 30, 0.006, 0.05
 
     def __init__(self) -> None:
         self._lost_ns = self._work_ns = 80_000.0
@@ -134,7 +134,7 @@ class Turns:
                 self._contended_until_ns = now_ns + _CONTENDED_NS
             # A thread that wants the GIL wakes at each switch interval, and one that sleeps not.
             if now_ns < self._contended_until_ns and turns > 1:
-                took_ns = min(asleep_ns - handing_ns, busiest.ran_ns, turns * switch_ns)
+                took_ns = min(asleep_ns - handing_ns, 2 * busiest.ran_ns, turns * switch_ns)
                 self._wait(FOR_GIL, took_ns, now_ns, busiest.native_id, busiest.seen)
         self.is_contended = now_ns < self._contended_until_ns
         self._busy_samples = (self._busy_samples + 1) * (now_ns < self._busy_until_ns)

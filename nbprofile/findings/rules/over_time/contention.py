@@ -106,7 +106,6 @@ def for_core(
             NoCore(cores, is_throttled, has_workers, _first_waiting(activities)),
             _sight(loop, ids),
             cure=Change({loop.host: own}),
-            least_speedup=thresholds.WORTH_MOVING,
             outside=outside,
         )
 
@@ -135,6 +134,7 @@ def _crowding(
     cpu_us = load.user_us + load.system_us
     parallel = loop.in_framework if loop.computes else loop.in_model
     parallel = (parallel if len(parallel) else loop.steps) & loop.steps
+    parallel -= activities.pauses.slight_waits
     waiting = activities.during(Activity.waiting_for_core) & parallel
     lost_ps = 2 * load.system_us / max(cpu_us, 1) * parallel.total_ps
     do_spin = cpu_us + load.core_wait_us > _AWAKE_SHARE * load.threads * load.wall_us

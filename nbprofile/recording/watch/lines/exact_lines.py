@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import sys
 from array import array
-from collections.abc import Callable
 from threading import get_ident
 from time import perf_counter_ns
 from types import CodeType, FrameType
@@ -33,6 +32,7 @@ class Burst:
         """A time and the stack from then on, for each."""
         self.is_on = False
         self._stacks, self._owners, self._boundary = stacks, stacks.files.owners, boundary
+        self._owner = boundary.guarded("follow the job's lines", stacks.owner)
         self._thread, self._left_ns, self._tool = get_ident(), budget_ns, -1
         # By a frame's id: the key of what is outside it, and the stack to which it returns.
         self._frames: dict[int, tuple[Key, int]] = {}
@@ -87,34 +87,33 @@ class Burst:
 
     def _on_start(self, code: CodeType, _: int) -> object:
         """A function that is all on one line has no change of line to tell of it."""
-        is_users = self._owners.get(code.co_filename, USER) == USER
-        if not is_users or any(n and n != code.co_firstlineno for *_, n in code.co_lines()):
+        if any(line and line != code.co_firstlineno for *_, line in code.co_lines()):
             return _MONITORING.DISABLE
-        if get_ident() == self._thread:
-            self._note(sys._getframe(1), "line")
-        return None
+        return self._on_any(sys._getframe(1), "line")
 
-    def _on_line(self, code: CodeType, _: int) -> object:
-        if self._owners.get(code.co_filename, USER) != USER:
+    def _on_line(self, *_: object) -> object:
+        return self._on_any(sys._getframe(1), "line")
+
+    def _on_return(self, *_: object) -> object:
+        return self._on_any(sys._getframe(1), "return")
+
+    def _on_any(self, frame: FrameType, event: str) -> object:
+        """Every thread's events come, but a library's only once for each place."""
+        if (owner := self._owners.get(frame.f_code.co_filename)) is None:
+            owner = self._owner(frame)
+        if owner != USER:
             return _MONITORING.DISABLE
         if get_ident() == self._thread:
-            self._note(sys._getframe(1), "line")
+            self._note(frame, event)
         else:
             self._pass()
-        return None
-
-    def _on_return(self, code: CodeType, *_: object) -> object:
-        if self._owners.get(code.co_filename, USER) != USER:
-            return _MONITORING.DISABLE
-        if get_ident() == self._thread:
-            self._note(sys._getframe(1), "return")
         return None
 
     def _on_unwind(self, *_: object) -> None:
         if get_ident() == self._thread:
             self._note(sys._getframe(1), "return")
 
-    def _on_call(self, frame: FrameType, *_: object) -> Callable[..., object] | None:
+    def _on_call(self, frame: FrameType, *_: object) -> Any:
         if self._owners.get(frame.f_code.co_filename, USER) == USER:
             return self._on_event
         self._pass()

@@ -7,7 +7,6 @@ line on a slow operator that keeps it, such as `x in long_list`, but on one of t
 from __future__ import annotations
 
 from collections import Counter
-from math import ceil
 
 import numpy as np
 
@@ -55,14 +54,8 @@ class LookBack:
                 (c, site.line) for c, site in places if site.kind not in _ON_THE_WAY
             }
 
-    def before(
-        self, walk: Walk, stack: int, is_entering: bool, late_ns: int, count: int
-    ) -> list[tuple[int, int]]:
-        """The stacks that came before the one that a sample found, in order.
-
-        It stands for `count` samples that were due. Each stack comes with how many had passed by
-        its end.
-        """
+    def before(self, walk: Walk, stack: int, is_entering: bool) -> list[tuple[int, float]]:
+        """The stacks that came before the one that a sample found, each with its share."""
         stacks = self._stacks
         if stacks.files.owners.get(walk[0].co_filename) != USER:
             return []
@@ -82,15 +75,14 @@ class LookBack:
         if not slow and is_quick:
             untimed = [each for each in earlier if (code, each.line) not in self._timed]
             likely = [each for each in untimed if each.kind == "search"] or untimed[-1:]
-            slow = {each: late_ns // len(likely) for each in likely}
+            slow = dict.fromkeys(likely, 1)
         # A call that releases the GIL is found as it begins, and one that keeps it as it ends.
         is_quick |= 3 * self._on_time[stack] > self._late[stack]
-        since_ns, found = 0 if is_quick else self._usual_ns(code, here.line), []
-        for site, took_ns in reversed(slow.items()):
-            passed = count if not since_ns else _passed(late_ns, since_ns, count)
-            found.append((stacks.number([walk[0], site.offset, *walk[2:]]), passed))
-            since_ns += took_ns
-        return found[::-1]
+        total_ns = sum(slow.values()) + (0 if is_quick else self._usual_ns(code, here.line))
+        return [
+            (stacks.number([walk[0], site.offset, *walk[2:]]), took_ns / total_ns)
+            for site, took_ns in slow.items()
+        ]
 
     def _usual_ns(self, code: int, line: int) -> int:
         total_ns, count = self._timed.get((code, line), (0, 1))
@@ -111,8 +103,3 @@ class LookBack:
                 for place in stacks.places(stack)[-1:]:
                     before = self._timed.get(line := (place[0], place[1].line), (0, 0))
                     self._timed[line] = before[0] + int(total_ns), before[1] + count
-
-
-def _passed(late_ns: int, since_ns: int, count: int) -> int:
-    """How many of the samples were due longer ago than `since_ns`, the first being that late."""
-    return max(ceil((late_ns - since_ns) / late_ns * (count - 0.5)), 0)

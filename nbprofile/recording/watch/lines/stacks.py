@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator
+from inspect import CO_NESTED
 from itertools import count, groupby, islice
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -241,6 +242,10 @@ class Stacks:
                     continue
                 found[OURS] = next(name for name in names if name not in _PASSING_ON)
                 break
+            # A decorator that leads straight back to the user's code is no call of theirs.
+            is_decorator = len(codes) == len(frames) == 1 and not is_innermost
+            if is_decorator and self._codes[codes[0]].code.co_flags & CO_NESTED:
+                continue
             if owner not in found:
                 found[owner] = self._entry(owner, codes, caller)
             caller = None
