@@ -109,8 +109,8 @@ class Activities:
         return found
 
     def _set_off(self, own: Intervals, whole: Intervals) -> Intervals:
-        """The collections within what is most of the step anyway. Its cure takes them too."""
-        if not len(self.pauses.collecting) or 2 * own.total_ps <= self._free.total_ps:
+        """The collections within what is much of the step anyway. Its cure takes them too."""
+        if not len(self.pauses.collecting) or 3 * own.total_ps <= self._free.total_ps:
             return Intervals()
         found = Intervals.of(self._trace, self.pauses.collections[0]) & self.loop.steps & whole
         return found if found.total_ps < _COLLECTOR_TIMES * own.total_ps else Intervals()

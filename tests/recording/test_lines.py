@@ -160,6 +160,7 @@ class Suspicious:
         ("local.tolist()", {"local": np.ones(2)}, "numpy: ndarray.tolist"),
         ("np.median([1, 2])", {}, "numpy: median"),
         ("local.iloc[0]", {"local": pd.DataFrame({"a": [1]})}, "pandas: DataFrame.iloc"),
+        ("column.iloc[0]", {"column": pd.Series([1])}, "pandas: Series.iloc"),
         ("local.to_csv()", {"local": pd.DataFrame({"a": [1]})}, "pandas: DataFrame.to_csv"),
         ("local.describe()", {"local": pd.DataFrame({"a": [1]})}, "pandas: DataFrame.describe"),
         ("odd.append(1)", {"odd": Suspicious()}, "builtins: list.append"),

@@ -92,16 +92,25 @@ class Names:
             is_function = type(value) is types.FunctionType and len(site.target) == 1
             if is_function and _top(value.__module__) == package:
                 return value.__name__
+        # What a global is, is known. Of a local, only the library's frames tell.
+        receiver = type(_resolve(site.target[:-1], caller.variables)) if site else object
+        heirs = [each for each in _bases(receiver) if _package(each) == package]
+        if having := [each for each in heirs if _has(each, written) and _is_exported(each)]:
+            return f"{_class_name(having[-1])}.{written}"
         known = [each for frame in frames for each in self._known_as(frame)]
         kind, name = next(
             (each for each in known if each[1] == written),
             next((each for each in known if _is_public(each[1])), (None, "")),
         )
-        if written and name != written and (kind is None or (site and site.kind != "call")):
-            # An accessor such as `iloc`, or a method that is still in its decorator.
+        if site and written and name != written:
+            is_hidden = kind is None or not _is_exported(kind)
+            # An accessor, such as `iloc`, gives an object of a private class.
             having = [each for each in _exported(package) if _has(each, written)]
-            if having and (kind is None or not _is_exported(kind)):
+            if site.kind != "call" and is_hidden and having:
                 return f"{_class_name(_most_general(having))}.{written}"
+            # A method that is still in its decorator.
+            if site.kind == "call" and len(site.target) > 1 and not self._known_as(frames[0]):
+                return written
         if not name:
             return written or frames[0].code.co_name
         return f"{_class_name(_as_known(kind, name))}.{name}" if kind else name
