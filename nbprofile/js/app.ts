@@ -52,9 +52,9 @@ export class App {
     const hasTimeline = opening.timeline || tabs.length === 0;
     const first = hasTimeline ? this.#timelineTab() : undefined;
     this.#tabs = new Tabs("Views", (key) => (key === "timeline" && first) || this.#panel(key));
-    const offered = [...tabs];
-    if (first) offered.splice(context.hasSource ? 1 : 0, 0, ["timeline", "Timeline"]);
-    this.#tabs.offer(offered);
+    const source = tabs.filter(([key]) => key === "source");
+    const others = tabs.filter(([key]) => key !== "source");
+    this.#tabs.offer(first ? [...source, ["timeline", "Timeline"], ...others] : tabs);
     const dock = this.#dock?.element;
     const hasDock = Boolean(opening.timeline) || opening.dock.length > 0;
     this.#tabs.onShow = (key) => {

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..analysis.hosts import HostRow
 from ..attribution.entries import Entries
+from ..attribution.source_code import Source
 from ..findings.claim import Finding
 from ..profile import Profile
 from ..report.errors import sentence
@@ -256,9 +257,10 @@ class Session:
             opening.dock = [e for e in opening.dock if e.key != "names" or not has_only_lines]
             opening.dock.append(self.source.table(opening.source_host).block(_DOCK_PAGE_ROWS))
         opening.tabs.insert(0, (SOURCE, "Source"))
-        # Without its text a line is no better an answer than the timeline is.
-        has_line = finding and finding.claim.source.text and not self.is_held_up
-        if has_line or has_only_lines:
+        source = finding.claim.source if finding and not self.is_held_up else Source()
+        # A tracer's function whose file is not here has no code to show.
+        has_code = source.text or self.profile.execution.lines.are_recorded(opening.source_host)
+        if (source.file and has_code) or has_only_lines:
             opening.tab = opening.tab or SOURCE
 
     def _to_finding(self) -> Go | None:

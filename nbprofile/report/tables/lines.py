@@ -22,6 +22,8 @@ from .table import Table
 
 _MAX_CHARS = 300
 _RUNS_ROWS = 8
+# Of the whole block. Any line that sets a loop up takes some microseconds.
+_LEAST_OUTSIDE = 0.002
 # A line's share of the whole block is told where it is this much more than twice that of the steps.
 _MORE_OF_JOB = 0.05
 
@@ -98,7 +100,9 @@ def _weighed(profile: Profile, host: int) -> pd.DataFrame:
         is_kept &= (
             (frame["text"] != "") | (frame["device_us"] > 0) | (whole["total_us"] > step_us / 100)
         )
-    return frame[is_kept]
+    return frame[
+        is_kept & (~is_outside | (whole["total_us"] > _LEAST_OUTSIDE * whole["self_us"].sum()))
+    ]
 
 
 def line_table(profile: Profile, host: int, most: int) -> Table:

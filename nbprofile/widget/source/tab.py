@@ -23,6 +23,7 @@ from ..timeline.summary_tracks import has_much_hlo
 
 KEY = "source"
 _MAX_LINES = 200
+_NOTABLE_SHARE = 0.05
 
 
 class SourceTab:
@@ -80,6 +81,9 @@ class SourceTab:
         is_watched = profile.execution.lines.are_recorded(host)
         remarks = ["by function"] * (not is_watched and any(e.where != "compiled" for e in lines))
         remarks += [f"the run's top {_MAX_LINES} lines"] * (len(lines) == _MAX_LINES)
+        ledger = profile.attribution.ledgers[host]
+        if (away := ledger.share(ledger.on_host != host)) >= _NOTABLE_SHARE:
+            remarks.append(f"and other hosts set the pace for {fine_percent(away)}")
         return Listing(host, names, table.key, lines, findings, whole, ", ".join(remarks))
 
     def text(self, host: int, file: str) -> list[str]:

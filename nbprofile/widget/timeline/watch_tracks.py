@@ -7,10 +7,12 @@ import re
 import numpy as np
 
 from ...execution.model import Execution
+from ...frameworks import recorders
 from ...trace.arrays import groups, ints
 from ...trace.intervals import Intervals
 from .track import TimelineTrack
 
+_PAUSES = recorders.GARBAGE_COLLECTION, recorders.CORE_WAIT, recorders.GIL_WAIT
 _THREAD_ID = re.compile(r" \(\d+\)$")
 # A track opens on this many rows of lines, each with the row of what they call.
 _LINE_ROWS = 3
@@ -34,17 +36,14 @@ def arrange(recorded: list[TimelineTrack], execution: Execution, blamed: str) ->
     for track in sorted(np.flatnonzero(trace.is_thread), key=lambda each: recorded[each].rank):
         if (own := lines.of_thread[track]) >= 0:
             _place(recorded[own], recorded[track], recorded[own].rank)
+    pauses = trace.in_category(_PAUSES)
     for host in np.flatnonzero(lines.loop >= 0).tolist():
         own, thread = recorded[lines.loop[host]], execution.threads.loop[host]
         own.name, own.process, own.is_idle = "Your lines", "Python", False
         _place(own, recorded[thread] if thread >= 0 else own, 1.9)
-        for number, other in enumerate(recorded):
-            if other.kind == "watch" and other.host == own.host and number not in has_lines:
-                other.process, other.rank, other.is_idle = (
-                    own.process,
-                    own.rank - _NEXT_TO / 2,
-                    False,
-                )
+        for track in np.unique(trace.track[trace.on_host(pauses, host)]).tolist():
+            below = recorded[track]
+            below.process, below.rank, below.is_idle = own.process, own.rank - _NEXT_TO / 2, False
     # With nothing else to show, there is room for all rows.
     if all(each.kind == "watch" for each in recorded):
         return
