@@ -17,6 +17,9 @@ from .grouping import Numbering, by_host, expected_name, host_name
 
 _NO_SNAPSHOT = "The memory snapshot is missing"
 
+_NO_EVENTS = "it holds no events. "
+_NO_WORK = "Check that the work ran between the profiler's start and stop."
+
 
 def read_run(files: list[File], hosts: str | Iterable[str] | None = None) -> Trace:
     """Read the chosen hosts. Among several, a file that cannot be read becomes a notice."""
@@ -142,7 +145,9 @@ def _read_windows(files: list[File]) -> Trace:
         trace = span_files.join(trace, spans) if spans else trace
     elif any(map(len, spans)):
         trace = rename(span_files.join(None, spans), [host_name(files)])
-        failures = [("Only the spans were read", error) for _, error in failures]
+        # Nothing is lost where a framework was imported and never used.
+        lost_files = (error for _, error in failures if error.cause != _NO_EVENTS + _NO_WORK)
+        failures = [("Only the spans were read", error) for error in lost_files]
     else:
         raise (
             failures[0][1] if failures else ProfileError("it holds no events.", path=files[0].path)
@@ -158,10 +163,7 @@ def _read_file(file: File) -> Trace:
         trace = span_files.read(file) if span_files.is_spans(file) else _read_profile(file, notices)
         if not len(trace) and not trace.counters:
             reasons = " ".join(notice.message for notice in [*notices, *trace.notices])
-            raise ProfileError(
-                "it holds no events. "
-                + (reasons or "Check that the work ran between the profiler's start and stop.")
-            )
+            raise ProfileError(_NO_EVENTS + (reasons or _NO_WORK))
     trace.notices.extend(notices)
     return trace
 

@@ -77,16 +77,14 @@ def save():
 
 @functools.cache
 def stalling(skip):
-    """A real recording with four traced steps of 80, and the share that a stopwatch gave saving."""
-    saving_s, steps_s = 0, []
+    """A real recording with four traced steps of 80, and the sleeps' share by a stopwatch."""
+    steps_s = []
     with nbprofile.record(framework="none", skip=skip, steps=4) as recording:
         for number in range(80):
             began_s = time.perf_counter()
             time.sleep(0.005)
             if number % 16 == 15:
-                saving_s -= time.perf_counter()
                 save()
-                saving_s += time.perf_counter()
             steps_s.append(time.perf_counter() - began_s)
             recording.step()
-    return recording.run, saving_s / sum(steps_s[3:])
+    return recording.run, 5 * 0.08 / sum(steps_s[3:])
