@@ -1,6 +1,7 @@
 """What recording a long job costs: `python benchmarks/long_jobs.py [torch|jax|keras|none]...`.
 
-Each job runs in a process of its own, with default settings and a log directory.
+Each job runs in a process of its own, with default settings and a log directory. Its peak memory
+includes the processes that decode its trace.
 """
 
 from __future__ import annotations
@@ -12,10 +13,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any
 
-import psutil
+from stopwatch import figures, work
 
 import nbprofile
 
@@ -112,31 +113,25 @@ def of_job(framework: str, steps: int, is_recorded: bool) -> dict[str, float]:
     """Collecting is all the time that the job stands still for, and reading the run."""
     train = JOBS[framework](8)
     train(3)
-    with tempfile.TemporaryDirectory() as folder:
+    with work(), tempfile.TemporaryDirectory() as folder:
         recording = nbprofile.record(folder, framework=framework)
         with recording if is_recorded else nullcontext():
             train(steps)
             ended_s = time.perf_counter()
-        if not is_recorded:
-            return {}
-        after_s, history = time.perf_counter() - ended_s, recording.run.history
+        after_s = time.perf_counter() - ended_s
+    found = {"peak_mb": figures["peak_bytes"] / 1e6}
+    if not is_recorded:
+        return found
+    history = recording.run.history
     assert len(history) == steps, recording.run.notices["message"].tolist()
     gaps_us = history["start_us"].diff() - history["duration_us"].shift()
     paused_s = gaps_us[history["traced"] | history["traced"].shift(fill_value=False)].sum() / 1e6
-    return {"events": len(recording.run.events), "collecting_s": after_s + paused_s}
+    return found | {"events": len(recording.run.events), "collecting_s": after_s + paused_s}
 
 
 def in_process(*words: object) -> dict[str, float]:
-    """With the peak of its memory, and of that of the processes that decode its trace."""
-    command, peak_bytes = [sys.executable, __file__, "--one", json.dumps(words)], 0
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        process = psutil.Process(child.pid)
-        while child.poll() is None:
-            with suppress(psutil.Error):
-                family = process, *process.children(recursive=True)
-                peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in family))
-            time.sleep(0.05)
-        return json.loads(child.communicate()[0]) | {"peak_mb": peak_bytes / 1e6}
+    command = [sys.executable, __file__, "--one", json.dumps(words)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def report(framework: str) -> bool:

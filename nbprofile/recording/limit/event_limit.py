@@ -93,9 +93,8 @@ class EventLimit:
             return
         if (estimate := self._estimate()) < self._most:
             return
-        is_overdue = estimate >= _NO_CHANCE * self._most
         if meter and not self._is_steady and 2 * meter.events > estimate:
-            if meter.events <= self._doubted or not (is_overdue or self._may_interrupt()):
+            if meter.events <= self._doubted:
                 return
             self._is_steady = meter.is_growing_steadily()
             self._doubted = meter.events * 3 // 2
@@ -104,7 +103,7 @@ class EventLimit:
         self._next_look = 0
         if window.step_count and estimate < _LONG_STEP * self._most:
             return
-        if is_overdue and self._has_asked:
+        if estimate >= _NO_CHANCE * self._most and self._has_asked:
             self._take_turn(is_forced=True)
         else:
             self._ask_for_turn()
@@ -119,20 +118,22 @@ class EventLimit:
         is_free = not any(each in modules for each in _DELICATE)
         return is_free and (not self._tracer or self._tracer.adapter.may_interrupt(modules))
 
-    def _in_mid_step(self, is_forced: bool = False) -> None:
+    def _in_mid_step(self, is_forced: bool = False) -> bool:
+        """Returns whether the loop is at a place where it has to be put off."""
         window = self._window
         # The loop may be waiting for the watch's thread, so that must not wait for the loop.
         if not (is_forced or self._may_interrupt()) or not window.lock.acquire(blocking=False):
-            return
+            return window.is_open
         try:
             if not window.is_open or self.is_reached:
-                return
+                return False
             if self._tracer and self._tracer.is_paused:
                 window.proceed()
             elif self._estimate(is_fresh=True) >= self._most:
                 self._count(is_loop_still=get_ident() == window.thread)
         finally:
             window.lock.release()
+        return False
 
     def _count(self, is_loop_still: bool) -> None:
         """Shut the window if it is full, and otherwise go on with what the count has shown."""

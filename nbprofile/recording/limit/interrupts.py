@@ -7,6 +7,13 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from time import perf_counter_ns
+
+_PATIENCE_NS = 30_000_000
+_add_pending_call = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)(
+    ("Py_AddPendingCall", ctypes.pythonapi)
+)
+_IS_TRUE = ctypes.cast(ctypes.pythonapi.PyObject_IsTrue, ctypes.c_void_p)
 
 
 class _MainThreadCall:
@@ -18,11 +25,22 @@ class _MainThreadCall:
 
     def __init__(self) -> None:
         self.function: Callable[[], object] | None = None
+        self._deadline_ns = 0
+
+    def queue(self, function: Callable[[], object]) -> None:
+        self.function = function
+        if _add_pending_call(_IS_TRUE, self):
+            self.function = None
 
     def __bool__(self) -> bool:
         function, self.function = self.function, None
-        if function:
-            function()
+        if function and function():
+            self._deadline_ns = self._deadline_ns or perf_counter_ns() + _PATIENCE_NS
+            # The first chance is where the GIL was let go, which may be the wrong place every time.
+            if perf_counter_ns() < self._deadline_ns:
+                self.queue(function)
+                return False
+        self._deadline_ns = 0
         return False
 
 
@@ -31,15 +49,11 @@ _call = _MainThreadCall()
 
 
 def ask(thread: int, function: Callable[[], object]) -> bool:
-    """Have it called soon on that thread, unless a call is waiting. Only the main one can be."""
+    """Have it called soon on that thread, and again while it answers True. Only the main can be."""
     if thread != threading.main_thread().ident:
         return False
     if _call.function is None:
-        signature = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)
-        add = signature(("Py_AddPendingCall", ctypes.pythonapi))
-        _call.function = function
-        if add(ctypes.cast(ctypes.pythonapi.PyObject_IsTrue, ctypes.c_void_p), _call):
-            _call.function = None
+        _call.queue(function)
     return True
 
 

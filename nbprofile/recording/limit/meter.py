@@ -18,7 +18,8 @@ from ..adapters.base import EventCost
 _MOST_BYTES_PER_NS, _BLOCK_BYTES = 1, 2**19
 # A reading walks the heap's free lists, and is to take no more than about this share of the time.
 _READING_SHARE, _LEAST_PAUSE_NS = 0.01, 10_000_000
-_CLOSE_READINGS, _CLOSE_PAUSE_S = 40, 0.0002
+# Close readings go on for this much of the process's time, unless there have been this many.
+_CLOSE_CPU_NS, _CLOSE_READINGS, _CLOSE_PAUSE_S = 20_000_000, 40, 0.0002
 _USUAL_BYTES_PER_NS, _STEADY_SHARE = 0.3, 0.25
 _MALLINFO = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
@@ -102,6 +103,8 @@ class Meter:
             if abs(heap_bytes - before_bytes) <= most_bytes:
                 steady_bytes += heap_bytes - before_bytes
             before_ns, before_bytes = now_ns, heap_bytes
+            if steady_bytes > 0 and process_time_ns() - began_cpu_ns > _CLOSE_CPU_NS:
+                break
         cpu_ns = process_time_ns()
         at_that_rate = steady_bytes * (cpu_ns - self._began_cpu_ns) / max(cpu_ns - began_cpu_ns, 1)
         return at_that_rate >= _STEADY_SHARE * self.grown_bytes
