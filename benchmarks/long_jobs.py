@@ -21,7 +21,7 @@ from stopwatch import figures, work
 import nbprofile
 
 STEPS = 20_000, 200_000
-STEP_S, ROUNDS, STEPS_IN_ROUND = 0.005, 9, 100
+STEP_S, ROUNDS, STEPS_IN_ROUND = 0.005, 15, 100
 MOST_COST, MOST_MORE_MB, MOST_FURTHER_MB, MOST_COLLECTING_S = 1.05, 1000, 200, 10
 Train = Callable[[int], object]
 
@@ -93,11 +93,13 @@ def timed(train: Train, steps: int) -> float:
 
 def of_watch(framework: str) -> dict[str, float]:
     """Steps after the trace, against as many unrecorded ones just before and after them."""
-    width, step_s = 64, 0.0
-    while step_s < 0.8 * STEP_S:
-        train = JOBS[framework](width := int(1.15 * width))
+    width, step_s = 200, 0.0
+    while step_s < 0.9 * STEP_S:
+        train = JOBS[framework](width := int(1.07 * width))
         train(3)
-        step_s = (timed(train, 25) - timed(train, 5)) / 20
+        step_s = (
+            min(timed(train, 12) for _ in range(3)) - min(timed(train, 2) for _ in range(3))
+        ) / 10
     ratios, plain_s = [], [timed(train, STEPS_IN_ROUND)]
     for _ in range(ROUNDS):
         with nbprofile.record(framework=framework, steps=1):

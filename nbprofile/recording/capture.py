@@ -146,6 +146,7 @@ class Capture:
         self._spans.append(self._own_file(stem + span_files.ENDING, content))
         self._traced.append(whole)
         self._marks = []
+        del self.batches.times_ns[:]
 
     def _steps(self, was_paused: bool) -> list[Step]:
         """Where the trace has the whole block, it shows a framework's steps better by itself."""

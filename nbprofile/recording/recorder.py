@@ -274,6 +274,7 @@ class Recording:
                 self._is_collected = self._has_ended = True
                 try:
                     self._write_history(ended_ns)
+                    self._watch.forget()
                 finally:
                     _release()
             with self._boundary.guard("keep the history"):

@@ -50,6 +50,10 @@ class Watch:
         """The history then lacks only the steps that have yet to be ended."""
         self.sampler.stop()
 
+    def forget(self) -> None:
+        """Once the history has been written, since reading the run needs the room."""
+        self.history = HistoryLog(self.clock.began_ns, self._same_named)
+
     def leave_in_child(self) -> None:
         self.sampler.leave_in_child()
 
