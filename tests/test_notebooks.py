@@ -47,6 +47,15 @@ STORIES = {
             "Measured: ",
         ],
     ),
+    "slowdown": (
+        "torch",
+        2,
+        [
+            r"traced_steps",
+            r"In\[2\]:25 in <module>\n *seen = torch.cat",
+            r"Measured: [\d.]+× faster",
+        ],
+    ),
     "data_frames": (None, 1, [r"Shard 4 takes \d+%", "120 events read back from JSON"]),
 }
 

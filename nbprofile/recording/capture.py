@@ -146,6 +146,7 @@ class Capture:
         self._spans.append(self._own_file(stem + span_files.ENDING, content))
         self._traced.append(whole)
         self._marks = []
+        self._job.window.forget_steps()
         del self.batches.times_ns[:]
 
     def _steps(self, was_paused: bool) -> list[Step]:

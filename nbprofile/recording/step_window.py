@@ -222,6 +222,9 @@ class StepWindow:
             change()
             self.proceed()
 
+    def forget_steps(self) -> None:
+        self._ended = array("q")
+
     @property
     def step_count(self) -> int:
         """Of those that have ended in the window."""

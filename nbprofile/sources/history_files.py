@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -172,10 +172,12 @@ def _stored(document: _Document) -> Stored:
 
 
 def _rows(events: list[_Event]) -> dict[str, Array]:
-    parts: list[Any] = [np.zeros((len(Rows.__struct_fields__), 0), np.int64)]
+    names, table = Rows.__struct_fields__, bytearray()
     for event in events:
-        parts.append(ints(msgspec.structs.astuple(msgspec.json.decode(event.args, type=Rows))))
-    return dict(zip(Rows.__struct_fields__, np.hstack(parts), strict=True))
+        table += ints(
+            msgspec.structs.astuple(msgspec.json.decode(event.args, type=Rows))
+        ).T.tobytes()
+    return dict(zip(names, np.frombuffer(table, np.int64).reshape(-1, len(names)).T, strict=True))
 
 
 def _stretches(events: list[_Event]) -> Stretches:

@@ -34,7 +34,7 @@ from .turns import (
     Turns,
 )
 
-FINE_S, COARSE_S = 0.0015, 0.008
+FINE_S, COARSE_S = 0.0015, 0.014
 # The sampler is one more thread that wants the GIL, and would change the waits of the others.
 _CONTENDED_S = 0.02
 # Samples are gone through this many at a time, which costs far less than each with a cold cache.
