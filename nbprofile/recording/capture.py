@@ -130,7 +130,7 @@ class Capture:
             said["user_files"] = self.sampler.stacks.files.as_traced()
         if tracer and not is_first and not self._unkept:
             return
-        said |= inspection.facts() if is_first else {}
+        said |= inspection.facts()
         pauses = [(each.start, each.stop) for each in tracer.pauses] if tracer else []
         edges_ns = map(self._clock.time_of_day_ns, [whole.start, *sum(pauses, ()), whole.stop])
         facts = self.share.facts() if self.share else {}

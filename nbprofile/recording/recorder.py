@@ -176,11 +176,13 @@ class Recording:
         of_adapters = sum(each.held_events() for each in list(self._adapters.values()))
         return self._capture.held_events() + of_adapters
 
-    def _may_reopen(self) -> bool:
-        """Ranks would each choose other steps, and all wait for any that starts its profiler."""
+    def _may_reopen(self, is_same_on_ranks: bool) -> bool:
+        """All ranks wait for any that starts its profiler, so they must not do so by turns."""
         has_had_trouble = any(each.kind.startswith("profiler_") for each in self._boundary.notices)
-        is_collected = self._windows_collected == self._windows
-        return is_collected and not (has_had_trouble or self._failure or self._capture.share)
+        is_ready = self._windows_collected == self._windows and not (
+            has_had_trouble or self._failure
+        )
+        return is_ready and (is_same_on_ranks or not self._capture.share)
 
     def _open(self) -> None:
         self._windows += 1

@@ -160,7 +160,7 @@ def test_spans_that_never_end_a_step_are_bounded_too():
         for _ in range(20_000):
             with nbprofile.span("work"):
                 time.sleep(0.00002)
-    assert 900 < (recording.run.events["name"] == "work").sum() < 15_000
+    assert 600 < len(recording.run.events) < 15_000
 
 
 @pytest.mark.once

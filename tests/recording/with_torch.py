@@ -356,3 +356,16 @@ def test_following_lines_exactly_does_not_disturb_the_compiler():
             time.sleep(0.02)
             recording.step()
     assert len(graphs) == 1 and "recording_failed" not in set(recording.run.notices["kind"])
+
+
+def test_steps_are_traced_although_the_set_up_filled_the_trace():
+    step = small_model(2)
+    with nbprofile.record(max_events=20_000, stacks=True) as recording:
+        while not recording._window.has_passed:
+            str(sorted(map(abs, range(10)), key=lambda each: -each))
+        for _ in range(200):
+            step()
+    run = recording.run
+    counted = run.steps["step"][run.steps["counted"]]
+    assert 3 < len(counted) < 150 and run.steps["step"][0] == 2 and len(run.history) == 200
+    invariants.check(run)

@@ -14,6 +14,10 @@ from .slowdown import Slowdown
 
 # A window for slow steps has this many, unless they pass this share of the limit.
 _SLOW_STEPS, _SLOW_SHARE = 5, 0.1
+# It has room for this many steps and events in any case.
+_LEAST_STEPS, _LEAST_EVENTS = 1.5, 2000
+# Where the job's set-up filled the trace, its steps get this share of the limit, from this one on.
+_AFTER_SETUP_SHARE, _FIRST_STEADY_STEP = 0.5, 2
 
 
 class WindowPlan:
@@ -22,12 +26,14 @@ class WindowPlan:
         job: Job,
         bounds: Bounds,
         own_events: Callable[[], int],
-        may_reopen: Callable[[], bool],
+        may_reopen: Callable[[bool], bool],
     ) -> None:
+        """`may_reopen` is told whether every rank would choose the same step."""
         self._job, self._own_events, self._may_reopen = job, own_events, may_reopen
         self._most = bounds.max_events if bounds.steps is None else None
         self._limit = EventLimit(job, self._most, own_events) if self._most else None
-        self._slowdown = Slowdown()
+        self._slowdown, self._lacks_steps = Slowdown(), False
+        self._per_step = 0
 
     def follow(self, tracer: Tracer | None) -> None:
         if self._limit and tracer:
@@ -43,16 +49,25 @@ class WindowPlan:
             return
         if window.is_open:
             self._limit.between_steps()
-        elif self._slowdown.is_shown_by(window.last_took_ns) and self._may_reopen():
-            most = max(int(_SLOW_SHARE * self._most), 1)
-            self._limit = EventLimit(self._job, most, self._own_events)
-            window.open(window.number + _SLOW_STEPS)
+        elif self._lacks_steps:
+            if window.number >= _FIRST_STEADY_STEP and self._may_reopen(True):
+                self._lacks_steps = False
+                self._reopen(_AFTER_SETUP_SHARE * self._most, None)
+        elif self._slowdown.is_shown_by(window.last_took_ns) and self._may_reopen(False):
+            most = max(_SLOW_SHARE * self._most, _LEAST_STEPS * self._per_step, _LEAST_EVENTS)
+            self._reopen(most, window.number + _SLOW_STEPS)
+
+    def _reopen(self, most: float, stop: int | None) -> None:
+        self._limit = EventLimit(self._job, max(int(most), 1), self._own_events)
+        self._job.window.open(stop)
 
     def note_end(self) -> bool:
         """Of the first window. Returns whether it was the limit that ended it."""
         if not (self._limit and self._limit.is_reached):
             return False
         steps = self._job.window.step_count
+        self._per_step = self._limit.counted // steps if steps >= _FIRST_STEADY_STEP else 0
+        self._lacks_steps = steps < _FIRST_STEADY_STEP
         after = f", after {counted(steps, 'step')}" if steps else ""
         self._job.boundary.notices.add(
             CUT_NOTICE,
