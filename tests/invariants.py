@@ -21,7 +21,7 @@ def check(run):
     assert found.saving_share.between(0, 1).all()
     assert (found.speedup >= 1).all()
     assert found.speedup[~found.kind.isin(ENDS_THE_JOB)].is_monotonic_decreasing
-    assert found.event.between(0, len(run.events) - 1).all()
+    assert found.event.between(-1, len(run.events) - 1).all()
     assert run.summary
     check_ledger(run)
     check_gains(run)

@@ -219,3 +219,27 @@ def test_a_job_that_is_killed_leaves_a_run(most, tmp_path):
     assert run.lines["function"][0] == "crunch" and "job.py:5" in run.summary
     invariants.check(run)
     run.to_html(tmp_path / "page.html")
+
+
+TRACED = """
+import sys, threading, time
+from nbprofile.recording.limit import interrupts
+def helper():
+    pass
+def slow_turn():
+    for _ in range(20):
+        time.sleep(0.005), helper()
+    turns.append(1)
+def keep_asking():
+    while len(turns) < 2:
+        interrupts.ask(threading.main_thread().ident, slow_turn), time.sleep(0.001)
+turns = []
+sys.settrace(lambda *_: None)
+threading.Thread(target=keep_asking).start()
+while len(turns) < 2:
+    time.sleep(0.001)
+"""
+
+
+def test_a_turn_on_the_loops_thread_does_not_hang_a_job_under_a_debugger():
+    subprocess.run([sys.executable, "-c", TRACED], check=True, timeout=120)

@@ -7,9 +7,9 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from time import perf_counter_ns
+from time import sleep
 
-_PATIENCE_NS = 30_000_000
+_TRIES, _PAUSE_S = 30, 0.001
 _add_pending_call = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)(
     ("Py_AddPendingCall", ctypes.pythonapi)
 )
@@ -25,22 +25,11 @@ class _MainThreadCall:
 
     def __init__(self) -> None:
         self.function: Callable[[], object] | None = None
-        self._deadline_ns = 0
-
-    def queue(self, function: Callable[[], object]) -> None:
-        self.function = function
-        if _add_pending_call(_IS_TRUE, self):
-            self.function = None
+        self.is_put_off = False
 
     def __bool__(self) -> bool:
         function, self.function = self.function, None
-        if function and function():
-            self._deadline_ns = self._deadline_ns or perf_counter_ns() + _PATIENCE_NS
-            # The first chance is where the GIL was let go, which may be the wrong place every time.
-            if perf_counter_ns() < self._deadline_ns:
-                self.queue(function)
-                return False
-        self._deadline_ns = 0
+        self.is_put_off = bool(function and function())
         return False
 
 
@@ -49,11 +38,22 @@ _call = _MainThreadCall()
 
 
 def ask(thread: int, function: Callable[[], object]) -> bool:
-    """Have it called soon on that thread, and again while it answers True. Only the main can be."""
+    """Have it called soon on that thread, if it is the main one. To answer True puts it off.
+
+    A chance comes where the thread lets go of the GIL, and most of those may be the wrong place.
+    """
     if thread != threading.main_thread().ident:
         return False
-    if _call.function is None:
-        _call.queue(function)
+    for _ in range(_TRIES):
+        # Under a debugger or any other tracer, Python 3.11 hangs if one is added while one runs.
+        if _call.function is not None or __name__ in running_modules(thread):
+            break
+        _call.function, _call.is_put_off = function, False
+        if _add_pending_call(_IS_TRUE, _call):
+            _call.function = None
+        sleep(_PAUSE_S)
+        if not _call.is_put_off:
+            break
     return True
 
 
