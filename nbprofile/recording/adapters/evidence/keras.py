@@ -65,7 +65,8 @@ class Keras(Inspector):
 
     def report(self, evidence: Evidence) -> None:
         evidence.batches += self._arguments.batches()
-        model, keras = self._model and self._model(), sys.modules["keras"]
+        model: Any = self._model() if self._model else None
+        keras = sys.modules["keras"]
         if model is not None and keras.backend.backend() == "tensorflow":
             layers = (each for each in model._flatten_layers() if each.trainable)
             tables = (each for each in layers if type(each) is keras.layers.Embedding)
