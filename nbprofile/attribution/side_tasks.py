@@ -174,10 +174,11 @@ def find(loop: Loop, slow: SlowCalls, aside: Aside, free: Intervals) -> list[Sid
         finder.by_name(execution.threads.on_loop(loop.owners.users, loop.host), Intervals())
     # Without stacks, the ops in a span cannot be told from the model's.
     finder.by_name(spans, loop.in_framework)
-    # What a runtime does inside a call of the model is that call's.
-    dispatches = execution.threads.calls(NAMES.dispatch, loop.host)
-    others = excluding(ids[trace.ancestor(ids, dispatches) < 0], loop.owners.users)
-    finder.by_name(others, loop.in_framework, GLUE_PS)
+    if not execution.lines.are_recorded(loop.host):
+        # What a runtime does inside a call of the model is that call's.
+        dispatches = execution.threads.calls(NAMES.dispatch, loop.host)
+        others = excluding(ids[trace.ancestor(ids, dispatches) < 0], loop.owners.users)
+        finder.by_name(others, loop.in_framework, GLUE_PS)
     finder.by_caller("evaluation", aside.evaluating)
     finder.of_calls("cpu_ops", slow.cpu_ops)
     finder.of_calls("slow_calls", slow.recurring)

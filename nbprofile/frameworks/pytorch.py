@@ -24,6 +24,7 @@ COMPILED_REGION = re.compile(r"Torch-Compiled Region: (\d+)/")
 CUDNN_CONVOLUTION = Patterns(r"aten::(cudnn_convolution|miopen_convolution|convolution_backward)")
 # The ops behind `.item()`, `.cpu()`, `if tensor:` and `tensor[mask]`.
 TENSOR_OP = Patterns(r"aten::")
+PICKS_BACKWARD = Patterns(r".*(Select|Slice|Index)Backward")
 IN_PLACE_OP = Patterns(r"aten::\w+_$")
 READS_VALUE = Patterns(r"aten::(item|is_nonzero|_local_scalar_dense|to|copy_|nonzero|index)$")
 # In the host's own memory this takes a microsecond.

@@ -22,6 +22,8 @@ CHECKS_NUMERICS = Patterns(r"(.*:)?(CheckNumerics|DebugNumericSummary)(V2)?$")
 MAKES_DENSE = Patterns(r".*:UnsortedSegmentSum$")
 # In which an eager op computes, on a CPU.
 EAGER_KERNEL = Patterns(r"KernelAndDeviceFunc::Run$")
+# Python calls the first, which lets go of the GIL for the second.
+FROM_PYTHON, RUNS_OP = Patterns(r"TFE_Py_\w*Execute"), Patterns(r"EagerExecute$")
 PYTHON_OP = Patterns(r".*:(Eager)?PyFunc(Stateless)?$")
 
 NAMES = Names(

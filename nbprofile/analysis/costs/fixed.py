@@ -88,7 +88,10 @@ class FixedCosts:
         ops = execution.work.computing[loop.host]
         pool_ops = ops[is_among(ops, execution.graph.hosts[loop.host].pool_ops)]
         pool_ops = pool_ops[whole.at(trace.start_ps[pool_ops]) >= 0]
+        # The gradient of one item is spread over zeros of the whole's size, and then added up.
+        spreading = own[trace.is_named(own, pytorch.PICKS_BACKWARD)]
         ops = loop.driving(ops)
+        ops = ops[trace.at_or_above(ops, spreading) < 0]
         is_batched = trace.is_named(ops, pytorch.MATMUL) & self._is_one_row
         fixed = whole - computing(execution, ops, np.where(is_batched, _BATCHED_SHARE, 1))
         tiny = pool_ops[trace.duration_ps[pool_ops] < 2 * _FIXED_PS]

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...frameworks import NAMES, python, pytorch, recorders
+from ...frameworks import NAMES, python, pytorch, recorders, tensorflow
 from ...frameworks.inference import serving
 from ...frameworks.loaders import grain
 from ...trace.arrays import Array, codes, excluding, groups, is_among, joined, max_by, min_by, union
@@ -136,7 +136,18 @@ class FetchFinder:
         dispatching = self._trace.track[self._threads.named(NAMES.dispatch, host)]
         waits = self._waited(host, event, np.isin(self._trace.track[event], dispatching))
         timing = batch_timing.find(waits, iterator, dataset, lineage, self._trace.span_ps)
-        return [Fetches(host, "tf.data", event, _merged(waits), timing, stages)]
+        waiting = _merged(waits) | self._behind_python(host)
+        return [Fetches(host, "tf.data", event, waiting, timing, stages)]
+
+    def _behind_python(self, host: int) -> Intervals:
+        """After each op the loop needs the GIL back, which Python in the pipeline may hold."""
+        trace, threads = self._trace, self._threads
+        calls = threads.calls(tensorflow.FROM_PYTHON, host)
+        returning = Intervals.of(trace, calls) - Intervals.of(
+            trace, threads.calls(tensorflow.RUNS_OP, host)
+        )
+        returning = returning[returning.length_ps > _HANDOVER_PS]
+        return returning & Intervals.of(trace, threads.named(tensorflow.PYTHON_OP, host))
 
     def _of_calls(self, host: int, loader: Loader, calls: Array) -> Fetches:
         trace, calls = self._trace, self._trace.in_time_order(calls)
