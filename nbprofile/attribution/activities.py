@@ -97,7 +97,7 @@ class Activities:
     @cached_property
     def _free(self) -> Intervals:
         """The time of the steps for which the job's own code answers."""
-        pauses = self.pauses.for_core | self.pauses.for_gil | self.pauses.collecting
+        pauses = self.pauses.every
         return self.loop.steps - (self._in_profiler | self.first_use | self._compiling | pauses)
 
     @cached_property

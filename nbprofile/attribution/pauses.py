@@ -63,6 +63,10 @@ class Pauses:
         free = (loop.execution.host_steps[loop.host].loop | waits) - computing
         return _settled(waits, free - self.for_core - self.collecting)
 
+    @property
+    def every(self) -> Intervals:
+        return self.for_core | self.for_gil | self.collecting
+
     def answering(self, time_ps: Array, line: Array) -> Array:
         """The loop's `line` at some moments, but the GIL's holder's, and none without a core."""
         trace, lines = self._trace, self._loop.execution.lines

@@ -17,7 +17,7 @@ def train(count):
 """
 
 
-def _findings(path, framework, setup, body):
+def findings(path, framework, setup, body):
     path.write_text(_JOB.format(setup=setup, body=textwrap.indent(body, " " * 8)))
     train = runpy.run_path(str(path))["train"]
     train(2)
@@ -26,16 +26,19 @@ def _findings(path, framework, setup, body):
     return recording.run.findings
 
 
-def check_cure(folder, framework, kind, setup, slow, cured, start):
-    """`setup` and `cured` hold SNIPPET where the advice's code goes, which begins with `start`."""
-    found = _findings(folder / "slow.py", framework, setup.replace("SNIPPET", "pass"), slow)
+def check_cure(folder, framework, kind, setup, slow, cured, start, before="pass"):
+    """`setup` and `cured` hold SNIPPET where the advice's code goes, which begins with `start`.
+
+    In the slow job, `before` stands in its place.
+    """
+    found = findings(folder / "slow.py", framework, setup.replace("SNIPPET", before), slow)
     snippets = found.advice.str.extract(r"(?m)^Try: (.*)$")[0].fillna("")
     is_given = snippets.str.startswith(start) & (found.kind == kind)
     assert is_given.any(), found[["kind", "title", "advice"]].to_numpy()
     assert found.source[is_given].iloc[0].split(":")[0].endswith("slow.py")
     snippet = snippets[is_given].iloc[0]
     setup, cured = (each.replace("SNIPPET", snippet) for each in (setup, cured))
-    left = _findings(folder / "cured.py", framework, setup, cured)
+    left = findings(folder / "cured.py", framework, setup, cured)
     assert not left.advice.str.contains(snippet, regex=False).any(), left.title.to_numpy()
 
 
@@ -53,7 +56,7 @@ def check_kind_goes(folder, framework, kind, said, setup, slow, cured=None):
     """As `check_cure`, for a snippet of any length. Its line is marked `# here` in the job."""
     path = folder / "slow.py"
     with any_gain():
-        found = _findings(path, framework, setup.replace("SNIPPET", "pass"), slow)
+        found = findings(path, framework, setup.replace("SNIPPET", "pass"), slow)
     assert kind in set(found.kind), found.title.to_numpy()
     first = found[found.kind == kind].iloc[0]
     assert said in first.title
@@ -65,5 +68,5 @@ def check_kind_goes(folder, framework, kind, said, setup, slow, cured=None):
     def filled(text):
         return re.sub(r"( *)SNIPPET", lambda place: textwrap.indent(snippet, place[1]), text)
 
-    left = _findings(folder / "cured.py", framework, filled(setup), filled(cured or slow))
+    left = findings(folder / "cured.py", framework, filled(setup), filled(cured or slow))
     assert kind not in set(left.kind), left.title.to_numpy()

@@ -1,7 +1,7 @@
 """Each snippet of the advice for a PyTorch job on a CPU, in the place of what it cures."""
 
 import pytest
-from recording.snippets import check_cure
+from recording.snippets import check_cure, findings
 
 from nbprofile.report.cures import CURES
 
@@ -109,3 +109,44 @@ def test_of_a_model_that_is_given_one_sample_at_a_time(tmp_path):
     slow = "outputs = [model(each).relu() for each in samples]"
     cured = "SNIPPET\ntorch.mm(x, net.weight.detach())"
     check_cure(tmp_path, "torch", "launch", setup, slow, cured, "outputs = model(")
+
+
+LOADING = """
+import itertools, time
+from torch.utils.data import DataLoader
+class Samples:
+    def __len__(self):
+        return {count}
+    def __getitem__(self, i):
+        return time.sleep({sleep_s}) or i
+dataset = Samples()
+loader = SNIPPET
+batches = itertools.chain.from_iterable(itertools.repeat(loader))
+"""
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("workers", "count", "sleep_s"), [(0, 100, 0.02), (1, 3, 0)], ids=["none", "restarted"]
+)
+def test_of_a_loaders_workers(workers, count, sleep_s, tmp_path):
+    setup = MODEL + LOADING.format(count=count, sleep_s=sleep_s)
+    body = "next(batches)\ntime.sleep(0.02)\nlearn()"
+    before = f"DataLoader(dataset, num_workers={workers})"
+    check_cure(tmp_path, "torch", "input", setup, body, body, "DataLoader(", before)
+
+
+GENERATING = """
+import torch, transformers
+sizes = {"n_layer": 1, "n_head": 2, "n_embd": 128, "bos_token_id": 0, "eos_token_id": None}
+model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=64, **sizes)).eval()
+prompt = torch.ones((1, 400), dtype=torch.long)
+"""
+
+
+def test_a_default_recording_shows_a_missing_cache(tmp_path):
+    for use_cache in False, True:
+        body = f"i or model.generate(prompt, max_new_tokens=8, use_cache={use_cache})"
+        found = findings(tmp_path / "job.py", "torch", GENERATING, body)
+        found = found[found.kind == "attention"]
+        assert found.source.str.contains("job.py:10 ").tolist() == [True] * (not use_cache)

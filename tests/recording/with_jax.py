@@ -5,7 +5,7 @@ import jax
 import pytest
 from page_support import COMMENT, TOKEN, check_recording
 from recording.checks import Framework
-from recording.snippets import check_cure, check_kind_goes
+from recording.snippets import check_cure, findings, check_kind_goes
 
 import nbprofile
 
@@ -202,3 +202,23 @@ def test_a_comparison_tells_the_batch_from_the_state():
 
     changed = nbprofile.compare(recorded(2), recorded(3)).settings
     assert changed.to_numpy().tolist() == [["batch size", "2", "3"]]
+
+
+LEARNING = """
+import jax, jax.numpy as jnp
+x, held_out, w = jnp.ones((300, 300)), jnp.ones((4000, 300)), jnp.ones((300, 300))
+def error(w, x):
+    return jnp.tanh(x @ w).var()
+def descend(w, g):
+    return [w - 0.1 * g, jnp.tanh(held_out * g[0]).sum()]
+gradient, error, descend = jax.jit(jax.grad(error)), jax.jit(error), jax.jit(descend)
+"""
+
+
+@pytest.mark.parametrize(
+    ("after", "is_one"), [("error(w, held_out)", True), ("descend(w, g)[1]", False)]
+)
+def test_a_model_whose_result_is_read_is_evaluation_and_an_update_is_not(after, is_one, tmp_path):
+    found = findings(tmp_path / "job.py", "jax", LEARNING, f"g = gradient(w, x)\nfloat({after})")
+    found = found[found.title.str.contains("without training it")]
+    assert found.source_text.tolist() == [f"float({after})"] * is_one

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from recording.checks import Framework
-from recording.snippets import check_cure, check_kind_goes
+from recording.snippets import check_cure, findings, check_kind_goes
 from watch_support import unwatched
 
 import nbprofile
@@ -310,3 +310,12 @@ def test_the_lines_of_a_pipelines_python_threads():
     tracks = set(events["track"][events["name"].str.endswith(" in decode")])
     assert tracks and f"({threading.get_native_id()})" not in " ".join(tracks)
     assert "time: sleep" in set(recording.run.lines["callee"])
+
+
+def test_evaluate_after_every_step_is_evaluation(tmp_path):
+    body = "model.train_on_batch(x, x[:, :1])\nmodel.evaluate(x, x[:, :1], verbose=0)"
+    found = findings(
+        tmp_path / "job.py", "tensorflow", f"{STEPPING}model.compile('sgd', 'mse')", body
+    )
+    found = found[found.title.str.contains("without training it")]
+    assert found.source_text.str.startswith("model.evaluate(").tolist() == [True]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...attribution.activities import Activities
@@ -68,7 +69,11 @@ def _claims(activities: Activities, found: list[SideTask]) -> Iterator[Claim[Tas
         # The work that a slow call launches has to stay.
         cure = Change({loop.host: each.stretches})
         if each.made_of not in ("cpu_ops", "slow_calls"):
-            cure = changes.of_loop(loop.execution.graph, loop.host, each.stretches)
+            # It may be interrupted between launching some work and seeing the end of it.
+            whole = each.stretches | activities.pauses.every | activities.discount.whole
+            whole = whole[each.stretches.within(whole.start_ps, whole.end_ps) > 0]
+            cure = changes.of_loop(loop.execution.graph, loop.host, whole)
+            cure = replace(cure, host_time={loop.host: each.stretches})
         yield Claim(
             task,
             task.sight,

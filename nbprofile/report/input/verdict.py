@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...analysis.input.causes import BOUND_SHARE, Cause, HostInput, across_hosts, worst
+from ...analysis.input.causes import BOUND_SHARE, Blame, Cause, HostInput, across_hosts, worst
 from ...findings.claim import Finding
 from ...frameworks import pytorch
 from ...profile import Profile
@@ -94,7 +94,7 @@ def _bound(words: Phrases, found: HostInput, share: float, speedup: float) -> st
         )
     target = cause.label
     if percent(cause.share) != percent(found.share):
-        target = f"input, {percent(cause.share)} for {target}"
+        target = f"input, {percent(cause.share * share / found.share)} for {target}"
     if cause.pattern == "recurring":
         target += ", in bursts"
     if speedup < 1.05:
@@ -108,12 +108,14 @@ def advice(trace: Trace, found: HostInput, cause: Cause) -> Advice:
     if found.fetches.stages:
         given = tf_data_advice.for_stage(cause.stage, cause.settings, cause.pattern)
         if blame:
-            return given.after(f"{blame.name} runs during {percent(blame.share)} of the wait.")
+            runs = f"{blame.name} runs during {percent(blame.share)} of the wait"
+            given = _with_cure(trace, blame, given) or given
+            return given.after(f"{runs}{calling(trace, blame.library_calls)}.")
         if cause.python_share < 0.5:
             return given
         return given.after(
             f"Python (a py_function or a generator) runs during {percent(cause.python_share)} of "
-            "the wait; nbprofile.record(stacks=True) names it."
+            "the wait; nbprofile.record() names it."
         )
     workers = cause.workers
     given = worker_advice.for_workers(workers)[1] if workers else _for_loader(found, cause)
@@ -121,16 +123,20 @@ def advice(trace: Trace, found: HostInput, cause: Cause) -> Advice:
         name = f"the span {blame.name}" if blame.is_span else blame.name
         callee = f", mostly in {blame.callee}" if blame.callee else ""
         callee = callee or calling(trace, blame.library_calls)
-        if cure := cures.fitting(trace, blame.library_calls):
-            own = cure.advice(trace)
-            given = own if own.code else given.after(own.text)
-        elif not workers:
-            given = given.after(_SAME_EACH_EPOCH)
+        given = _with_cure(trace, blame, given) or given.after("" if workers else _SAME_EACH_EPOCH)
         whole = "the workers' time" if workers else "the wait"
         return given.after(f"{percent(blame.share)} of {whole} is in {name}{callee}.")
     if workers and not (workers.is_starting or workers.is_handing_over or workers.tracer_share):
         return given.before("Record with stacks=True to name a library's slow transform.")
     return given
+
+
+def _with_cure(trace: Trace, blame: Blame, of_loader: Advice) -> Advice | None:
+    """A cure that has a snippet leaves the loader nothing to do."""
+    if (cure := cures.fitting(trace, blame.library_calls)) is None:
+        return None
+    own = cure.advice(trace)
+    return own if own.code else of_loader.after(own.text)
 
 
 def _for_loader(found: HostInput, cause: Cause) -> Advice:
@@ -169,7 +175,7 @@ def _for_loader(found: HostInput, cause: Cause) -> Advice:
     if cause.pattern == "recurring":
         text += " If the waits fall at the start of each epoch, keep the workers alive."
     return Advice(
-        f"{text} nbprofile.record(stacks=True) follows the workers, and names the slow function.",
+        f"{text} nbprofile.record() follows the workers, and names the slow line.",
         "DataLoader(dataset, num_workers=os.cpu_count(), persistent_workers=True)",
         TORCH_GUIDE,
     )

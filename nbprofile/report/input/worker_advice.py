@@ -11,7 +11,6 @@ from ..advice import Advice
 
 TORCH_GUIDE = "https://docs.pytorch.org/docs/stable/data.html#multi-process-data-loading"
 _CHEAPER = "make each sample cheaper: decode and resize ahead of time, or move that to the GPU."
-_KEEP_ALIVE = "DataLoader(dataset, num_workers=..., persistent_workers=True)"
 
 
 def for_workers(found: Workers) -> tuple[str, Advice]:
@@ -23,7 +22,9 @@ def for_workers(found: Workers) -> tuple[str, Advice]:
         )
     if found.is_starting:
         return "The wait is for the workers to start.", Advice(
-            "Keep the workers from one epoch to the next.", _KEEP_ALIVE, TORCH_GUIDE
+            "Keep the workers from one epoch to the next.",
+            f"DataLoader(dataset, num_workers={found.count}, persistent_workers=True)",
+            TORCH_GUIDE,
         )
     if found.is_handing_over:
         return "It is the hand-over that is slow, so more workers would not help.", Advice(
