@@ -21,9 +21,14 @@ def findings(path, framework, setup, body):
     path.write_text(_JOB.format(setup=setup, body=textwrap.indent(body, " " * 8)))
     train = runpy.run_path(str(path))["train"]
     train(2)
-    with nbprofile.record(framework=framework) as recording:
-        train(8)
-    return recording.run.findings
+    # While other tests have the cores, no cure gains much, and that is all that is found.
+    for _ in range(5):
+        with nbprofile.record(framework=framework) as recording:
+            train(8)
+        found = recording.run.findings
+        if not found.saving_share[found.title.str.contains("waits for a core")].sum() > 0.4:
+            break
+    return found
 
 
 def check_cure(folder, framework, kind, setup, slow, cured, start, before="pass"):
@@ -49,7 +54,7 @@ def any_gain():
 
 def kinds(folder, framework, setup, body):
     """Those of a job's findings."""
-    return set(_findings(folder / "job.py", framework, setup, body).kind)
+    return set(findings(folder / "job.py", framework, setup, body).kind)
 
 
 def check_kind_goes(folder, framework, kind, said, setup, slow, cured=None):

@@ -5,7 +5,7 @@ import jax
 import pytest
 from page_support import COMMENT, TOKEN, check_recording
 from recording.checks import Framework
-from recording.snippets import check_cure, findings, check_kind_goes
+from recording.snippets import check_cure, check_kind_goes, findings
 
 import nbprofile
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from recording.checks import Framework
-from recording.snippets import check_cure, findings, check_kind_goes
+from recording.snippets import check_cure, check_kind_goes, findings
 from watch_support import unwatched
 
 import nbprofile
