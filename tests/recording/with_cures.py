@@ -149,4 +149,4 @@ def test_a_default_recording_shows_a_missing_cache(tmp_path):
         body = f"i or model.generate(prompt, max_new_tokens=8, use_cache={use_cache})"
         found = findings(tmp_path / "job.py", "torch", GENERATING, body)
         found = found[found.kind == "attention"]
-        assert found.source.str.contains("job.py:10 ").tolist() == [True] * (not use_cache)
+        assert found.source_text.tolist() == [body] * (not use_cache)

@@ -211,7 +211,9 @@ def error(w, x):
     return jnp.tanh(x @ w).var()
 def descend(w, g):
     return [w - 0.1 * g, jnp.tanh(held_out * g[0]).sum()]
-gradient, error, descend = jax.jit(jax.grad(error)), jax.jit(error), jax.jit(descend)
+def gradient(w, x):
+    return jax.grad(error)(w, x)
+gradient, error, descend = map(jax.jit, (gradient, error, descend))
 """
 
 
