@@ -55,7 +55,8 @@ def judge(profile: Profile) -> InputVerdict:
 
 def tell(words: Phrases, finding: Finding[HostInput]) -> Told:
     found = finding.claim.evidence
-    title = _bound(words, found, finding.share, finding.speedup)
+    place = finding.claim.source.place if words.execution.lines.are_recorded(found.host) else ""
+    title = _bound(words, found, finding.share, finding.speedup, place)
     return Told(title, advice(words.trace, found, found.causes[0]), "")
 
 
@@ -83,16 +84,16 @@ def _hidden(words: Phrases, found: HostInput) -> str:
     )
 
 
-def _bound(words: Phrases, found: HostInput, share: float, speedup: float) -> str:
+def _bound(words: Phrases, found: HostInput, share: float, speedup: float, place: str = "") -> str:
     cause, steps = found.causes[0], f"steps{words.on_host(found.host)}"
     remark = f" {worker_advice.for_workers(cause.workers)[0]}" if cause.workers else ""
     gain = f"up to {times(speedup)} faster without it"
+    target = f"{cause.label} at {place}" if place else cause.label
     if cause.is_coming:
         return (
             f"Input-bound: once the batches that were made ahead run out, {steps} wait "
-            f"{percent(cause.share)} of their time for {cause.label}; {gain}.{remark}"
+            f"{percent(cause.share)} of their time for {target}; {gain}.{remark}"
         )
-    target = cause.label
     if percent(cause.share) != percent(found.share):
         target = f"input, {percent(cause.share * share / found.share)} for {target}"
     if cause.pattern == "recurring":
