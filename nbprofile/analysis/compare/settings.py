@@ -166,16 +166,14 @@ def _compiled_input(sample: StepSample, step: int) -> Instruction | None:
 def _of_batches(
     base: list[Shape], new: list[Shape], has_tokens: bool
 ) -> list[tuple[str, str, str]]:
-    """Sizes may vary from batch to batch, so they differ only if their middle halves are apart."""
+    """Sizes may vary from batch to batch. They differ if none is shared, and most lie apart."""
     ranks = {len(each) for each in (*base, *new)}
     sized = [BATCH_SIZE, SEQUENCE_LENGTH][: 1 + (has_tokens and ranks <= {2, 3})]
     rows = []
     for axis, name in enumerate(sized):
-        before, after = (
-            np.quantile([each[axis] for each in side], [0.25, 0.75], method="nearest")
-            for side in (base, new)
-        )
-        if before[1] < after[0] or after[1] < before[0]:
+        sizes = [[each[axis] for each in side] for side in (base, new)]
+        before, after = (np.quantile(each, [0.25, 0.75]) for each in sizes)
+        if (before[1] < after[0] or after[1] < before[0]) and set(sizes[0]).isdisjoint(sizes[1]):
             rows.append((name, _range(base, axis), _range(new, axis)))
     rest = [[str(operands.Tensor(each[len(sized) :])) for each in side] for side in (base, new)]
     if all(len(set(each)) == 1 for each in rest):
