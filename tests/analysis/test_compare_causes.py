@@ -12,6 +12,7 @@ from jobs import recorded
 import nbprofile
 from nbprofile import compare
 from nbprofile.execution.history import History
+from nbprofile.frameworks.recorders import RECORDING
 from nbprofile.run import profile_of
 
 
@@ -137,6 +138,18 @@ def test_waiting_for_a_core_is_the_machine():
     found = compare(with_history(run()), with_history(run(slower), wait_us=1000))
     assert not found.regressed and "waiting for a core" in found.summary
     assert compare(with_history(run()), with_history(run(slower), wait_us=400)).regressed
+
+
+def test_so_is_a_pool_that_waits_for_cores_to_do_the_same_work():
+    def of(factor, wait_us, shape):
+        made = run(scaled(factor), shape=shape)
+        trace, load = profile_of(made).trace, {"wall_us": 1000, "core_wait_us": wait_us}
+        trace.properties[trace.hosts[0], RECORDING] = {"load": load, "settings": {"cores": 2}}
+        return made
+
+    assert not compare(of(1, 0, [8, 8]), of(2, 1000, [8, 8])).regressed
+    assert compare(of(1, 1000, [8, 8]), of(2, 1000, [8, 8])).regressed
+    assert compare(of(1, 0, None), of(2, 1000, None)).regressed
 
 
 def test_so_is_one_ops_change_where_the_same_code_ran_on_the_same_shapes():

@@ -7,11 +7,27 @@ import math
 import numpy as np
 import pandas as pd
 
+from ...frameworks.settings import CORES
+from .. import settings
 from .noise import MACHINE_FACTOR
+from .sample import StepSample
 
 # Ops below this share of their side's time are too short to time.
 _TIMED_SHARE = 0.002
 _ENOUGH_OPS = 3
+
+
+def crowding(sample: StepSample) -> float:
+    """How long all of a recording's threads waited for a core, as a share of its cores' time."""
+    trace = sample.analyses.trace
+    load = settings.recorded(trace, sample.host, "load")
+    noted = (
+        load.get("core_wait_us"),
+        load.get("wall_us"),
+        settings.of_host(trace, sample.host).get(CORES),
+    )
+    wait_us, wall_us, cores = (each if isinstance(each, int | float) else 0 for each in noted)
+    return min(wait_us / (wall_us * cores), 1) if wall_us * cores > 0 else 0
 
 
 def is_same_program(ops: pd.DataFrame) -> bool:

@@ -151,13 +151,18 @@ class Outcome:
 
     @cached_property
     def core_wait_us(self) -> tuple[float, float] | None:
-        """Each side's, where it is much of the change and no new setting may have brought it."""
-        base_us, new_us = (
-            float(np.mean([each.core_wait_us @ each.weights for each in side]))
-            for side in self._timings
-        )
-        is_cause = self.is_changed and (new_us - base_us) / self.measured.delta_us > 0.25
-        return (base_us, new_us) if is_cause and self.settings.of_job.empty else None
+        """What each side waits beyond the other's share, if that is much of the change.
+
+        A new setting may have brought it. So may new work, where it is a pool's threads that wait.
+        """
+        if not self.is_changed or not self.settings.of_job.empty:
+            return None
+        shares = np.array([np.mean([e.core_wait_share for e in side]) for side in self._timings])
+        pools = np.array([np.mean(list(map(machine.crowding, side))) for side in self.sides])
+        if pools.any() and self.has_same_work:
+            shares = np.maximum(shares, pools)
+        base_us, new_us = (shares - shares.min()) * self.measured[:2]
+        return (base_us, new_us) if (new_us - base_us) / self.measured.delta_us > 0.25 else None
 
     @cached_property
     def has_same_work(self) -> bool:
@@ -200,16 +205,15 @@ class Outcome:
 
     def _with_doubts(self, speeds: Speeds) -> Speeds:
         factors: list[float] = []
-        # The steps of one run share their machine's state, so their agreement proves little.
-        if not self.has_reruns and self.looks_like_machine:
-            factors += [speeds.low / speeds.ratio / noise.MACHINE_FACTOR]
-            factors += [speeds.high / speeds.ratio * noise.MACHINE_FACTOR]
         if self.core_wait_us:
             factors += self.measured.without(*self.core_wait_us)
         if self.is_changed and self.settings.options and not self.is_untraced:
             tracing = self.table("parts").query(f"name == {Activity.profiler.name!r}")
             factors += self.measured.without(tracing["base"].sum(), tracing["new"].sum())
-        return speeds.allowing(*factors)
+        speeds = speeds.allowing(*factors)
+        # The steps of one run share their machine's state, so their agreement proves little.
+        factor = noise.MACHINE_FACTOR if self.looks_like_machine and not self.has_reruns else 1
+        return speeds._replace(low=speeds.low / factor, high=speeds.high * factor)
 
     @cached_property
     def speeds(self) -> Speeds:

@@ -40,6 +40,10 @@ class Timing(NamedTuple):
         """The mean, since a stall on every fifth step leaves the median as it was."""
         return float(self.times_us @ self.weights)
 
+    @property
+    def core_wait_share(self) -> float:
+        return float(self.core_wait_us @ self.weights) / self.step_us
+
     def of_phase(self, phase: int) -> Timing:
         own = Timing(*(each[self.phase == phase] for each in self))
         return own._replace(weights=own.weights / own.weights.sum())
