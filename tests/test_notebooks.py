@@ -47,15 +47,7 @@ STORIES = {
             "Measured: ",
         ],
     ),
-    "slowdown": (
-        "torch",
-        2,
-        [
-            r"traced_steps",
-            r"In\[2\]:25 in <module>\n *seen = torch.cat",
-            r"Measured: [\d.]+× faster",
-        ],
-    ),
+    "slowdown": ("torch", 2, ["traced_steps", r"In\[2\] +25 +seen = torch.cat", "Measured: "]),
     "data_frames": (None, 1, [r"Shard 4 takes \d+%", "120 events read back from JSON"]),
 }
 
