@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import pandas as pd
 
 from ..attribution import source_code
 from ..attribution.source_code import Source
+from ..execution.python_calls import stored_source
+from ..frameworks import python
 from ..frameworks import settings as names
-from ..frameworks.python import Function
 from ..frameworks.recorders import RECORDING
 from ..trace.frames import from_rows
 from ..trace.model import Trace
@@ -18,7 +18,6 @@ from ..trace.model import Trace
 Value = bool | int | float | str
 _OPTIONS = ("stacks", "memory", "shapes", "max_events")
 _SWITCHES = ("record.stacks", "record.memory", "record.shapes")
-_SOURCE = re.compile(r"(.+):(\d{1,9}) in (.+)")
 
 
 def recorded(trace: Trace, host: int, key: str) -> dict[str, Any]:
@@ -40,15 +39,14 @@ def of_host(trace: Trace, host: int) -> dict[str, Value]:
     return {name: value for name, value in found.items() if isinstance(value, Value)}
 
 
-def line(noted: object) -> Source:
-    """From "FILE:LINE in FUNCTION"."""
-    found = _SOURCE.fullmatch(str(noted))
-    return source_code.at_line(Function(found[3], found[1], int(found[2]))) if found else Source()
+def line(trace: Trace, noted: object) -> Source:
+    """From "FILE:LINE in FUNCTION". It has its text only if it took time."""
+    return source_code.locate(python.parse_line(str(noted), stored_source(trace)))
 
 
 def source(trace: Trace, host: int, name: str) -> Source:
     """The line that set it, if that is known."""
-    return line(recorded(trace, host, "setting_sources").get(name))
+    return line(trace, recorded(trace, host, "setting_sources").get(name))
 
 
 def frame(trace: Trace) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from ..execution.model import Execution
 from ..frameworks import libraries, recorders
 from ..trace.arrays import Array, codes, excluding, first_rows, groups, ints, is_among, union
 from ..trace.intervals import Intervals
+from ..trace.model import Trace
 from . import source_code, whose_code
 from .library_calls import LibraryCalls
 from .source_code import LineTest, Source
@@ -48,6 +49,10 @@ class Ownership:
         first = first_rows(codes(caller, callee))
         pairs = zip(caller[first].tolist(), callee[first].tolist(), strict=True)
         found = whose_code.of_functions(traced, pairs)
+        if stated := _user_files(self._trace):
+            found = [
+                whose_code.as_recorded(*each, stated) for each in zip(traced, found, strict=True)
+            ]
         found += [Whose.user] * (len(python.functions) - len(traced))
         return np.array([each.value for each in (*found, Whose.library)])
 
@@ -200,3 +205,9 @@ class Ownership:
         return LibraryCalls.during(
             trace, ids[trace.at_or_above(ids, frames) >= 0], during, whole_ps
         )
+
+
+def _user_files(trace: Trace) -> set[str]:
+    facts = (trace.properties.get((host, recorders.RECORDING), {}) for host in trace.hosts)
+    stated = (each.get("user_files") for each in facts)
+    return {file for each in stated if isinstance(each, dict) for file in each}

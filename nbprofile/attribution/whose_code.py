@@ -55,6 +55,15 @@ def of_functions(functions: Sequence[Function], calls: Iterable[tuple[int, int]]
     return [whose[function.file] for function in functions]
 
 
+def as_recorded(function: Function, guess: Whose, user_files: set[str]) -> Whose:
+    """`record()` notes the user's files. Without its folder, a library's may have such a name."""
+    if function.file in user_files and function.has_folder:
+        return Whose.user
+    names = {each.rpartition("/")[2] for each in user_files}
+    may_be_users = function.is_in_cell or function.file.rpartition("/")[2] in names
+    return Whose.library if guess == Whose.user and not may_be_users else guess
+
+
 def is_users(function: Function) -> bool:
     """For a frame by itself."""
     return of_functions([function], ())[0] == Whose.user

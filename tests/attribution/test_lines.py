@@ -2,8 +2,9 @@
 
 import pytest
 from jobs import lines
+from jobs.host import PY
 from jobs.lines import Watched, beside_model, without_framework
-from json_support import loaded, x
+from json_support import loaded, point, x
 
 import nbprofile
 
@@ -183,3 +184,11 @@ def test_a_line_that_is_about_as_long_as_a_sample_is_blamed_whole_and_alone(samp
     assert found.source == "fit.py:30 in train"
     assert found.speedup == pytest.approx(11 / 7, rel=0.02)
     assert by_line(run, "share")[30] == pytest.approx(4 / 11, abs=0.01)
+
+
+def test_a_tracers_calls_are_the_users_by_the_files_that_the_recording_noted():
+    facts = {"name": "python", "recording": {"user_files": {"torch/mine.py": "torch/mine.py"}}}
+    events = [point("M", "process_name", 0, args=facts)]
+    events += [x("torch/mine.py(1): own", 0, 9, PY), x("unheard_of/a.py(1): theirs", 10, 5, PY)]
+    found = loaded(events).functions
+    assert found.set_index("function").is_user_code.to_dict() == {"own": True, "theirs": False}

@@ -12,7 +12,6 @@ from ....analysis import settings
 from ....attribution.activities import Activities, Activity
 from ....attribution.ledger import Ledger
 from ....attribution.loop import Loop
-from ....attribution.source_code import Source
 from ....execution.graph.replay import Change
 from ....frameworks import recorders
 from ....frameworks import settings as names
@@ -79,7 +78,7 @@ def for_gil(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[C
     for holder, took_ps in zip(holders, trace.duration_ps[ids].tolist(), strict=True):
         by_holder[holder] += took_ps
     thread, line, callee = max(by_holder, key=by_holder.__getitem__, default=("", "", ""))
-    source = _stored_line(loop, line)
+    source = settings.line(trace, line)
     outside = _of_block(activities, "gil_wait_ps", thresholds.WORTH_CURING)
     if outside or (len(own) and not _outlasts(activities)):
         cure = Change({loop.host: own})
@@ -162,13 +161,6 @@ def _crowding(
         least_speedup=thresholds.WORTH_MOVING,
         key="threads",
     )
-
-
-def _stored_line(loop: Loop, name: str) -> Source:
-    source = settings.line(name)
-    texts = settings.recorded(loop.trace, loop.host, "source").get(source.file)
-    text = texts.get(str(source.line)) if isinstance(texts, dict) else None
-    return source._replace(text=text.strip()) if isinstance(text, str) else source
 
 
 def _sight(loop: Loop, ids: Array) -> Sight:

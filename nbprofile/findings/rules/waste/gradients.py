@@ -71,7 +71,9 @@ def unused(work: ModelWork) -> Iterator[Claim[Unused]]:
     if shares.any():
         found = Unused(main.parameters, main.are_cleared)
         cure = work.cheaper(work.nodes, 1 - shares)
-        yield work.claim(found, work.nodes[shares > 0], cure, settings.line(main.source))
+        yield work.claim(
+            found, work.nodes[shares > 0], cure, settings.line(work.trace, main.source)
+        )
 
 
 def unused_graph(work: ModelWork) -> Iterator[Claim[UnusedGraph]]:

@@ -74,7 +74,7 @@ def subnormals(work: ModelWork) -> Iterator[Claim[Subnormals]]:
             found,
             ids,
             cure,
-            settings.line(found.source),
+            settings.line(work.trace, found.source),
             rows=work.cheaper(ids, 0),
             least_share=thresholds.NOTABLE_SHARE,
         )

@@ -51,5 +51,5 @@ def find(work: ModelWork) -> Iterator[Claim[Padded]]:
             work.ops[kept < 1],
             # A recurrent layer makes its calls for each position, so those go too.
             work.cheaper(work.ops, kept, are_fewer=work.evidence.is_recurrent),
-            source if source.file else settings.line(work.evidence.mask_source),
+            source if source.file else settings.line(work.trace, work.evidence.mask_source),
         )
