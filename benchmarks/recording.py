@@ -17,8 +17,6 @@ import nbprofile
 STEPS, ROUNDS = 20, 7
 Step = Callable[[], object]
 OPTIONS: dict[str, dict[str, Any]] = {
-    "steps before the window": {"skip": STEPS + 1},
-    "steps after the window": {"steps": 1},
     "default": {},
     "a window": {"steps": STEPS + 1},
     "shapes": {"shapes": True},
@@ -77,14 +75,10 @@ def of_options(framework: str, step: Step) -> None:
             with nbprofile.record(framework=framework, **options):
                 start_ms.append((time.process_time() - began_s) * 1000)
                 ratios.append(steps_ms(step) / plain_ms[-1])
-                if "skip" in options:
-                    for _ in nbprofile.batches(range(3)):
-                        step()
                 stopped_s = time.process_time()
             later_ms.append((time.process_time() - stopped_s) * 1000 / STEPS)
         plain, ratio, start, later = map(statistics.median, (plain_ms, ratios, start_ms, later_ms))
-        pauses = "" if name.startswith("steps") else f"{start:13.1f}{later:19.1f}"
-        print(f"{name:26}{plain:10.1f}{ratio:8.2f}{pauses}")
+        print(f"{name:26}{plain:10.1f}{ratio:8.2f}{start:13.1f}{later:19.1f}")
 
 
 class Images:
