@@ -53,6 +53,10 @@ class History:
         return bool(self._stored and self._stored.facts.is_by_time)
 
     @property
+    def has_framework(self) -> bool:
+        return bool(self._stored and self._stored.facts.has_framework)
+
+    @property
     def source(self) -> dict[str, dict[str, str]]:
         """The text of its lines, by file and line number."""
         return self._stored.facts.source if self._stored else {}

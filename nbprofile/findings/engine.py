@@ -11,6 +11,7 @@ from ..attribution.ledger import Forecast, Stake
 from ..execution.graph import changes
 from ..execution.graph.replay import Change, speedup
 from ..execution.steps.bounds import HostSteps
+from ..frameworks.recorders import ONLY_HISTORY_NOTICE
 from ..trace.arrays import ints
 from ..trace.intervals import Intervals
 from ..trace.notices import Notices
@@ -181,6 +182,12 @@ def is_cold_start(found: list[Finding[object]], steps: list[HostSteps]) -> bool:
     return count < len(COLD_SHARES) and share > COLD_SHARES[count]
 
 
+def _lacks_the_models_ops(analyses: Analyses) -> bool:
+    """The lines that run the model would then pass for work that it could do without."""
+    is_alone = any(each.kind == ONLY_HISTORY_NOTICE for each in analyses.trace.notices)
+    return is_alone and any(each.has_framework for each in analyses.execution.histories.values())
+
+
 def find(analyses: Analyses) -> tuple[list[Finding[object]], Notices]:
     """What ends the job, then the largest gains; and a notice of any rule that failed."""
     engine = _Engine(analyses)
@@ -192,5 +199,7 @@ def find(analyses: Analyses) -> tuple[list[Finding[object]], Notices]:
     found = list(engine.found.values())
     if is_cold_start(found, analyses.execution.steps):
         found = [each for each in found if each.claim.outside]
+    if _lacks_the_models_ops(analyses):
+        found = [each for each in found if each.kind != "host" or each.claim.outside]
     found.sort(key=lambda each: (-each.claim.urgency, -each.speedup, each.is_one_off, -each.share))
     return found, engine.notices

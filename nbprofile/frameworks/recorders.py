@@ -42,5 +42,7 @@ OF_WATCH = (EVIDENCE, *LINES, CALLEE, GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT)
 STEP_ROWS, FOLD, TRACED = "history_rows", "history_fold", "history_traced"
 # The kind of notice that a recording has if its trace ended at `max_events`.
 CUT_NOTICE = "max_events"
+# That of a run whose trace is missing, and whose folds stand for it.
+ONLY_HISTORY_NOTICE = "only_history"
 # The name under which the properties of a host hold its history.
 HISTORY = "nbprofile history"

@@ -33,7 +33,7 @@ _UNSTEADY_SHARE = 0.1
 _COMPUTING = (breakdown.KERNELS, breakdown.MODELS_OPS)
 _MAY_BE_PYTHON = (breakdown.UNEXPLAINED, breakdown.PYTHON, breakdown.BETWEEN_OPS)
 _LOSSES = {
-    "only_history": "the job ended or was killed before any trace was kept",
+    "only_history": "the run has its history and no trace",
     "cut_short": "the file is cut short",
     "broken_compression": "the file's compression is damaged",
     "unreadable_file": "a file could not be read",

@@ -41,6 +41,7 @@ class Facts(msgspec.Struct):
     """No steps were counted, and the rows are slices of time."""
     thread: int
     source: dict[str, dict[str, str]]
+    has_framework: bool = False
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -117,7 +118,7 @@ def read_alone(file: File, host: str) -> Trace:
     facts = document.other_data.history
     trace.properties[host, recorders.RECORDING] = {"thread": facts.thread, "source": facts.source}
     trace.notices.add(
-        "only_history",
+        recorders.ONLY_HISTORY_NOTICE,
         1,
         "The run has its history and lines, but no trace, and so no ops. The timeline shows how "
         "long each line took in each stretch, and not their order.",

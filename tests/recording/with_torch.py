@@ -369,3 +369,17 @@ def test_steps_are_traced_although_the_set_up_filled_the_trace():
     counted = run.steps["step"][run.steps["counted"]]
     assert 3 < len(counted) < 150 and run.steps["step"][0] == 2 and len(run.history) == 200
     invariants.check(run)
+
+
+def test_a_history_alone_does_not_offer_to_do_without_the_model(tmp_path):
+    step = small_model(20)
+    with nbprofile.record(tmp_path, steps=1):
+        for _ in range(300):
+            step()
+    run = nbprofile.load(next(tmp_path.rglob("*.history.json")))
+    steady = [
+        title for title in run.findings["title"] if "of the run" in title and "without" in title
+    ]
+    assert len(run.history) == 300 and "with_torch.py" in " ".join(run.lines["file"])
+    assert "faster without it" not in run.summary or "stall" in run.summary, run.summary
+    print(run.summary, steady)

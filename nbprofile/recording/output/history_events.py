@@ -14,6 +14,7 @@ from ...frameworks import recorders as names
 from ...sources import history_files
 from ...trace.arrays import Array
 from ...trace.notices import Notices
+from .. import choice
 from ..watch import line_events
 from ..watch.folds import Fold
 from ..watch.lines.stacks import Entry
@@ -35,7 +36,9 @@ def document(watch: Watch, traced: list[range], notices: Notices, **facts: objec
     own.add("history_thinned", history.dropped_steps, message)
     stacks = {stack for fold in folds for stack in fold.by_stack_ns}
     source = watch.sampler.stacks.source(stacks)
-    facts[history_files.FACTS_KEY] = history_files.Facts(is_by_time, watch.thread, source)
+    facts[history_files.FACTS_KEY] = history_files.Facts(
+        is_by_time, watch.thread, source, has_framework=bool(choice.imported())
+    )
     events: list[Event | bytes] = [
         naming("process", "History", pid),
         naming("thread", "Slices of time" if is_by_time else "Steps", pid, _ROWS_TID),
