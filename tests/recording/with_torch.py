@@ -377,9 +377,5 @@ def test_a_history_alone_does_not_offer_to_do_without_the_model(tmp_path):
         for _ in range(300):
             step()
     run = nbprofile.load(next(tmp_path.rglob("*.history.json")))
-    steady = [
-        title for title in run.findings["title"] if "of the run" in title and "without" in title
-    ]
     assert len(run.history) == 300 and "with_torch.py" in " ".join(run.lines["file"])
     assert "faster without it" not in run.summary or "stall" in run.summary, run.summary
-    print(run.summary, steady)
