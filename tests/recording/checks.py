@@ -76,7 +76,10 @@ class Framework:
         assert len(self.ops(nbprofile.load(tmp_path))) == 3 * len(self.ops(recording.run)) > 0
         assert recording.run.notices["kind"].tolist() == ["profiler_gave_way"]
 
-    def test_no_part_of_a_profile_is_kept_from_a_full_disk(self, tmp_path):
+    def test_no_part_of_a_profile_is_kept_from_a_full_disk(self, tmp_path, monkeypatch):
+        # There is room only for a file of spans without the watch's events.
+        for events in ("of_threads", "of_pauses"):
+            monkeypatch.setattr(f"nbprofile.recording.watch.line_events.{events}", lambda *_: ())
         before = resource.getrlimit(resource.RLIMIT_FSIZE)
         try:
             with pytest.warns(match="profiler reported"), self.record(tmp_path) as recording:

@@ -14,7 +14,7 @@ import numpy as np
 from ..boundary import Boundary
 from . import own_thread
 from .lines.exact_lines import Burst
-from .lines.frames import Snapshot, has_just_begun
+from .lines.frames import Snapshot, has_just_begun, was_interrupted
 from .lines.look_back import LookBack
 from .lines.stacks import EMPTY, Stacks, Walk
 from .lines.stretches import Stretches
@@ -284,6 +284,7 @@ class Sampler:
                     (now_ns - last_ns) * (stack != thread.seen) if ran_ns < 0 else ran_ns
                 )
                 thread.seen, from_ns = stack, start_ns
+                thread.was_cut_off = bool(walk and not is_hurried and was_interrupted(walk))
                 if walk and is_hurried and not is_entering:
                     self._look_back.note(stack, is_late)
                 if collection and 2 * collection.took_ns > late_ns:

@@ -17,7 +17,8 @@ LEAST_WAIT_NS = 300_000
 HANDOVER_NS = 400_000
 # While other threads are busy, so many samples of each round tell whether they keep the GIL.
 _ROUND, _TRIALS = 50, 8
-_CONTENDED_NS, _BUSY_NS = 200_000_000, 50_000_000
+# For how long a thread counts as wanting the GIL, as keeping others from it, and as busy.
+_CONTENDED_NS, _RECENT_NS, _BUSY_NS = 1_000_000_000, 200_000_000, 50_000_000
 # How long the loop has waited for a core, how many turns it has had, and the sampler's own wait.
 Queues = tuple[int, int, int]
 
@@ -25,11 +26,13 @@ Queues = tuple[int, int, int]
 class Followed:
     """One of the job's threads."""
 
-    __slots__ = ("cpu_ns", "native_id", "ran_ns", "seen", "since_ns", "stack")
+    __slots__ = ("cpu_ns", "native_id", "ran_ns", "seen", "since_ns", "stack", "was_cut_off")
 
     def __init__(self, native_id: int, since_ns: int, stack: int) -> None:
         self.native_id, self.since_ns, self.stack = native_id, since_ns, stack
         self.seen, self.cpu_ns = stack, cpu_ns(native_id)
+        self.was_cut_off = False
+        """Whether it had kept the GIL for the whole of the job's own switch interval."""
         self.ran_ns = 0
         """Since the sample before. Where the system does not tell, all of that time or none."""
 
@@ -126,17 +129,23 @@ class Turns:
         asleep_ns = max(now_ns - last_ns - loop.ran_ns - waited_ns, 0)
         # A loop that has handed the GIL to the sampler also waits until that has a core.
         handing_ns = min(asleep_ns, own_ns) if 2 * loop.ran_ns > due_ns - last_ns else 0
-        self._wait(FOR_CORE, waited_ns + handing_ns, now_ns - loop.ran_ns // 2)
+        for_core_ns = waited_ns + handing_ns
         if busiest and 10 * busiest.ran_ns > now_ns - last_ns:
             self._busy_until_ns = now_ns + _BUSY_NS
-            held_ns = min(now_ns - due_ns - own_ns - loop.ran_ns, busiest.ran_ns)
-            if held_ns > LEAST_WAIT_NS:
+            # A loop that has mostly slept is not what kept the sampler waiting.
+            by_loop_ns = loop.ran_ns * (2 * asleep_ns < now_ns - last_ns)
+            held_ns = min(now_ns - due_ns - own_ns - by_loop_ns, busiest.ran_ns)
+            if held_ns > LEAST_WAIT_NS or busiest.was_cut_off:
                 self._contended_until_ns = now_ns + _CONTENDED_NS
             # A thread that wants the GIL wakes at each switch interval, and one that sleeps not.
-            if now_ns < self._contended_until_ns and turns > 1:
-                took_ns = min(asleep_ns - handing_ns, 2 * busiest.ran_ns, turns * switch_ns)
+            if now_ns < self._contended_until_ns - _CONTENDED_NS + _RECENT_NS and turns > 1:
+                took_ns = min(asleep_ns - handing_ns, 2 * busiest.ran_ns, (turns + 1) * switch_ns)
+                # Each of those wakings has its own short wait for a core.
+                if 2 * for_core_ns < took_ns:
+                    took_ns, for_core_ns = took_ns + for_core_ns, 0
                 self._wait(FOR_GIL, took_ns, now_ns, busiest.native_id, busiest.seen)
-        self.is_contended = now_ns < self._contended_until_ns
+        self._wait(FOR_CORE, for_core_ns, now_ns - loop.ran_ns // 2)
+        self.is_contended = now_ns < min(self._contended_until_ns, self._busy_until_ns)
         self._busy_samples = (self._busy_samples + 1) * (now_ns < self._busy_until_ns)
         is_trial = 0 < self._busy_samples % _ROUND <= _TRIALS
         self.may_hurry = not (self.is_contended or is_trial)

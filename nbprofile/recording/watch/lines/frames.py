@@ -16,6 +16,7 @@ from ..scheduling import has_clocks
 from .stacks import Places, Walk
 
 _RESUME = dis.opmap.get("RESUME")
+_JUMPS_BACK = {code for name, code in dis.opmap.items() if "BACKWARD" in name or "ABSOLUTE" in name}
 _CALL = methodcaller("__call__")
 _CALLER, _PLACE = attrgetter("f_back"), attrgetter("f_back", "f_lasti")
 
@@ -67,3 +68,8 @@ class Snapshot:
 
 def has_just_begun(walk: Walk) -> bool:
     return walk[1] < 0 or walk[0].co_code[walk[1]] == _RESUME
+
+
+def was_interrupted(walk: Walk) -> bool:
+    """Whether it is where no thread lets go of the GIL unless it is made to."""
+    return has_just_begun(walk) or walk[0].co_code[walk[1]] in _JUMPS_BACK
