@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...frameworks.settings import CORES
+from ...trace.arrays import Array
 from .. import settings
 from .noise import MACHINE_FACTOR
 from .sample import StepSample
@@ -36,7 +37,7 @@ def is_same_program(ops: pd.DataFrame) -> bool:
     return is_nearly_all(ops, same_calls & ~ops["is_resized"])
 
 
-def is_nearly_all(rows: pd.DataFrame, chosen: pd.Series[bool]) -> bool:
+def is_nearly_all(rows: pd.DataFrame, chosen: Array | pd.Series[bool]) -> bool:
     time_us = rows[["base", "new"]].max(axis=1)
     return bool(time_us[chosen].sum() >= 0.98 * time_us.sum())
 
