@@ -99,7 +99,11 @@ class Compared(NamedTuple):
 
 def _blamed(profile: Profile, ledger: Ledger) -> list[Array]:
     steps, found = ledger.steps, []
-    for claim in (each.claim for each in profile.findings if not each.claim.urgency):
+    for finding in profile.findings:
+        claim = finding.claim
+        # Which recording meets a process's rare full collection is chance.
+        if claim.urgency or (finding.is_one_off and finding.kind == "garbage_collection"):
+            continue
         if claim.outside:
             seen = Intervals.of(profile.trace, claim.sight.events)
             found.append(seen.within(steps.start_ps, steps.end_ps))

@@ -40,6 +40,8 @@ def test_it_opens_on_the_verdict_the_steps_and_the_changes(shown):
     assert worse["width"] / better["width"] == pytest.approx(10, rel=0.02)
     assert better["x"] + better["width"] == pytest.approx(worse["x"], abs=1)
     assert all(half.colours() > 5000 for half in halves)
+    upper, lower = halves[0].canvas.bounding_box(), halves[1].root.bounding_box()
+    assert upper["y"] + upper["height"] <= lower["y"] + 1
 
 
 def test_both_steps_start_together_on_one_scale(shown):
