@@ -144,8 +144,12 @@ class Run:
 
     @cached_property
     def lines(self) -> pd.DataFrame:
-        """One row for each line of the user's code that took time, the costliest first."""
-        return lines.frame(self._profile.analyses.lines)
+        """One row for each line of the user's code that took time.
+
+        The line of the first finding leads, and the others go by their share.
+        """
+        blamed = (each.claim.source for each in self._profile.findings if not each.is_one_off)
+        return lines.frame(self._profile.analyses.lines, next(blamed, None))
 
     @cached_property
     def functions(self) -> pd.DataFrame:

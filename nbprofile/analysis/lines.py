@@ -305,9 +305,11 @@ def _main_callees(calls: pd.DataFrame, lines: pd.DataFrame) -> list[str]:
     return [name if time_us > _CALLEE_SHARE * own_us else "" for (name, time_us), own_us in pairs]
 
 
-def frame(hosts: list[HostLines]) -> pd.DataFrame:
+def frame(hosts: list[HostLines], first: Source | None = None) -> pd.DataFrame:
     every = pd.concat([each.frame for each in hosts] or [from_rows([], _COLUMNS)])
-    return every.sort_values("critical_us", ascending=False, kind="stable").reset_index(drop=True)
+    is_other = (every["file"] != first.file) | (every["line"] != first.line) if first else 1
+    order = np.lexsort((-every["critical_us"], np.broadcast_to(is_other, len(every))))
+    return every.iloc[order].reset_index(drop=True)
 
 
 def _is_same_file(watched: str, traced: str) -> bool:

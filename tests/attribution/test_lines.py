@@ -28,7 +28,10 @@ def test_a_kernel_belongs_to_the_line_that_launched_it_and_not_to_the_one_that_w
     share = by_line(run, "share")
     assert [share[20], share[21]] == pytest.approx([2500 / 4030, 500 / 4030], abs=0.01)
     assert by_line(run, "self_us")[22] > 5 * 2500
-    assert run.lines.line[0] == 20
+
+
+def test_the_line_to_change_leads_and_the_others_go_by_their_share():
+    assert beside_model(pausing).lines.line.tolist() == [30, 20, 21, 22]
 
 
 def test_the_lines_are_sums_over_the_ledger():

@@ -294,6 +294,14 @@ def test_nor_is_one_whose_epochs_also_end_slowly():
     assert run.findings.kind[0] == "input" and run.findings.saving_share[0] > 0.95
 
 
+def test_nor_is_the_first_of_them_where_the_recording_begins_within_an_epoch():
+    job = Job(markers=False)
+    for wait_us in [4000, 100, 3000, *[31_000, 70_000, 4000, 100, 3000] * 4]:
+        job.host(LOADER, wait_us, "user_annotation")
+        learning(job)
+    assert "first_use" not in set(loaded(job.events).critical_path.activity)
+
+
 def test_a_server_with_no_requests_is_not_input_bound():
     job = Job()
     for has_work in (True, False, True, False):

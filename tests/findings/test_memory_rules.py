@@ -137,6 +137,7 @@ def test_xla_leaks_only_what_it_still_holds_at_the_end():
     assert list(found) == ["leak"]
     assert (kept_a_step(found), steps_left(found)) == pytest.approx((MIB, 100))
     assert not checked(memory.leaking_in_xla(is_freed=True))
+    assert not checked(memory.leaking_in_xla(thread="tf_data_iterator_resource"))
 
 
 def test_an_error_has_the_request_the_line_and_what_held_the_rest():

@@ -26,17 +26,19 @@ def leaking():
     return run_of(job, capacity=job.peak + 100 * LAYERS * ACTIVATION)
 
 
-def leaking_in_xla(is_freed=False):
+def leaking_in_xla(is_freed=False, thread="python"):
     """It keeps 1 MiB in each of six steps, and has room for 100 more."""
 
     def reading(name, ts, held, address):
         said = {"allocator_name": "GPU_0_bfc", "bytes_allocated": held * MIB, "addr": address}
         return name, ts, 0, said | {"allocation_bytes": MIB, "bytes_available": (106 - held) * MIB}
 
-    events = [("train", 10 * i, 10, {"step_num": i}) for i in range(6)]
-    events += [reading("MemoryAllocation", 10 * i + 5, i + 1, i + 1) for i in range(6)]
+    steps = [("train", 10 * i, 10, {"step_num": i}) for i in range(6)]
+    events = [reading("MemoryAllocation", 10 * i + 5, i + 1, i + 1) for i in range(6)]
     events += [reading("MemoryDeallocation", 70 + i, 5 - i, i + 1) for i in range(6 * is_freed)]
-    return nbprofile.load(host({"python": events}))
+    threads = {"python": steps}
+    threads[thread] = threads.get(thread, []) + events
+    return nbprofile.load(host(threads))
 
 
 def failing_in_forward():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...frameworks import NAMES
 from ...frameworks.memory import training
 from ...trace.arrays import Array, codes, first_rows, ints
 from . import cycles, lifetimes
@@ -71,9 +72,12 @@ def _may_leak(usage: Usage, last: int) -> Array:
     found = (
         ((blocks["note"] == "") | (blocks["stack"] > 0)) & (blocks["role"] != Role.optimizer)
     ).to_numpy()
-    # Work that is queued ahead of a device holds its results only until it has run.
     if each.origin == "xla":
-        return found & (died == len(each.event))
+        # Work that is queued ahead of a device holds its results only until it has run, and the
+        # batches of a pipeline's threads wait in its buffers.
+        event = blocks["event"].to_numpy()
+        is_batch = usage.trace.is_on(event, lambda track: NAMES.input_thread(track.name))
+        return found & (died == len(each.event)) & ~(is_batch & (event >= 0))
     # Micro-batches may wait for one backward pass.
     return found & ~((died > last) & (usage.phases.passes.at(died) >= 0))
 

@@ -120,5 +120,6 @@ def _slow_start(wait_ps: Array, work_ps: float) -> int:
         return 0
     # Short epochs that each start slowly also make such a stretch, but they go on to the end.
     peaks = np.flatnonzero(2 * wait_ps > wait_ps[min(best, 1) : best + 1].max())
-    period = np.diff(peaks[peaks <= best]).max(initial=1)
+    come_again = np.count_nonzero(np.diff(peaks[peaks >= best]) > 1) > 1
+    period = np.diff(peaks if come_again else peaks[peaks <= best]).max(initial=1)
     return 0 if period > 1 and len(wait_ps) - peaks[-1] <= period else best + 1

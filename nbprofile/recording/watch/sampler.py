@@ -42,7 +42,7 @@ _BATCH, _READ_EVERY = 32, 8
 # On a busy machine, a short block could be over before the thread has begun.
 _START_S = 0.5
 # Which of the traced steps are followed line by line, and what that may add to each.
-_EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.3, 10**6, 10**8
+_EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.1, 10**6, 10**8
 # When a sample was due and when it was taken, the end of the last cell that it stands for, and
 # whether the switch interval was short.
 _Timing = tuple[int, int, int, bool]
