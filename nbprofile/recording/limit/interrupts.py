@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import os
-import sys
 import threading
 from collections.abc import Callable
 from time import sleep
+
+from ..watch.lines.frames import Snapshot
 
 _TRIES, _PAUSE_S = 30, 0.001
 _add_pending_call = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)(
@@ -67,8 +68,10 @@ if hasattr(os, "register_at_fork"):
 
 def running_modules(thread: int) -> set[str]:
     """Those that have a frame on the thread's stack."""
-    found, frame = set[str](), sys._current_frames().get(thread)
+    found, snapshot = set[str](), Snapshot()
+    frame = snapshot.innermost.get(thread)
     while frame is not None:
         found.add(str(frame.f_globals.get("__name__")))
-        frame = frame.f_back
+        frame = snapshot.places[frame][0]
+    snapshot.close()
     return found
