@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..attribution import source_code
+from ..attribution.code import source_code
 from ..attribution.model import Attribution
 from ..trace.arrays import best_by, groups, position, sum_by
 from ..trace.frames import us

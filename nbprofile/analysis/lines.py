@@ -9,9 +9,9 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from ..attribution import source_code
+from ..attribution.code import source_code
+from ..attribution.code.source_code import Source
 from ..attribution.model import Attribution
-from ..attribution.source_code import Source
 from ..execution.graph import changes
 from ..execution.graph.replay import Change
 from ..frameworks import python, recorders

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..attribution import source_code
-from ..attribution.source_code import Source
+from ..attribution.code import source_code
+from ..attribution.code.source_code import Source
 from ..execution.python_calls import stored_source
 from ..frameworks import python
 from ..frameworks import settings as names

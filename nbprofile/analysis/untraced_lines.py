@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pandas as pd
 
-from ..attribution import source_code
-from ..attribution.source_code import Source
+from ..attribution.code import source_code
+from ..attribution.code.source_code import Source
 from ..execution.history import History, lines_and_callee
 from ..frameworks import python, recorders
 from ..trace.frames import us

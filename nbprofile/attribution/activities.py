@@ -14,14 +14,15 @@ from ..execution.input import fetches
 from ..frameworks import NAMES, python
 from ..trace.arrays import Array, ints, is_among, run_starts, union
 from ..trace.intervals import Intervals
-from . import overhead, side_tasks
-from .aside import Aside
+from . import overhead
 from .loop import Loop
 from .over_time import stalls
 from .over_time.block import Block
-from .pauses import Pauses
-from .side_tasks import SideTask
-from .slow_calls import SlowCalls
+from .over_time.pauses import Pauses
+from .side import side_tasks
+from .side.aside import Aside
+from .side.side_tasks import SideTask
+from .side.slow_calls import SlowCalls
 
 
 class Activity(IntEnum):

@@ -16,10 +16,10 @@ from ..trace.frames import categorical, us
 from ..trace.intervals import Intervals
 from ..trace.model import Trace
 from ..trace.nesting import latest_running
-from . import source_code
 from .activities import Activities, Activity
+from .code import source_code
+from .code.ownership import Ownership
 from .ledger import Ledger, cut
-from .ownership import Ownership
 from .parts import PARTS
 
 _OF_KIND = ints([*(PARTS.index(kind.name) for kind in Kind), PARTS.index("host")])

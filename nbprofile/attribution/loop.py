@@ -23,7 +23,7 @@ from ..trace.arrays import (
 )
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
-from .ownership import Ownership
+from .code.ownership import Ownership
 from .recurrence import Recurrence
 
 # Between ops that are closer than this, Python only passes from one to the next.

@@ -11,10 +11,10 @@ from ..execution.graph.replay import Replay
 from ..execution.model import Execution
 from . import entries, ledger, parts
 from .activities import Activities
+from .code.ownership import Ownership
 from .entries import Entries
 from .ledger import Ledger
 from .loop import Loop
-from .ownership import Ownership
 from .parts import Parts
 
 

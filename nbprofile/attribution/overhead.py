@@ -13,7 +13,7 @@ from ..frameworks import NAMES, python, recorders
 from ..frameworks.hardware import gpu_runtime
 from ..trace.arrays import Array, excluding, ints, union
 from ..trace.intervals import Intervals
-from .ownership import Ownership
+from .code.ownership import Ownership
 
 # What tracing adds to each event, from H200 jobs that were timed with and without the profiler.
 _EVENT_PS = (

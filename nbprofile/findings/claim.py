@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Generic, NamedTuple, TypeVar
 
+from ..attribution.code.source_code import Source
 from ..attribution.recurrence import Recurrence
-from ..attribution.source_code import Source
 from ..execution.graph.replay import Change
 from ..trace.arrays import Array
 from .thresholds import WORTH_CURING

@@ -18,7 +18,6 @@ from .rules import (
     host,
     idle,
     input,
-    kv_cache,
     launch,
     memory,
     op,
@@ -27,7 +26,7 @@ from .rules import (
 )
 from .rules.kernels import alignment, attention, fusion, layout, optimizer, precision
 from .rules.over_time import contention, garbage_collection, growth, stall
-from .rules.waste import debugging, gradients, numbers, padding, recomputation
+from .rules.waste import debugging, gradients, kv_cache, numbers, padding, recomputation
 from .rules.waste.work import ModelWork
 
 Claims = Iterable[Claim[object]]

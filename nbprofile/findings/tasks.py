@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..attribution import source_code
-from ..attribution.library_calls import LibraryCalls
+from ..attribution.code import source_code
+from ..attribution.code.library_calls import LibraryCalls
+from ..attribution.code.ownership import Culprit
+from ..attribution.code.source_code import Source
 from ..attribution.loop import Loop
-from ..attribution.ownership import Culprit
 from ..attribution.recurrence import Recurrence
-from ..attribution.side_tasks import SideTask
-from ..attribution.source_code import Source
+from ..attribution.side.side_tasks import SideTask
 from ..frameworks import NAMES, recorders
 from ..frameworks.python import Function
 from ..trace.arrays import excluding, ints, union

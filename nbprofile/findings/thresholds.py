@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..attribution.pauses import SLIGHT_SHARE
+from ..attribution.over_time.pauses import SLIGHT_SHARE
 from ..trace.model import PS_PER_US
 
 # The least gain that is reported. Most cures take some work, and forecasts are no finer than this.

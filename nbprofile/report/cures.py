@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..attribution.library_calls import LibraryCalls
+from ..attribution.code.library_calls import LibraryCalls
 from ..frameworks import libraries, python, tensorflow
 from ..frameworks.identify import framework_of
 from ..frameworks.names import Patterns

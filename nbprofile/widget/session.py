@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..analysis.hosts import HostRow
+from ..attribution.code.source_code import Source
 from ..attribution.entries import Entries
-from ..attribution.source_code import Source
 from ..findings.claim import Finding
 from ..profile import Profile
 from ..report.errors import sentence

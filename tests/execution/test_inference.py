@@ -10,7 +10,7 @@ from json_support import loaded, x
 from nsight_support import from_pytorch
 
 import nbprofile
-from nbprofile.findings.rules.kv_cache import NoCache
+from nbprofile.findings.rules.waste.kv_cache import NoCache
 from nbprofile.frameworks.inference import decoding
 from nbprofile.frameworks.inference.serving import SGLANG, VLLM
 from nbprofile.run import profile_of

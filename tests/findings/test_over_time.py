@@ -7,7 +7,7 @@ import pytest
 from jobs import evidence, over_time
 
 import nbprofile
-from nbprofile.attribution.pauses import _settled
+from nbprofile.attribution.over_time.pauses import _settled
 from nbprofile.run import profile_of
 from nbprofile.trace.arrays import ints
 from nbprofile.trace.intervals import Intervals

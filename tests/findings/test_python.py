@@ -10,7 +10,7 @@ from jobs.host import PY, training, within
 from json_support import loaded, x
 from traitlets.config import Config
 
-from nbprofile.attribution.whose_code import is_users
+from nbprofile.attribution.code.whose_code import is_users
 from nbprofile.frameworks import python
 
 SCRIPT = """\

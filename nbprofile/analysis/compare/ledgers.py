@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...attribution import source_code
 from ...attribution.activities import MODEL, Activity
+from ...attribution.code import source_code
 from ...attribution.entries import Entries
 from ...frameworks import NAMES, python, recorders
 from ...trace.arrays import Array, Interner, ints, joined, union

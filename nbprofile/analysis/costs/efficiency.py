@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ...attribution.source_code import Source
+from ...attribution.code.source_code import Source
 from ...execution.model import Execution
 from ...execution.work import Kind
 from ...frameworks import NAMES

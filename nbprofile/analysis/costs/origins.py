@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 from posixpath import basename
 
-from ...attribution import source_code
-from ...attribution.ownership import Ownership
-from ...attribution.source_code import LineTest, Source
+from ...attribution.code import source_code
+from ...attribution.code.ownership import Ownership
+from ...attribution.code.source_code import LineTest, Source
 from ...execution.python_calls import stored_cells
 from ...trace.arrays import Array, groups
 from .kernels import KernelCosts

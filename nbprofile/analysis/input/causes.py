@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...attribution.code.library_calls import LibraryCalls
+from ...attribution.code.ownership import Culprit, Ownership
 from ...attribution.ledger import Ledger
-from ...attribution.library_calls import LibraryCalls
-from ...attribution.ownership import Culprit, Ownership
 from ...execution.graph.replay import Change
 from ...execution.input.batch_timing import BatchTiming
 from ...execution.input.fetches import Fetches

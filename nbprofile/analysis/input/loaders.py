@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...attribution.code.ownership import Ownership
 from ...attribution.ledger import Ledger
-from ...attribution.ownership import Ownership
 from ...execution.graph.changes import of_loop
 from ...execution.input.fetches import Fetches
 from ...execution.model import Execution

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...attribution.code.ownership import Ownership
 from ...attribution.ledger import Ledger
-from ...attribution.ownership import Ownership
 from ...execution.graph.replay import Change
 from ...execution.input.fetches import Fetches
 from ...execution.model import Execution

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...attribution.ownership import CALLEE_SHARE, Culprit, Ownership
+from ...attribution.code.ownership import CALLEE_SHARE, Culprit, Ownership
 from ...frameworks import python
 from ...trace.arrays import Array, groups, joined
 from ...trace.intervals import Intervals

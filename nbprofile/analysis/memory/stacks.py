@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...attribution import source_code
-from ...attribution.whose_code import is_users
+from ...attribution.code import source_code
+from ...attribution.code.whose_code import is_users
 from ...execution.model import Execution
 from ...frameworks import NAMES, python
 from ...frameworks.memory import allocators as keys

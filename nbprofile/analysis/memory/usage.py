@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...attribution import source_code
-from ...attribution.source_code import Source
+from ...attribution.code import source_code
+from ...attribution.code.source_code import Source
 from ...execution.model import Execution
 from ...frameworks import NAMES
 from ...frameworks.memory import allocators as keys

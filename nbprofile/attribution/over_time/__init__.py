@@ -1,1 +1,1 @@
-"""What shows only in the whole history of a job: how often it stalls, and whether it slows down."""
+"""What shows in the history of a job: its pauses, how often it stalls, and whether it slows."""

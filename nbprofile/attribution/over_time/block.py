@@ -13,8 +13,8 @@ from ...execution.history import History, Stack
 from ...frameworks import recorders
 from ...trace.arrays import Array
 from ...trace.intervals import Intervals
+from ..code.source_code import Source
 from ..loop import Loop
-from ..source_code import Source
 
 # Before a trace's first step, nothing tells how long the warm-up was.
 _FIRST_STEPS = 3

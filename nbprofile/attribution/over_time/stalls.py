@@ -10,8 +10,8 @@ import pandas as pd
 
 from ...trace.arrays import Array, Interner, groups, ints
 from ...trace.model import PS_PER_US
+from ..code.source_code import Source
 from ..recurrence import Recurrence
-from ..source_code import Source
 from .block import Block, Names
 
 # As for the watch, which keeps the lines of such a step apart: this many times as long as the steps

@@ -16,7 +16,7 @@ from ...trace.arrays import Array, groups, ints, joined
 from ...trace.intervals import Intervals
 from ..activities import Activities, Activity
 from ..model import Attribution
-from ..side_tasks import SideTask
+from ..side.side_tasks import SideTask
 from .pace import Paces
 
 Doing = Literal["input", "side_task", "compilation", "compute", "copy", "host"]

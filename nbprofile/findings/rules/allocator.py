@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...attribution import source_code
 from ...attribution.activities import Activities
+from ...attribution.code import source_code
 from ...attribution.ledger import Ledger
 from ...execution.graph import changes
 from ...execution.graph.replay import Change

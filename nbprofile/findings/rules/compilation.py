@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...attribution import source_code
 from ...attribution.activities import Activities
+from ...attribution.code import source_code
+from ...attribution.code.source_code import Source
 from ...attribution.ledger import Ledger
 from ...attribution.loop import Loop
-from ...attribution.source_code import Source
 from ...execution.graph import changes
 from ...execution.graph.replay import Change
 from ...frameworks import jax, tensorflow

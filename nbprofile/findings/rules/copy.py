@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...attribution import source_code
 from ...attribution.activities import Activities
+from ...attribution.code import source_code
 from ...attribution.ledger import Ledger
 from ...execution.graph import changes
 from ...execution.graph.replay import Change

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...attribution.activities import Activities
+from ...attribution.code.library_calls import LibraryCalls
 from ...attribution.ledger import Ledger
-from ...attribution.library_calls import LibraryCalls
 from ...attribution.loop import Loop
-from ...attribution.side_tasks import SideTask
+from ...attribution.side.side_tasks import SideTask
 from ...execution.graph import changes
 from ...execution.graph.replay import Change
 from ...trace.intervals import Intervals

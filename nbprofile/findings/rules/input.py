@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...analysis.input.causes import BOUND_SHARE, HostInput, worst
-from ...attribution import source_code
-from ...attribution.ownership import Ownership
-from ...attribution.source_code import Source
+from ...attribution.code import source_code
+from ...attribution.code.ownership import Ownership
+from ...attribution.code.source_code import Source
 from ...execution.graph.replay import Change
 from ..claim import Claim, Outside, Sight
 

@@ -11,8 +11,8 @@ import numpy as np
 from ...analysis.costs.fixed import FixedCosts
 from ...analysis.costs.sequence import KernelSequence
 from ...attribution.activities import MODEL, Activities, Activity
+from ...attribution.code.source_code import Source
 from ...attribution.loop import Loop
-from ...attribution.source_code import Source
 from ...execution.graph.replay import Change
 from ...execution.work import Kind
 from ...frameworks import pytorch

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...analysis.memory import Usage, failures, leaks, stacks
 from ...analysis.memory.failures import Failure
 from ...analysis.memory.leaks import Leak
-from ...attribution.source_code import Source
+from ...attribution.code.source_code import Source
 from ...trace.arrays import ints
 from .. import thresholds
 from ..claim import Claim, Outside, Sight, Urgency

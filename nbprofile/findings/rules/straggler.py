@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...analysis.input.causes import HostInput, worst
-from ...attribution import source_code
+from ...attribution.code import source_code
+from ...attribution.code.source_code import Source
 from ...attribution.loop import Loop
 from ...attribution.ranks import slower_work
 from ...attribution.ranks.causes import Cause
 from ...attribution.ranks.pace import Paces
 from ...attribution.ranks.slower_work import SlowerWork
 from ...attribution.ranks.stragglers import Ranks
-from ...attribution.source_code import Source
 from ...execution.collectives.faults import Hang
 from ...execution.graph.replay import Change
 from ...trace.arrays import ints, joined, union

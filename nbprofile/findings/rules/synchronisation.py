@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...attribution import source_code
 from ...attribution.activities import Activities, Activity
+from ...attribution.code import source_code
 from ...attribution.ledger import Ledger
 from ...attribution.loop import Loop
 from ...execution.graph import changes

@@ -10,8 +10,8 @@ from ...findings.rules.kernels.attention import WrittenScores
 from ...findings.rules.kernels.fusion import Chains
 from ...findings.rules.kernels.layout import Transposes
 from ...findings.rules.kernels.precision import ThirtyTwoBits
-from ...findings.rules.kv_cache import NoCache
 from ...findings.rules.op import LeadingOp
+from ...findings.rules.waste.kv_cache import NoCache
 from ...frameworks import pytorch
 from ...frameworks.hardware.peaks import BFLOAT16, FLOAT16, FLOAT32, TFLOAT32
 from ...frameworks.inference import decoding

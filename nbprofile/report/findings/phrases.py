@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from ...attribution.library_calls import LibraryCalls
+from ...attribution.code.library_calls import LibraryCalls
+from ...attribution.code.source_code import Source
 from ...attribution.recurrence import Recurrence
-from ...attribution.source_code import Source
 from ...execution.model import Execution
 from ...frameworks import NAMES, python, pytorch, recorders
 from ...frameworks.hardware import gpu_runtime, nvtx

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...attribution import source_code
+from ...attribution.code import source_code
 from ...execution.graph.replay import Change
 from ...execution.python_calls import stored_source
 from ...report.tables import dock

@@ -10,7 +10,7 @@ import numpy as np
 from ....analysis.costs import tuned
 from ....analysis.costs.origins import Origins
 from ....analysis.costs.sequence import KernelSequence
-from ....attribution import source_code
+from ....attribution.code import source_code
 from ....frameworks import pytorch
 from ....frameworks.hardware.kernel_names import Class
 from ....frameworks.hardware.peaks import SIXTEEN_BITS

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....analysis.costs.origins import Origins
 from ....analysis.costs.sequence import KernelSequence
-from ....attribution.source_code import LineTest
+from ....attribution.code.source_code import LineTest
 from ....execution.graph.replay import Change
 from ....trace.arrays import Array
 from ....trace.intervals import Intervals

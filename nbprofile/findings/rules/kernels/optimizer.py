@@ -10,8 +10,8 @@ from ....analysis.costs import updates
 from ....analysis.costs.origins import Origins
 from ....analysis.costs.sequence import KernelSequence
 from ....analysis.costs.updates import Unfused
-from ....attribution import source_code
 from ....attribution.activities import Activity
+from ....attribution.code import source_code
 from ....attribution.ledger import Ledger
 from ....frameworks import pytorch
 from ... import thresholds

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....attribution.activities import Activities, Activity
+from ....attribution.code.source_code import Source
 from ....attribution.ledger import Ledger
 from ....attribution.over_time.block import Block, Names
 from ....attribution.recurrence import Recurrence
-from ....attribution.source_code import Source
 from ....execution.graph.replay import Change
 from ....frameworks import python, recorders
 from ....trace.arrays import ints

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from ....attribution.activities import Activities
+from ....attribution.code.source_code import Source
 from ....attribution.ledger import Ledger
 from ....attribution.loop import GLUE_PS, Loop
 from ....attribution.over_time.block import Block, in_line
-from ....attribution.source_code import Source
 from ....execution.graph import changes
 from ....execution.graph.replay import Change
 from ....frameworks import libraries

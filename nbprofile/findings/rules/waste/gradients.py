@@ -11,7 +11,7 @@ import numpy as np
 from ....analysis import settings
 from ....analysis.costs import compiled
 from ....analysis.evidence import BackwardPass, Table
-from ....attribution.source_code import Source
+from ....attribution.code.source_code import Source
 from ....frameworks import jax, pytorch, tensorflow
 from ....frameworks.ops import operands
 from ....hlo import kinds

@@ -11,8 +11,8 @@ import numpy as np
 from ....analysis import evidence, settings
 from ....analysis.analyses import Analyses
 from ....attribution.activities import Activity
+from ....attribution.code.source_code import Source
 from ....attribution.loop import GLUE_PS
-from ....attribution.source_code import Source
 from ....execution.graph.replay import Change
 from ....frameworks import pytorch
 from ....hlo.model import Instruction

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..frameworks.names import Patterns
-from ..trace.arrays import Array, groups, ints
-from ..trace.intervals import Intervals
-from ..trace.model import Trace
+from ...frameworks.names import Patterns
+from ...trace.arrays import Array, groups, ints
+from ...trace.intervals import Intervals
+from ...trace.model import Trace
 
 # A call with less than this share of the time is not what that time is spent in.
 _MAIN_SHARE = 1 / 3

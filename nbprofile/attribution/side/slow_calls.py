@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..execution.model import Execution
-from ..execution.work import COMPUTING_PS
-from ..frameworks import NAMES, pytorch
-from ..frameworks.hardware import gpu_runtime
-from ..trace.arrays import (
+from ...execution.model import Execution
+from ...execution.work import COMPUTING_PS
+from ...frameworks import NAMES, pytorch
+from ...frameworks.hardware import gpu_runtime
+from ...trace.arrays import (
     Array,
     codes,
     excluding,
@@ -21,7 +21,7 @@ from ..trace.arrays import (
     max_by,
     union,
 )
-from ..trace.model import PS_PER_US
+from ...trace.model import PS_PER_US
 
 # A call that launches may take a while to choose its kernel, but not this long.
 _SLOW_PS = 2000 * PS_PER_US

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...analysis.costs import fixed, tuned
-from ...analysis.costs.kernels import KernelCosts
-from ...attribution.activities import MODEL, Activities
-from ...execution.graph.replay import Change
-from ...frameworks import pytorch
-from ...frameworks.hardware.kernel_names import Class
-from ...frameworks.inference.serving import Phase
-from ...trace.arrays import Array, ints
-from ..claim import Claim, Sight
+from ....analysis.costs import fixed, tuned
+from ....analysis.costs.kernels import KernelCosts
+from ....attribution.activities import MODEL, Activities
+from ....execution.graph.replay import Change
+from ....frameworks import pytorch
+from ....frameworks.hardware.kernel_names import Class
+from ....frameworks.inference.serving import Phase
+from ....trace.arrays import Array, ints
+from ...claim import Claim, Sight
 
 # Where a device's rates or the weights' sizes are unknown: reading the weights takes about as long
 # as multiplying so many rows by them.

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..frameworks import recorders
-from ..trace.arrays import Array, best_by, codes, groups, position, run_starts, sum_by, union
-from ..trace.intervals import Intervals
-from .loop import Loop
+from ...frameworks import recorders
+from ...trace.arrays import Array, best_by, codes, groups, position, run_starts, sum_by, union
+from ...trace.intervals import Intervals
+from ..loop import Loop
 
 # What a step that was followed exactly says of a line outweighs this many that were sampled.
 _EXACT_WEIGHT = 20

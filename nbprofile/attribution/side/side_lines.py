@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..frameworks import recorders
-from ..frameworks.python import Function
-from ..trace.arrays import Array, codes, groups, is_among
-from ..trace.intervals import Intervals
+from ...frameworks import recorders
+from ...frameworks.python import Function
+from ...trace.arrays import Array, codes, groups, is_among
+from ...trace.intervals import Intervals
+from ..loop import Loop
 from .line_times import LineTimes
-from .loop import Loop
 
 # A line with this share of its time on the side is taken to be wholly there.
 _PURE_SHARE = 0.9

@@ -15,8 +15,8 @@ from enum import Enum, auto
 from functools import cache, lru_cache
 from pathlib import Path
 
-from ..frameworks import libraries
-from ..frameworks.python import Function
+from ...frameworks import libraries
+from ...frameworks.python import Function
 
 _INSTALLED_FOLDER = re.compile(r"(site|dist)-packages/|lib/python3\.\d+/")
 _DEFINITION = re.compile(r"\s*(?:async )?def (\w+)")
@@ -143,7 +143,7 @@ def _definitions(path: Path) -> dict[str, list[int]]:
 def _files_here() -> dict[str, list[str]]:
     """Those of nbprofile's recorder, of Python and of the installed packages, by name."""
     standard, installed = (Path(sysconfig.get_path(each)) for each in ("stdlib", "purelib"))
-    own = Path(__file__).parents[1]
+    own = Path(__file__).parents[2]
     modules = (standard / name for name in sys.stdlib_module_names)
     paths = [own / "magics.py", *own.glob("recording/**/*.py"), *standard.glob("*.py")]
     paths += [path for folder in modules if folder.is_dir() for path in folder.rglob("*.py")]

@@ -8,13 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from ..execution.graph.queues import busy
-from ..frameworks import NAMES, pytorch
-from ..trace.arrays import Array, excluding, groups, ints, union
-from ..trace.intervals import Intervals
+from ...execution.graph.queues import busy
+from ...frameworks import NAMES, pytorch
+from ...trace.arrays import Array, excluding, groups, ints, union
+from ...trace.intervals import Intervals
+from ..loop import GLUE_PS, Loop
 from . import side_lines
 from .aside import Aside
-from .loop import GLUE_PS, Loop
 from .slow_calls import SlowCalls
 
 # Less than this share of the steps' time is not worth telling from what is around it.

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..frameworks import NAMES, jax, libraries, pytorch
-from ..frameworks.inference import decoding
-from ..trace.arrays import Array, max_by, union
-from ..trace.intervals import Intervals
+from ...frameworks import NAMES, jax, libraries, pytorch
+from ...frameworks.inference import decoding
+from ...trace.arrays import Array, max_by, union
+from ...trace.intervals import Intervals
+from ..loop import Loop
 from .line_times import LineTimes
-from .loop import Loop
 
 
 class Aside:

@@ -12,10 +12,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ..frameworks import notebook
-from ..frameworks.python import Function
-from ..hlo.model import Frame
-from ..privacy import source_text
+from ...frameworks import notebook
+from ...frameworks.python import Function
+from ...hlo.model import Frame
+from ...privacy import source_text
 from .whose_code import is_users
 
 LineTest = Callable[[ast.AST], bool]

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..frameworks import recorders
-from ..trace.arrays import Array, codes, first_rows, ints
-from ..trace.intervals import Intervals
-from .loop import Loop
+from ...frameworks import recorders
+from ...trace.arrays import Array, codes, first_rows, ints
+from ...trace.intervals import Intervals
+from ..loop import Loop
 
 # On any machine a job waits for a core now and then, and the cure may be another machine.
 SLIGHT_SHARE = 0.25

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..execution.model import Execution
-from ..frameworks import libraries, recorders
-from ..trace.arrays import Array, codes, excluding, first_rows, groups, ints, is_among, union
-from ..trace.intervals import Intervals
-from ..trace.model import Trace
+from ...execution.model import Execution
+from ...frameworks import libraries, recorders
+from ...trace.arrays import Array, codes, excluding, first_rows, groups, ints, is_among, union
+from ...trace.intervals import Intervals
+from ...trace.model import Trace
 from . import source_code, whose_code
 from .library_calls import LibraryCalls
 from .source_code import LineTest, Source

@@ -1,0 +1,1 @@
+"""What a loop does besides training its model, and on which lines."""
