@@ -15,7 +15,7 @@ from ..boundary import Boundary
 from . import own_thread
 from .lines.exact_lines import Burst
 from .lines.frames import Snapshot, has_just_begun, was_interrupted
-from .lines.look_back import LookBack
+from .lines.look_back import LATE_NS, LookBack
 from .lines.stacks import EMPTY, Stacks, Walk
 from .lines.stretches import Stretches
 from .lines.user_files import UserFiles
@@ -42,7 +42,7 @@ _BATCH, _READ_EVERY = 32, 8
 # On a busy machine, a short block could be over before the thread has begun.
 _START_S = 0.5
 # Which of the traced steps are followed line by line, and what that may add to each.
-_EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.1, 10**6, 10**8
+_EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.25, 10**6, 10**8
 # When a sample was due and when it was taken, the end of the last cell that it stands for, and
 # whether the switch interval was short.
 _Timing = tuple[int, int, int, bool]
@@ -203,6 +203,8 @@ class Sampler:
             with self._lock:
                 if is_over.is_set():
                     return
+                # At once: the loop is about to ask for the GIL back, and will wait this long.
+                switching.set(WORKING_SWITCH_S if is_hurried else None)
                 # A framework's tracer takes in every thread that there is when it starts.
                 if sys.getprofile() is not None:
                     sys.setprofile(None)
@@ -222,7 +224,6 @@ class Sampler:
                     end_ns += cell_ns
                     took_ns = perf_counter_ns() - now_ns
                     if is_urgent or len(self._samples) >= _BATCH:
-                        switching.set(WORKING_SWITCH_S if is_hurried else None)
                         self._go_through()
                     self._pace.note(took_ns * (1 + is_urgent), self._off_core_ns)
                 is_hurried, is_tick = turns.may_hurry, now_ns > ticked_ns + self.tick_s * 1e9
@@ -275,7 +276,7 @@ class Sampler:
             start_ns, last_ns, busiest = self._covered_ns, self._read_ns, None
             self._covered_ns, self._read_ns, late_ns = end_ns, now_ns, now_ns - due_ns
             for thread, ran_ns, walk in found:
-                is_late = late_ns > LEAST_WAIT_NS and not 0 <= ran_ns < LEAST_WAIT_NS
+                is_late = late_ns > LATE_NS and not 0 <= ran_ns < LEAST_WAIT_NS
                 # Then it was not this function that kept the GIL, but whatever led to it.
                 if is_entering := bool(walk and is_hurried and is_late and has_just_begun(walk)):
                     walk = walk and walk[3:]

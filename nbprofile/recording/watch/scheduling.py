@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import struct
 import sys
 import threading
 import time
@@ -13,6 +14,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _TASKS = "/proc/self/task"
+# The C library has no function for this system call. Its argument has a size, a policy, flags, the
+# nice value, a priority, the length of a turn, a deadline and a period.
+_SCHED_SETATTR, _SCHED_ATTR = {"x86_64": 314, "aarch64": 274}, struct.Struct("IIQiIQQQ")
+_TURN_NS = 100_000
 
 
 @cache
@@ -41,10 +46,21 @@ def cpu_ns(native_id: int) -> int:
 
 
 def wake_on_time() -> None:
-    """For the thread that calls it. Linux otherwise lets each of its waits run over by 50 µs."""
+    """For the thread that calls it. Linux otherwise lets each of its waits run over by 50 µs.
+
+    Where it shares the loop's core, it would also wait until the loop sleeps, and so find it asleep
+    too often. A thread that asks for short turns gets them at once.
+    """
     with suppress(OSError):
         if has_clocks():
             Path(f"/proc/{threading.get_native_id()}/timerslack_ns").write_bytes(b"1000")
+            number = _SCHED_SETATTR.get(os.uname().machine) if sys.maxsize > 2**32 else None
+            if number and os.sched_getscheduler(0) == os.SCHED_OTHER:
+                nice = os.getpriority(os.PRIO_PROCESS, 0)
+                wanted = _SCHED_ATTR.pack(
+                    _SCHED_ATTR.size, os.SCHED_OTHER, 0, nice, 0, _TURN_NS, 0, 0
+                )
+                ctypes.CDLL(None).syscall(number, 0, wanted, 0)
 
 
 class RunQueue:

@@ -8,9 +8,9 @@ from array import array
 from .pauses import FOR_CORE, FOR_GIL
 from .scheduling import RunQueue, cpu_ns
 
-# While the sampler sleeps or takes a sample, which it must not be cut off in, and for longer work.
+# While the sampler sleeps, and while it works, which it should not be cut off in.
 # They are odd values, which a job is unlikely to choose for itself.
-SHORT_SWITCH_S, WORKING_SWITCH_S = 103e-6, 997e-6
+SHORT_SWITCH_S, WORKING_SWITCH_S = 63e-6, 997e-6
 # Any thread takes some time to wake. A wait counts from this length on.
 LEAST_WAIT_NS = 300_000
 # The loop gives up its core for less than this while a sample is taken.

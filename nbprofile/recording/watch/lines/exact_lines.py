@@ -21,7 +21,7 @@ _MONITORING: Any = getattr(sys, "monitoring", None)
 _TOOL_IDS = (4, 3)
 # What each callback costs, roughly: for a library's call or line, for one of the user's lines, and
 # for the first line of a call.
-_PASS_NS, _LINE_NS, _ENTER_NS = 300, 2000, 3000
+_PASS_NS, _LINE_NS, _ENTER_NS = 1500, 2000, 3000
 
 
 class Burst:

@@ -10,11 +10,12 @@ from collections import Counter
 
 import numpy as np
 
-from ..turns import LEAST_WAIT_NS
 from .exact_lines import Burst
 from .stacks import Stacks, Walk
 from .user_files import USER
 
+# A sample that nothing holds up is taken within this time of being due.
+LATE_NS = 150_000
 _ON_THE_WAY = ("jump", "start", "")
 # These calls take no time while they have the GIL.
 _QUICK = {
@@ -26,6 +27,8 @@ _QUICK = {
     "append",
     "time",
     "perf_counter",
+    "perf_counter_ns",
+    "monotonic",
     "isinstance",
 }
 
@@ -64,13 +67,14 @@ class LookBack:
         if not earlier:
             return []
         self._learn()
-        is_quick = is_entering or here.kind == "jump" or here.target[-1] in _QUICK
+        # The function may have been imported under another name.
+        called = {here.target[-1], *(e.name.rpartition(" ")[2] for e in stacks.named(stack)[-1:])}
+        is_quick = is_entering or here.kind == "jump" or bool(called & _QUICK)
         lines = {each.line: each for each in earlier if is_quick or each.line != here.line}
         slow = {
             site: self._usual_ns(code, line)
             for line, site in lines.items()
-            if self._usual_ns(code, line) > LEAST_WAIT_NS
-            and (code, line) not in self._interruptible
+            if self._usual_ns(code, line) > LATE_NS and (code, line) not in self._interruptible
         }
         if not slow and is_quick:
             untimed = [each for each in earlier if (code, each.line) not in self._timed]
