@@ -24,7 +24,7 @@ def findings(path, framework, setup, body):
     # While other tests have the cores, no cure gains much, and that is all that is found.
     for _ in range(5):
         with nbprofile.record(framework=framework) as recording:
-            train(8)
+            train(10)
         found = recording.run.findings
         if not found.saving_share[found.title.str.contains("waits for a core")].sum() > 0.4:
             break

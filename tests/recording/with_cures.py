@@ -1,6 +1,7 @@
 """Each snippet of the advice for a PyTorch job on a CPU, in the place of what it cures."""
 
 import pytest
+from recording.children import forked
 from recording.snippets import check_cure, findings
 
 from nbprofile.report.cures import CURES
@@ -150,3 +151,26 @@ def test_a_default_recording_shows_a_missing_cache(tmp_path):
         found = findings(tmp_path / "job.py", "torch", GENERATING, body)
         found = found[found.kind == "attention"]
         assert found.source_text.tolist() == [body] * (not use_cache)
+
+
+CARRYING = """
+cell, state = torch.nn.GRUCell(64, 64), torch.zeros(64, 64)
+kept, inputs = [state], torch.ones(64, 64)
+"""
+RECURRING = """state = cell(inputs, kept.pop())
+state.sum().backward(retain_graph=True)
+{}
+kept.append(state)
+optimizer.step()"""
+
+
+def test_of_a_graph_that_is_kept(tmp_path):
+    bodies = (RECURRING.format(each) for each in ("", "SNIPPET"))
+    check_cure(tmp_path, "torch", "growth", MODEL + CARRYING, *bodies, "state = state.detach()")
+
+
+@forked
+def test_of_automatic_collections(tmp_path):
+    setup = f"{MODEL}gc.unfreeze()\ngc.collect()\nkept = [None] * 2\nSNIPPET"
+    body = "kept[i % 2] = [[] for _ in range(90_000)]\nlearn()"
+    check_cure(tmp_path, "torch", "garbage_collection", setup, body, body, "gc.freeze(); gc.set_")
