@@ -17,7 +17,16 @@ WHEEL = "nbprofile-0.1.0-py3-none-any.whl"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 # The framework, the number of widgets, and what each story must find, given what it planted.
 STORIES = {
-    "quickstart": (None, 2, [r"Input-bound: .* for Generator", r"mlp takes \d+%"]),
+    "quickstart": (
+        None,
+        4,
+        [
+            r"in load \(In\[2\]:20\)",
+            "Convert the frame to arrays",
+            r"Input-bound: .* for Generator",
+            r"mlp takes \d+%",
+        ],
+    ),
     "tf_data": (
         "tensorflow",
         2,
