@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import cache
-from posixpath import basename
 
 import msgspec
 import numpy as np
@@ -79,29 +78,17 @@ def stored_source(trace: Trace) -> _Source:
     return found
 
 
-def stored_cells(trace: Trace) -> dict[str, str]:
-    """What the recording called each cell, by the name of the kernel's file for it."""
-    found = {}
-    for host in trace.hosts:
-        said = trace.properties.get((host, recorders.RECORDING), {}).get("user_files", {})
-        with suppress(msgspec.ValidationError):
-            for file, shown in msgspec.convert(said, dict[str, str]).items():
-                if notebook.NUMBERED.match(shown):
-                    found[basename(file)] = shown
-    return found
-
-
 def labels(trace: Trace) -> list[str]:
     """The trace's, with a line's code beside its number, and cells as the user knows them."""
-    found, source, cells = list(trace.labels), stored_source(trace), stored_cells(trace)
+    found, source, cells = list(trace.labels), stored_source(trace), notebook.stored(trace)
     for at in np.unique(trace.name[trace.in_category(recorders.LINES)]) if source else ():
         line = python.parse_line(trace.names[at], source)
         if text := (line.text or "").strip():
             found[at] = f"{line.file}:{line.line}  {text}"
-    cell = cache(notebook.cell)
+    cell_of = cache(lambda file: notebook.cell(file, cells))
     for at, name in enumerate(trace.names):
         if python.MAY_BE_IN_CELL.search(name) and (call := python.parse(name)).is_in_cell:
-            shown = cells.get(basename(call.file), cell(call.file).name)
-            if shown != notebook.UNNUMBERED:
-                found[at] = f"{shown}:{call.line + cell(call.file).skipped} in {call.name}"
+            cell = cell_of(call.file)
+            if cell.name != notebook.UNNUMBERED:
+                found[at] = f"{cell.name}:{call.line + cell.skipped} in {call.name}"
     return found

@@ -5,12 +5,23 @@ from __future__ import annotations
 import linecache
 import re
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+import msgspec
+
+from ..trace.model import Trace
+from . import recorders
+from .python import Function
+
 UNNUMBERED = "notebook cell"
 NUMBERED = re.compile(r"In\[(\d{1,9})\]")
+
+Stored = Mapping[str, tuple[str, int]]
+"""A `Cell`'s name and what it skipped, by the name of the kernel's file, without its folder."""
 
 
 class Cell(NamedTuple):
@@ -21,8 +32,32 @@ class Cell(NamedTuple):
     """How many blank lines the user sees above the first of those."""
 
 
-def cell(file: str) -> Cell:
-    """Tracers may give `file` without its folder."""
+def cell(file: str, stored: Stored | None = None) -> Cell:
+    """Tracers may give `file` without its folder. Another kernel knows only what was `stored`."""
+    found = _in_this_kernel(file)
+    name, skipped = (stored or {}).get(PurePath(file).name, (found.name, found.skipped))
+    return Cell(name, found.lines, skipped)
+
+
+def to_store() -> Stored:
+    """Every cell that has run, since a compiled program names the one that it was traced in."""
+    files = (
+        each for each in list(linecache.cache) if Function("", PurePath(each).as_posix()).is_in_cell
+    )
+    cells = {PurePath(each).name: cell(each) for each in files}
+    return {file: (e.name, e.skipped) for file, e in cells.items() if e.name != UNNUMBERED}
+
+
+def stored(trace: Trace) -> Stored:
+    found: dict[str, tuple[str, int]] = {}
+    for host in trace.hosts:
+        said = trace.properties.get((host, recorders.RECORDING), {}).get("cells", {})
+        with suppress(msgspec.ValidationError):
+            found |= msgspec.convert(said, dict[str, tuple[str, int]])
+    return found
+
+
+def _in_this_kernel(file: str) -> Cell:
     if file not in linecache.cache:
         name = PurePath(file).name
         cached = (each for each in list(linecache.cache) if each.endswith(name))

@@ -25,10 +25,11 @@ class Frame:
     line: int
     function: str = ""
     caller: Frame | None = field(default=None, repr=False)
+    cells: notebook.Stored | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         if Function("", self.file.replace("\\", "/")).is_in_cell:
-            cell = notebook.cell(self.file)
+            cell = notebook.cell(self.file, self.cells)
             if cell.name != notebook.UNNUMBERED:
                 return f"{cell.name}:{self.line + cell.skipped}"
         return f"{self.file}:{self.line}"
@@ -201,6 +202,7 @@ def stack_frames(
     functions: Mapping[int, str],
     locations: Mapping[int, tuple[int, int, int]],
     frames: Mapping[int, tuple[int, int]],
+    cells: notebook.Stored | None = None,
 ) -> dict[int, Frame]:
     """Resolve a stack-frame index.
 
@@ -210,5 +212,6 @@ def stack_frames(
     for number, (location, caller) in frames.items():
         file, function, line = locations.get(location, (0, 0, 0))
         if file in files:
-            found[number] = Frame(files[file], line, functions.get(function, ""), found.get(caller))
+            name = functions.get(function, "")
+            found[number] = Frame(files[file], line, name, found.get(caller), cells)
     return found

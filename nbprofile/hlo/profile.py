@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..errors import ProfileError
+from ..frameworks import notebook
 from ..trace.model import Trace
 from . import command_buffers, joining, kinds, proto
 from .events import HloEvents, hlo_events, split_name
@@ -81,7 +82,8 @@ class Modules(Mapping[str, HloModule]):
     def _parse(self, name: str) -> Program | ProfileError:
         if name not in self._programs:
             try:
-                self._programs[name] = proto.read(self._trace.programs[name])
+                cells = notebook.stored(self._trace)
+                self._programs[name] = proto.read(self._trace.programs[name], cells)
             except ProfileError as error:
                 self._programs[name] = ProfileError(f"Cannot open the module {name}: {error}")
         return self._programs[name]

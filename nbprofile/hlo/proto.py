@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from ..errors import ProfileError
+from ..frameworks.notebook import Stored
 from ..trace.schema import text
 from . import proto_attributes, schema
 from .model import Computation, Frame, Instruction, Program, link, stack_frames
@@ -18,7 +19,7 @@ _UNBOUNDED = -(2**63)
 _REMEDY = "Copy it again, or pass the module's text."
 
 
-def read(data: bytes) -> Program:
+def read(data: bytes, cells: Stored | None = None) -> Program:
     # Both begin with field 1, which is the module in one and its name in the other.
     for kind in (schema.Hlo, schema.Module):
         try:
@@ -28,7 +29,7 @@ def read(data: bytes) -> Program:
         module = message.module if kind is schema.Hlo else message
         if any(computation.instructions for computation in module.computations):
             try:
-                program = _program(module)
+                program = _program(module, cells)
             except ProfileError as error:
                 raise ProfileError(f"the HLO proto is corrupt: {error}. {_REMEDY}") from None
             if kind is schema.Hlo and message.assignment.allocations:
@@ -45,11 +46,11 @@ def assign(program: Program, assignment: bytes) -> None:
     program.assignment = schema.Assignment.FromString(assignment)
 
 
-def _program(module: Any) -> Program:
+def _program(module: Any, cells: Stored | None) -> Program:
     computations = {each.id: Computation(text(each.name)) for each in module.computations}
     if len(computations) < len(module.computations):
         raise ProfileError("two computations have one id")
-    reader = _Reader(module, computations)
+    reader = _Reader(module, computations, cells)
     for message in module.computations:
         reader.fill(computations[message.id], message)
     listed = list(computations.values())
@@ -62,8 +63,10 @@ def _program(module: Any) -> Program:
 
 
 class _Reader:
-    def __init__(self, module: Any, computations: dict[int, Computation]) -> None:
-        self._computations = computations
+    def __init__(
+        self, module: Any, computations: dict[int, Computation], cells: Stored | None
+    ) -> None:
+        self._computations, self._cells = computations, cells
         self._payloads = module.payloads
         self._schedule = {e.computation_id: e.sequence.ids for e in module.schedule.entries}
         self._shapes: dict[bytes, Shape] = {}
@@ -74,6 +77,7 @@ class _Reader:
             dict(enumerate(map(text, index.functions), 1)),
             dict(enumerate(((at.file, at.function, at.line) for at in index.locations), 1)),
             dict(enumerate(((frame.location, frame.caller) for frame in index.frames), 1)),
+            cells,
         )
 
     def fill(self, computation: Computation, message: Any) -> None:
@@ -107,7 +111,7 @@ class _Reader:
         shape = self._shapes[key]
         frame = self._frames.get(metadata.frame_id)
         if frame is None and metadata.file:
-            frame = Frame(text(metadata.file), metadata.line)
+            frame = Frame(text(metadata.file), metadata.line, cells=self._cells)
         return Instruction(
             name,
             opcode,

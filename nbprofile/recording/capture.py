@@ -13,6 +13,7 @@ from typing import Any
 
 from ..errors import ProfileError
 from ..export.trace_event import Event
+from ..frameworks import notebook
 from ..frameworks.recorders import LINES, OF_WATCH
 from ..sources import history_files, span_files
 from ..sources.discovery import find_runs
@@ -128,6 +129,7 @@ class Capture:
             source.clear()
             source |= self.sampler.stacks.source(lines.stack.tolist())
             said["user_files"] = self.sampler.stacks.files.as_traced()
+            said["cells"] = notebook.to_store()
         if tracer and not is_first and not self._unkept:
             return
         said |= inspection.facts()

@@ -1,11 +1,16 @@
 """JAX."""
 
+import linecache
+import sys
+
 import invariants
 import jax
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
 from page_support import COMMENT, TOKEN, check_recording
 from recording.checks import Framework
 from recording.snippets import check_cure, check_kind_goes, findings
+from traitlets.config import Config
 
 import nbprofile
 
@@ -112,6 +117,23 @@ def step():
     assert "jax.numpy.tanh(x @ x) * len(" in text
     assert "jit__lambda" in " ".join(run.hlo)
     assert "not_timed @" not in text
+
+
+def test_a_compiled_ops_cell_is_named_in_another_kernel(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    for cell in (
+        "import jax, nbprofile\nx = jax.numpy.ones((300, 300))",
+        "\n@jax.jit\ndef in_a_cell(x):\n    return jax.numpy.sort(x)\nin_a_cell(x);",
+        f"with nbprofile.record({str(tmp_path)!r}):\n    in_a_cell(x).block_until_ready()",
+    ):
+        shell.run_cell(cell, store_history=True).raise_error()
+    InteractiveShell.clear_instance()
+    linecache.clearcache()
+
+    run = nbprofile.load(tmp_path)
+    assert "In[2]:4" in set(run.hlo["jit_in_a_cell"].instructions.source)
+    assert run.lines.query("file == 'In[2]'").line.tolist() == [4]
 
 
 UPDATING = """

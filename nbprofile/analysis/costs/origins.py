@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from posixpath import basename
 
 from ...attribution.code import source_code
 from ...attribution.code.ownership import Ownership
 from ...attribution.code.source_code import LineTest, Source
-from ...execution.python_calls import stored_cells
+from ...frameworks import notebook
 from ...trace.arrays import Array, groups
 from .kernels import KernelCosts
 
@@ -31,12 +30,15 @@ class Origins:
     def traced(self, ids: Array) -> Iterator[tuple[Source, Array]]:
         """For each compiled op that knows the user's line: the line, and positions in `ids`."""
         calls, at_line = self._costs.calls, cache(source_code.at_line)
-        cells = stored_cells(self._owners.python.trace)
+        cells = notebook.stored(self._owners.python.trace)
         for op, at in groups(calls.instruction_of(ids)):
             instruction = calls.instructions[op].instruction if op >= 0 else None
             if call := source_code.traced_call(instruction.frame if instruction else None):
                 source = at_line(call)
-                yield source._replace(file=cells.get(basename(call.file), source.file)), at
+                if call.is_in_cell:
+                    cell = notebook.cell(call.file, cells)
+                    source = source._replace(file=cell.name, line=call.line + cell.skipped)
+                yield source, at
 
     def main_source(self, ids: Array, time_ps: Array, *tests: LineTest) -> Source:
         """The one behind most of these kernels' time."""
