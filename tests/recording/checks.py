@@ -21,7 +21,7 @@ MOST = 20_000
 class Framework:
     """A subclass gives `name`, `op` (part of an event's name), `work`, `start` and `stop`."""
 
-    always_has_stacks = False
+    always_has_stacks = records_one_thread = False
 
     def record(self, *args, **options):
         return nbprofile.record(*args, framework=self.name, **options)
@@ -127,12 +127,16 @@ class Framework:
 
     @pytest.mark.parametrize("is_on_main", [True, False])
     def test_so_does_that_of_a_job_with_no_steps(self, is_on_main):
+        if self.records_one_thread and not is_on_main:
+            pytest.skip("only that thread can stop this profiler, and it gives no turn")
         runs = []
 
         def job():
             with self.record(max_events=MOST) as recording:
-                deadline_s = time.monotonic() + 60
-                while not recording._window.has_passed and time.monotonic() < deadline_s:
+                # A trace that never ends must not fill the machine's memory.
+                for _ in range(20 * MOST):
+                    if recording._window.has_passed:
+                        break
                     self.work()
                 time.sleep(0.3)
             runs.append(recording.run)

@@ -263,6 +263,42 @@ def test_a_debuggers_trace_function_is_left_alone():
     assert seen.count("nap") == 3
 
 
+BESIDE = """import time, nbprofile
+def work(step):
+    if step == 2:
+        step += 40
+    time.sleep(0.05)
+with nbprofile.record(framework="none") as recording:
+    for step in range(4):
+        work(step)
+        recording.step()
+print("leads", recording.run.lines.line[0])
+"""
+
+
+def run_beside(folder, *arguments, typed=None):
+    (folder / "job.py").write_text(BESIDE)
+    command = [sys.executable, "-m", *arguments, "job.py"]
+    done = subprocess.run(command, cwd=folder, input=typed, capture_output=True, text=True)
+    assert "leads 5" in done.stdout, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.once
+def test_pdb_stops_within_a_recording(tmp_path):
+    typed = "break 4\ncontinue\nnext\np step\nclear 1\ncontinue\nquit\n"
+    assert "(Pdb) 42" in run_beside(tmp_path, "pdb", typed=typed)
+
+
+@pytest.mark.once
+def test_coverage_sees_every_line_of_a_recording(tmp_path):
+    coverage = pytest.importorskip("coverage")
+    run_beside(tmp_path, "coverage", "run", "--include", "job.py")
+    data = coverage.CoverageData(str(tmp_path / ".coverage"))
+    data.read()
+    assert sorted(data.lines(str(tmp_path / "job.py"))) == list(range(1, 11))
+
+
 def test_nothing_is_left_behind_and_the_jobs_own_settings_stay():
     def state():
         return sys.getswitchinterval(), list(gc.callbacks), gc.isenabled(), sys.gettrace()

@@ -16,6 +16,9 @@ from traitlets.config import Config
 import nbprofile
 
 MATRIX = torch.ones(37, 37)
+RECORDS_ONE_THREAD = (
+    "profile_all_threads" not in torch.profiler._ExperimentalConfig.__init__.__doc__
+)
 
 
 def products(run):
@@ -24,6 +27,7 @@ def products(run):
 
 class TestTorch(Framework):
     name, op = "torch", "aten::mm"
+    records_one_thread = RECORDS_ONE_THREAD
 
     def work(self):
         torch.mm(MATRIX, MATRIX)
@@ -47,10 +51,7 @@ def test_shapes_and_memory(wanted):
     assert (37 * 37 * 4 in run.args(keys="Bytes")["Bytes"].dropna().tolist()) == wanted
 
 
-@pytest.mark.skipif(
-    "profile_all_threads" not in torch.profiler._ExperimentalConfig.__init__.__doc__,
-    reason="this release records one thread",
-)
+@pytest.mark.skipif(RECORDS_ONE_THREAD, reason="this release records one thread")
 def test_ops_of_other_threads_are_recorded():
     with nbprofile.record() as recording:
         worker = threading.Thread(target=torch.mm, args=(MATRIX, MATRIX))
