@@ -104,3 +104,10 @@ def test_a_stall_has_the_frequency_of_the_whole_block(skip):
     assert found["saving_share"].tolist() == [pytest.approx(share, abs=0.08)]
     assert found["title"].iloc[0].startswith("Every 16th step stalls for")
     assert "rule_failed" not in [each.kind for each in profile_of(run).notices]
+
+
+@pytest.mark.parametrize("has_new_line", [True, False])
+def test_steps_that_stay_slow_are_stalls_only_on_a_line_that_is_new(has_new_line):
+    titles = over_time.turning_slow(has_new_line).findings["title"]
+    counts = titles.str.extract(r"^(\d+) of \d+ steps stall")[0].dropna().astype(int)
+    assert counts[counts > 10].tolist() == [pytest.approx(30, abs=3)] * has_new_line

@@ -76,6 +76,17 @@ def save():
 
 
 @functools.cache
+def turning_slow(has_new_line):
+    """A real recording, of which the last 30 steps of 100 take five times as long."""
+    with nbprofile.record(framework="none", skip=1, steps=4) as recording:
+        for number in range(100):
+            time.sleep(0.005 if number < 70 or has_new_line else 0.025)
+            if number >= 70 and has_new_line:
+                time.sleep(0.02)
+            recording.step()
+    return recording.run
+
+
 def stalling(skip):
     """A real recording with four traced steps of 80, and the sleeps' share by a stopwatch."""
     steps_s = []

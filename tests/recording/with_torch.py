@@ -178,6 +178,7 @@ def test_optimizers_count_the_steps_of_a_window(make):
     assert run.notices.empty
 
 
+@pytest.mark.skipif(torch.__version__ < "2.6", reason="this release's models are not looked at")
 def test_a_comparison_of_default_recordings_tells_what_the_model_is_fed():
     def recorded(rows, length):
         model = torch.nn.Sequential(torch.nn.Embedding(9, 4), torch.nn.Linear(4, 1))
@@ -303,7 +304,9 @@ def test_steps_that_turn_slow_are_traced_and_change_no_share(options):
     assert len(late) and not late["counted"].any()
     assert products(run)["start_us"].max() > late["start_us"].iloc[-1]
     invariants.check(run)
-    assert not any("sleep" in title for title in run.findings.query("kind == 'host'")["title"])
+    # The history tells how many they are, and not the few that were traced.
+    (title,) = run.findings["title"][run.findings["title"].str.contains("time.sleep")]
+    assert 36 <= int(title.split()[0]) <= 44, title
 
 
 def test_a_compiled_model_is_not_compiled_again_for_the_end_of_its_trace():

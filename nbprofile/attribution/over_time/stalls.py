@@ -30,12 +30,29 @@ class Stall(NamedTuple):
     callee: str
 
 
+def _is_slow(took_ps: Array, usual_ps: Array) -> Array:
+    return took_ps - usual_ps > np.maximum((_SLOW_RATIO - 1) * usual_ps, _SLOW_PS)
+
+
+def _paces_ps(block: Block) -> tuple[Array, Array]:
+    """For each step, that of the steps around it, and that from before they slowed at one stroke.
+
+    Traced steps are slower by the tracer's cost, so each kind has a pace of its own.
+    """
+    around_ps, earlier_ps = np.zeros((2, len(block.history)), np.int64)
+    for _, rows in groups(block.history.is_traced.astype(np.int64)):
+        # A running median keeps the edge of a jump, and turns no slope into one.
+        pace_ps = ints(pd.Series(block.own_ps[rows]).rolling(_AROUND, 1, center=True).median())
+        last_ps = np.append(pace_ps[0], pace_ps[:-1])
+        left_ps = np.where(_is_slow(pace_ps, last_ps), last_ps, pace_ps.max())
+        around_ps[rows] = pace_ps
+        earlier_ps[rows] = np.minimum(pace_ps, np.minimum.accumulate(left_ps))
+    return around_ps, earlier_ps
+
+
 def find(block: Block) -> list[Stall]:
-    found, own_ps = block.history, pd.Series(block.own_ps)
-    around = own_ps.groupby(found.is_traced).rolling(_AROUND, 1, center=True).median()
-    usual_ps = around.droplevel(0).sort_index().to_numpy().astype(np.int64)
-    excess_ps = block.own_ps - usual_ps
-    is_slow = excess_ps > np.maximum((_SLOW_RATIO - 1) * usual_ps, _SLOW_PS)
+    found, (around_ps, usual_ps) = block.history, _paces_ps(block)
+    excess_ps, is_slow = block.own_ps - usual_ps, _is_slow(block.own_ps, usual_ps)
     slow, usual = block.rows[is_slow[block.rows]], block.rows[~is_slow[block.rows]]
     fold = found.folds.at(found.start_ps[slow] + found.duration_ps[slow] // 2)
     read = slow[
@@ -49,7 +66,8 @@ def find(block: Block) -> list[Stall]:
     before = _usual_lines(block, usual)
     lines = [block.inclusive(row, row + 1) - before for row in read.tolist()]
     causes = Interner[Names]()
-    cause = ints([causes[_cause(each, before)] for each in lines])
+    named, is_new = zip(*(_cause(each, before) for each in lines), strict=True)
+    cause = ints([causes[each] for each in named])
     order = np.argsort(excess_ps[read])
     alike = order[
         np.minimum(np.searchsorted(excess_ps[read][order], excess_ps[slow]), len(read) - 1)
@@ -57,12 +75,15 @@ def find(block: Block) -> list[Stall]:
     alike[np.searchsorted(slow, read)] = np.arange(len(read))
     stalls = []
     for number, at in groups(cause[alike]):
+        # Steps that stay slow on the same lines as before may only have a slower machine.
+        if not any(is_new[each] for each in np.flatnonzero(cause == number).tolist()):
+            at = at[_is_slow(block.own_ps, around_ps)[slow[at]]]
         by_step_ps, inclusive = np.zeros(len(found), np.int64), Counter[Names]()
         by_step_ps[slow[at]] = excess_ps[slow[at]]
         for each in np.flatnonzero(cause == number).tolist():
             inclusive.update(lines[each])
         source, callee = block.culprit(inclusive)
-        if source.file and not callee.startswith("nbprofile: "):
+        if len(at) and source.file and not callee.startswith("nbprofile: "):
             recurrence = Recurrence(by_step_ps[block.rows])
             stalls.append(Stall(slow[at], recurrence, block.share(by_step_ps), source, callee))
     return stalls
@@ -76,9 +97,9 @@ def _usual_lines(block: Block, rows: Array) -> Counter[Names]:
     return Counter({names: took_ps // len(chosen) for names, took_ps in found.items()})
 
 
-def _cause(added: Counter[Names], before: Counter[Names]) -> Names:
-    """The outermost stack that has most of a step's added time, and little of a usual step's."""
+def _cause(added: Counter[Names], before: Counter[Names]) -> tuple[Names, bool]:
+    """The stack that has most of a step's added time, and whether usual steps have little of it."""
     least_ps = max(added.values(), default=0) / 2
     large = [names for names, took_ps in added.items() if took_ps >= least_ps]
     new = [names for names in large if 20 * before[names] < added[names]]
-    return min(new, key=len) if new else max(large, key=len, default=())
+    return min(new, key=len) if new else max(large, key=len, default=()), bool(new)
