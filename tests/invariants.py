@@ -71,7 +71,9 @@ def check_gains(run):
         if table and row.speedup >= 1.005:
             assert table.frame.speedup[row.Index] == row.speedup
             assert table.frame.saving_share[row.Index] == row.saving_share
-        if row.kind == "input" and len(profile.trace.hosts) == 1:
+        # A pause within the wait for a batch is the pause's finding's to gain.
+        is_paused = found.kind.isin(["contention", "garbage_collection"]).any()
+        if row.kind == "input" and len(profile.trace.hosts) == 1 and not is_paused:
             assert run.input.speedup == pytest.approx(row.speedup, rel=0.01)
     if len(found) and found.speedup[0] >= 1.05:
         assert times(found.speedup[0]) in run.summary

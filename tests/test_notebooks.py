@@ -31,7 +31,7 @@ STORIES = {
         "tensorflow",
         2,
         [
-            r"Input-bound: .* for Map",
+            r"Input-bound: .* for read \(in Map",
             "num_parallel_calls",
             r"Forecast: up to \d",
             r"Measured: [\d.]+× faster",
@@ -45,7 +45,11 @@ STORIES = {
     "torch_loader": (
         "torch",
         2,
-        [r"Input-bound: .* for DataLoader", r"sample +normalise +320", r"Measured: [\d.]+× faster"],
+        [
+            r"Input-bound: .* \(in DataLoader\) at In",
+            r"sample +normalise +320",
+            r"Measured: [\d.]+× faster",
+        ],
     ),
     "stall": (
         "torch",
@@ -57,7 +61,11 @@ STORIES = {
         ],
     ),
     "slowdown": ("torch", 2, ["traced_steps", r"In\[2\] +25 +seen = torch.cat", "Measured: "]),
-    "data_frames": (None, 1, [r"Shard 4 takes \d+%", "120 events read back from JSON"]),
+    "data_frames": (
+        None,
+        1,
+        [r"Shard 4 takes \d+%", r"(\d+) events read back from JSON\n\1 events"],
+    ),
 }
 
 

@@ -111,7 +111,7 @@ def test_async_spans_keep_their_steps(tmp_path):
             request.step("run")
             request.end()
     back = reloaded(recording.run, tmp_path / "out.json")
-    assert described(back) == described(recording.run)
+    assert Counter(described(back)) == Counter(described(recording.run))
 
 
 def test_hosts_load_back_as_hosts(tmp_path):

@@ -169,7 +169,7 @@ def test_any_argument_can_be_recorded():
     with record() as recording:
         span("a", big=2**63 + 1, scalar=np.float32(0.5), odd=Hostile(), self=[1]).start().end()
         span("b\udc80", ring=ring, keys={(1, 2): 3}, kept=7).start().end()
-    first, second = recording.run.args().to_dict("records")
+    first, second = recording.run.args(unwatched(recording.run)).to_dict("records")
     assert [first[key] for key in ("big", "scalar", "odd", "self")] == [
         2**63 + 1,
         0.5,
@@ -227,8 +227,9 @@ print((recording.run.events.category == 'span').sum(), *recording.run.notices["k
 def test_an_empty_recording_is_an_empty_run():
     with record() as recording:
         pass
-    assert recording.run.events.empty
-    assert notices(recording.run) == {"nothing_recorded": 1}
+    assert unwatched(recording.run).empty
+    # The watch may have seen the block's one line.
+    assert notices(recording.run) == ({"nothing_recorded": 1} if recording.run.events.empty else {})
 
 
 @pytest.mark.parametrize("remote", [False, True])

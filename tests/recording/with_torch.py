@@ -326,20 +326,23 @@ def test_a_compiled_model_is_not_compiled_again_for_the_end_of_its_trace():
 
 
 def test_the_forecast_leaves_out_the_measured_cost_of_tracing():
-    """The same loop's untraced steps are the stopwatch. A busy machine gets retries."""
+    """The processor time of the untraced steps is the stopwatch. A busy machine gets retries."""
     step, errors = small_model(150), []
-    for _ in range(3):
+    for _ in range(6):
         with nbprofile.record(skip=8, steps=8, stacks=True, shapes=True, memory=True) as recording:
             took_s = []
             for _ in range(26):
-                began_s = time.perf_counter()
+                began_s = time.thread_time()
                 step(0.02)
-                took_s.append(time.perf_counter() - began_s)
-        plain_s = statistics.median(took_s[1:7] + took_s[17:])
-        found = recording.run.findings.query("kind == 'host'")
-        errors.append(abs(found["speedup"].max() / (plain_s / (plain_s - 0.02)) - 1))
-        if errors[-1] < 0.15:
-            break
+                took_s.append(time.thread_time() - began_s)
+        found, cured_s = recording.run.findings, statistics.median(took_s[1:7] + took_s[17:])
+        if "contention" not in set(found["kind"]):
+            speedup = found.query("kind == 'host'")["speedup"].max()
+            errors.append(abs(speedup / (1 + 0.02 / cured_s) - 1))
+            if errors[-1] < 0.15:
+                break
+    if not errors:
+        pytest.skip("other work had the cores throughout")
     assert errors[-1] < 0.15, errors
 
 

@@ -38,7 +38,7 @@ def test_advice_fits_the_stage(stage, recorded, words):
 # Two workers take 60 ms over a batch, and the loop could take one every 10 ms.
 WORKERS = {"fetches": [], "count": 2, "cores": 16, "batch_ps": 60e9, "cpu_ps": 60e9}
 WORKERS |= {"step_ps": 10e9, "recorded_ps": 30e9, "loop_cpu_ps": 0, "busy_share": 1}
-WORKERS |= {"tracer_share": 0, "starting_share": 0, "handing_share": 0}
+WORKERS |= {"tracer_share": 0, "starting_share": 0, "handing_share": 0, "are_kept": False}
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,7 @@ def test_a_recording_is_kept(bucket):
     for name in ("first", "second"):
         with nbprofile.record(f"{bucket.url}/logs", framework="none"), nbprofile.span(name):
             pass
-        assert list(load(f"{bucket.url}/logs").events["name"]) == [name]
+        assert list(load(f"{bucket.url}/logs").spans["span"]) == [name]
     assert len(runs(bucket.url)) == 2
 
 
