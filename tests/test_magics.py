@@ -197,9 +197,9 @@ def test_a_traceback_has_the_cells_own_number_and_line(shell, blank_lines, fault
     assert place.lineno == cell.splitlines().index(fault) + 1
 
 
-AGAIN = """%%nbprofile {} --framework none
-for _ in nbprofile.batches(time.sleep({}) for _ in range(8)):
-    time.sleep(0.005)
+AGAIN = """%%nbprofile {0} --framework none
+for _ in nbprofile.batches({1} and time.sleep({1}) for _ in range(8)):
+    time.sleep(0.02)
 """
 
 

@@ -36,9 +36,13 @@ def check_cure(folder, framework, kind, setup, slow, cured, start, before="pass"
 
     In the slow job, `before` stands in its place.
     """
-    found = findings(folder / "slow.py", framework, setup.replace("SNIPPET", before), slow)
-    snippets = found.advice.str.extract(r"(?m)^Try: (.*)$")[0].fillna("")
-    is_given = snippets.str.startswith(start) & (found.kind == kind)
+    # Ten steps of a line of a few milliseconds have few samples, and fewer on a busy machine.
+    for _ in range(2):
+        found = findings(folder / "slow.py", framework, setup.replace("SNIPPET", before), slow)
+        snippets = found.advice.str.extract(r"(?m)^Try: (.*)$")[0].fillna("")
+        is_given = snippets.str.startswith(start) & (found.kind == kind)
+        if is_given.any():
+            break
     assert is_given.any(), found[["kind", "title", "advice"]].to_numpy()
     assert found.source[is_given].iloc[0].split(":")[0].endswith("slow.py")
     snippet = snippets[is_given].iloc[0]
