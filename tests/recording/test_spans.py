@@ -258,7 +258,9 @@ def test_a_span_file_joins_the_host_of_the_profile_beside_it(tmp_path):
 
     def rows(**hosts):
         events = unwatched(nbprofile.load(tmp_path, **hosts))
-        return set(zip(events["host"], events["name"], events["start_us"].round(3), strict=True))
+        # The watch may have seen a line before the span began.
+        start_us = (events["start_us"] - events["start_us"].min()).round(3)
+        return set(zip(events["host"], events["name"], start_us, strict=True))
 
     assert rows() == {("rank 0", "mine", 0), ("rank 0", "op", 5), ("rank 1", "op", 5)}
     assert rows(hosts="rank 0") == {("rank 0", "mine", 0), ("rank 0", "op", 5)}

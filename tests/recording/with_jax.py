@@ -179,7 +179,8 @@ WASTE = {
             f'jax.config.update("jax_enable_x64", True)  # here\nSNIPPET\n{PLAIN}', "run(weights)"),
     "padded": (
         "padding", "it is 128 long, and its sequences 14 on average and 16 at most",
-        f"{PLAIN}\nrows = [np.arange(n) + 1 for n in [12, 16] * 4]\n"
+        f"{PLAIN}\nwith jax.debug_nans(False):\n"
+        "    rows = [np.arange(n) + 1 for n in [12, 16] * 4]\n"
         "ids = np.stack([np.pad(row, (0, 128 - len(row))) for row in rows])\nSNIPPET\n"
         "step = jax.jit(lambda ids: block(weights[ids]))  # here", "run(ids)",
     ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -34,10 +35,17 @@ class Jax(Inspector):
                 self.patch(undo, f"jax._src.config:StateContextManager.{each}", self._switching)
         # No patch sees a compiled function's calls. This hook does, and is not in its cache's key.
         state = getattr(sys.modules["jax._src.api"], "_post_hook_state", None)
-        if state is not None and state.get_global() is None:
+        if state is not None:
+            self._fill(state.get_global, state.set_global)
+            # A `with jax.debug_nans(...)`, which JAX uses too, leaves a None that hides that one.
+            self._fill(state.get_local, state.set_local)
+
+    def _fill(self, get: Callable[[], object], put: Callable[[object], object]) -> None:
+        """A place for a hook, if it is free."""
+        if get() is None:
             hook = self.job.boundary.guarded(self.TASK, self._called)
-            self.early.callback(lambda: state.get_global() is hook and state.set_global(None))
-            state.set_global(hook)
+            self.early.callback(lambda: get() is hook and put(None))
+            put(hook)
 
     def _called(self, function: object, args: object, kwargs: object, result: object) -> None:
         if not self.is_early_call(function):
