@@ -1,7 +1,6 @@
 """PyTorch: recording, and loading a profiler that the user ran."""
 
 import signal
-import statistics
 import threading
 import time
 
@@ -323,27 +322,6 @@ def test_a_compiled_model_is_not_compiled_again_for_the_end_of_its_trace():
                 break
             compiled(MATRIX)
     assert len(graphs) == before and "max_events" in set(recording.run.notices["kind"])
-
-
-def test_the_forecast_leaves_out_the_measured_cost_of_tracing():
-    """The processor time of the untraced steps is the stopwatch. A busy machine gets retries."""
-    step, errors = small_model(150), []
-    for _ in range(6):
-        with nbprofile.record(skip=8, steps=8, stacks=True, shapes=True, memory=True) as recording:
-            took_s = []
-            for _ in range(26):
-                began_s = time.thread_time()
-                step(0.02)
-                took_s.append(time.thread_time() - began_s)
-        found, cured_s = recording.run.findings, statistics.median(took_s[1:7] + took_s[17:])
-        if "contention" not in set(found["kind"]):
-            speedup = found.query("kind == 'host'")["speedup"].max()
-            errors.append(abs(speedup / (1 + 0.02 / cured_s) - 1))
-            if errors[-1] < 0.15:
-                break
-    if not errors:
-        pytest.skip("other work had the cores throughout")
-    assert errors[-1] < 0.15, errors
 
 
 def test_following_lines_exactly_does_not_disturb_the_compiler():

@@ -1,0 +1,39 @@
+"""The forecast for a job that tracing slows greatly, against its cure by a stopwatch.
+
+`python benchmarks/true_speed.py`, on a quiet machine. Needs PyTorch.
+"""
+
+import time
+from statistics import median
+
+import torch
+
+import nbprofile
+
+PAUSE_S, ROUNDS = 0.02, 7
+model = torch.nn.Sequential(*(torch.nn.Linear(16, 16) for _ in range(150)))
+optimizer, rows = torch.optim.SGD(model.parameters(), 0.001), torch.ones(4, 16)
+
+
+def train(steps: int, pause_s: float) -> float:
+    """Gives the median step, in seconds."""
+    took_s = []
+    for _ in range(steps):
+        began_s = time.perf_counter()
+        optimizer.zero_grad()
+        model(rows).sum().backward()
+        if pause_s:
+            time.sleep(pause_s)
+        optimizer.step()
+        took_s.append(time.perf_counter() - began_s)
+    return median(took_s)
+
+
+if __name__ == "__main__":
+    print("forecast  measured")
+    for _ in range(ROUNDS):
+        measured = train(15, PAUSE_S) / train(15, 0)
+        with nbprofile.record(skip=8, steps=8, stacks=True, shapes=True, memory=True) as recording:
+            train(26, PAUSE_S)
+        forecast = recording.run.findings.query("kind == 'host'")["speedup"].max()
+        print(f"{forecast:8.2f}  {measured:8.2f}")
