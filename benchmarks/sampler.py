@@ -1,6 +1,6 @@
 """How true the sampler's shares are, and what it costs: `python benchmarks/sampler.py`.
 
-The true shares come from a copy of each loop with a stopwatch between its lines.
+The true shares come from a stopwatch in the same run, since the machine's pace varies.
 """
 
 from __future__ import annotations
@@ -11,16 +11,23 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from nbprofile.recording.boundary import Boundary
 from nbprofile.recording.watch.sampler import COARSE_S, FINE_S, Sampler
 
 SET_UP = """
 import json, time, numpy as np
-from time import perf_counter as now
+from functools import partial
+laps = []
+class Stopwatch:
+    # Read as an attribute, since a call would be a place for Python to hand the GIL over.
+    lap = property(partial(next, map(laps.append, iter(time.perf_counter_ns, None))))
+watch = Stopwatch()
 numbers = list(range(200_000))
 text = json.dumps(numbers[:30_000])
 matrix, vector = np.random.rand(300, 300), np.random.rand(300_000)
@@ -48,20 +55,16 @@ STEPS = {
     "small ops": ("for _ in range(110): np.sin(small)",),
     "large ops": ("np.sin(vector)", "matrix @ matrix"),
 }
-SECONDS, ROUNDS, ROUND_STEPS = 3.0, 9, 60
+SECONDS, ROUNDS, ROUND_STEPS = 12.0, 15, 60
 Loop = Callable[[int, Callable[[], object]], Any]
 
 
-def compiled(lines: tuple[str, ...], file: Path) -> tuple[Loop, Loop, int]:
-    """The loop, the one with a stopwatch, and the number of the first line."""
+def compiled(lines: Iterable[str], file: Path) -> tuple[Loop, list[int], int]:
+    """The loop, its stopwatch's laps, and the number of the first line."""
     head = SET_UP + "def loop(count, end_step):\n    for _ in range(count):\n        end_step()\n"
-    text = head + "".join(f"        {line}\n" for line in lines)
-    text += f"def timed(count, _):\n    took = [0] * {len(lines)}\n    for _ in range(count):\n"
-    for at, line in enumerate(lines):
-        text += f"        began = now()\n        {line}\n        took[{at}] += now() - began\n"
-    file.write_text(text + "    return took\n")
+    file.write_text(head + "".join(f"        {line}\n" for line in lines))
     made = runpy.run_path(str(file), run_name="loops")
-    return made["loop"], made["timed"], head.count("\n") + 1
+    return made["loop"], made["laps"], head.count("\n") + 1
 
 
 def sampled(loop: Loop, count: int, interval_s: float) -> tuple[Sampler, float]:
@@ -75,16 +78,18 @@ def sampled(loop: Loop, count: int, interval_s: float) -> tuple[Sampler, float]:
 
 def shares(lines: tuple[str, ...], file: Path, seconds: float) -> tuple[list[float], list[float]]:
     """Each line's true share, and its sampled one."""
-    loop, timed, first = compiled(lines, file)
-    count = int(seconds / (sum(timed(5, int)) / 5)) + 1
-    before, sampler = timed(count // 4, int), sampled(loop, count, FINE_S)[0]
-    true = [sum(each) for each in zip(before, timed(count // 4, int), strict=True)]
+    loop, laps, first = compiled((f"watch.lap; {line}; watch.lap" for line in lines), file)
+    loop(5, int)
+    count = int(seconds * 1e9 / (laps[-1] - laps[0]) * 5) + 1
+    laps.clear()
+    sampler = sampled(loop, count, FINE_S)[0]
+    true = np.diff(np.reshape(laps, (count, -1, 2))).sum(axis=(0, 2))
     taken, by_line = sampler.take(), Counter[int]()
     for stack, took_ns in zip(taken.stack.tolist(), taken.end_ns - taken.start_ns, strict=True):
         named = sampler.stacks.named(stack)
         by_line[next((e.line for e in named if e.name.endswith(" in loop")), 0)] += int(took_ns)
     found = [by_line[first + at] / by_line.total() for at in range(len(lines))]
-    return [each / sum(true) for each in true], found
+    return (true / true.sum()).tolist(), found
 
 
 def cost(lines: tuple[str, ...], file: Path) -> str:

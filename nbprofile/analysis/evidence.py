@@ -12,6 +12,7 @@ from ..trace.model import Trace
 from .settings import recorded
 
 KEY = "evidence"
+_LEAST_KEPT = 0.9
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
 Size = Annotated[int, Meta(ge=1, lt=2**40)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -50,8 +51,14 @@ class Batch(Struct):
 
     def is_held_in(self, shape: tuple[int, ...]) -> bool:
         """Whether an array has a place for each position of this batch."""
-        has_both = not Counter([self.rows, self.width]) - Counter(shape)
-        return has_both or self.rows * self.width in shape[:-1]
+        others = Counter(shape) - Counter([self.rows])
+        # Each convolution may take a few positions off the ends.
+        has_width = any(_LEAST_KEPT * self.width <= each <= self.width for each in others)
+        return (self.rows in shape and has_width) or self.rows * self.width in shape[:-1]
+
+    def is_squared_in(self, shape: tuple[int, ...]) -> bool:
+        """Whether it has a place for each pair of positions, as attention's scores do."""
+        return len(shape) > 2 and shape[-2:] == (self.width, self.width) and self.is_held_in(shape)
 
 
 class Subnormals(Struct):

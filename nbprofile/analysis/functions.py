@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..attribution.code import source_code
 from ..attribution.model import Attribution
+from ..frameworks import notebook
 from ..trace.arrays import best_by, groups, position, sum_by
 from ..trace.frames import us
 
@@ -16,7 +17,7 @@ def table(attribution: Attribution) -> pd.DataFrame:
     execution = attribution.execution
     trace, python = execution.trace, execution.python
     calls, size = python.event, python.traced_count
-    functions = python.functions[:size]
+    functions, cells = python.functions[:size], notebook.stored(trace)
     function, duration_ps = python.function_of(calls), trace.duration_ps[calls]
     caller = position(calls, trace.ancestor(calls, calls))
     self_ps = np.maximum(duration_ps - sum_by(caller, duration_ps, len(calls) + 1)[:-1], 0)
@@ -31,8 +32,10 @@ def table(attribution: Attribution) -> pd.DataFrame:
     frame = pd.DataFrame(
         {
             "function": pd.Series([each.name for each in functions], dtype=str),
-            "file": pd.Series(map(source_code.shown_file, functions), dtype=str),
-            "line": np.array(list(map(source_code.shown_line, functions)), np.int64),
+            "file": pd.Series(
+                [source_code.shown_file(each, cells) for each in functions], dtype=str
+            ),
+            "line": np.array([source_code.shown_line(each, cells) for each in functions], np.int64),
             "is_user_code": attribution.owners.is_user_code(longest),
             "calls": np.bincount(function, minlength=size),
             "total_us": us(sum_by(function, duration_ps * counts, size)),

@@ -88,12 +88,9 @@ class HostLines:
     def _compiled(self) -> dict[int, tuple[Source, Array]]:
         """The work of compiled programs, by the line that its op was traced on."""
         seen = self._recorded if self._execution.lines.are_recorded(self.host) else {}
-        files = {each.file for each in self._recorded.values()}
         line_at = {each.place: line for line, each in seen.items()}
         parts: dict[int, tuple[Source, list[Array]]] = {}
         for source, at in self._origins.traced(self._work):
-            alike = (file for file in files if _is_same_file(file, source.file))
-            source = source._replace(file=max(alike, key=len, default=source.file))
             line = line_at.setdefault(source.place, self._size + len(parts))
             parts.setdefault(line, (source, []))[1].append(self._work[at])
         return {line: (source, union(*ids)) for line, (source, ids) in parts.items()}
@@ -310,8 +307,3 @@ def frame(hosts: list[HostLines], first: Source | None = None) -> pd.DataFrame:
     is_other = (every["file"] != first.file) | (every["line"] != first.line) if first else 1
     order = np.lexsort((-every["critical_us"], np.broadcast_to(is_other, len(every))))
     return every.iloc[order].reset_index(drop=True)
-
-
-def _is_same_file(watched: str, traced: str) -> bool:
-    """The watch leaves out the folders that lead to the job."""
-    return f"/{traced}".endswith(f"/{watched}")

@@ -9,7 +9,7 @@ import pandas as pd
 from ..attribution.code import source_code
 from ..attribution.code.source_code import Source
 from ..execution.python_calls import stored_source
-from ..frameworks import python
+from ..frameworks import python, recorders
 from ..frameworks import settings as names
 from ..frameworks.recorders import RECORDING
 from ..trace.frames import from_rows
@@ -21,9 +21,7 @@ _SWITCHES = ("record.stacks", "record.memory", "record.shapes")
 
 
 def recorded(trace: Trace, host: int, key: str) -> dict[str, Any]:
-    """One part of what `record()` noted. Other files have none, and a damaged one anything."""
-    part = trace.properties.get((trace.hosts[host], RECORDING), {}).get(key)
-    return part if isinstance(part, dict) else {}
+    return recorders.noted(trace, host, key, dict[str, Any], {})
 
 
 def of_host(trace: Trace, host: int) -> dict[str, Value]:

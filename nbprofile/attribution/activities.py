@@ -43,6 +43,8 @@ class Activity(IntEnum):
 
 
 MODEL = (Activity.forward, Activity.backward, Activity.optimizer)
+# Shares may leave these out, though they are no cost of the profiler's.
+SET_APART = (Activity.first_use, Activity.compilation, Activity.waiting_for_core)
 # Collections that take this many times as long as the code that sets them off are the fault.
 _COLLECTOR_TIMES = 3
 
@@ -77,7 +79,7 @@ class Activities:
 
     @cached_property
     def _left_out(self) -> Intervals:
-        whole = self._in_profiler | self.first_use | self.pauses.slight_waits
+        whole = self._in_profiler | self.first_use | self.pauses.for_others
         return whole if self.compiles_again else whole | self._compiling
 
     @cached_property
@@ -86,7 +88,7 @@ class Activities:
 
     @cached_property
     def discount(self) -> Discount:
-        """The profiler's own cost, what happens only once, and slight waits for a core."""
+        """The profiler's own cost, what happens only once, and waits for others' cores."""
         blocked = self._execution.graph.hosts[self.loop.host].blocked
         return Discount(self._left_out - blocked, self.tracing.stretches, self.tracing.share)
 

@@ -16,7 +16,7 @@ from ..trace.frames import categorical, us
 from ..trace.intervals import Intervals
 from ..trace.model import Trace
 from ..trace.nesting import latest_running
-from .activities import Activities, Activity
+from .activities import SET_APART, Activities, Activity
 from .code import source_code
 from .code.ownership import Ownership
 from .ledger import Ledger, cut
@@ -177,7 +177,7 @@ def frame(execution: Execution, every: list[Entries]) -> pd.DataFrame:
     trace, columns = execution.trace, []
     for each in every:
         ledger, activity = each.ledger, each.activity
-        is_whole = np.isin(activity, (Activity.first_use, Activity.compilation, Activity.profiler))
+        is_whole = np.isin(activity, (*SET_APART, Activity.profiler))
         split_ps = np.where(is_whole, each.end_ps, each.start_ps + each.own_ps)
         start_ps = np.stack([each.start_ps, split_ps], axis=1).ravel()
         length_ps = np.stack([split_ps, each.end_ps], axis=1).ravel() - start_ps

@@ -16,7 +16,7 @@ from ..execution.steps.bounds import HostSteps
 from ..execution.work import Kind
 from ..trace.arrays import Array, groups, joined, ranges, sum_by, union
 from ..trace.intervals import Intervals
-from .activities import Activities, Activity
+from .activities import SET_APART, Activities, Activity
 
 # What a loop may be doing when it launches work that says nothing of that work.
 _NO_PURPOSE = (
@@ -87,11 +87,12 @@ class Ledger:
 
     @property
     def profiler_share(self) -> float:
-        """Of the steps as recorded, which is what the other shares leave out."""
+        return self.left_out_share(~np.isin(self.activity, SET_APART))
+
+    def left_out_share(self, rows: Array) -> float:
+        """What the other shares leave out of some rows, as a share of the steps with it."""
         is_steady = self.steps.steady.at(self.start_ps) >= 0
-        others = (Activity.first_use, Activity.compilation, Activity.waiting_for_core)
-        is_other = np.isin(self.activity, others)
-        left_out_ps = (self.end_ps - self.start_ps - self.own_ps)[is_steady & ~is_other].sum()
+        left_out_ps = (self.end_ps - self.start_ps - self.own_ps)[is_steady & rows].sum()
         return float(left_out_ps / (left_out_ps + self.total_ps))
 
     def stretches(self, rows: Array) -> Intervals:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import cache
 
-import msgspec
 import numpy as np
 
 from ..frameworks import NAMES, notebook, python, recorders
@@ -70,11 +68,9 @@ class PythonCalls:
 def stored_source(trace: Trace) -> _Source:
     """The lines that took time, by file and number, of all hosts."""
     found: _Source = {}
-    for host in trace.hosts:
-        said = trace.properties.get((host, recorders.RECORDING), {}).get("source", {})
-        with suppress(msgspec.ValidationError):
-            for file, lines in msgspec.convert(said, _Source).items():
-                found.setdefault(file, {}).update(lines)
+    for host in range(len(trace.hosts)):
+        for file, lines in recorders.noted(trace, host, "source", _Source, {}).items():
+            found.setdefault(file, {}).update(lines)
     return found
 
 

@@ -57,7 +57,8 @@ FEW_STEPS = 3
 # Compiling leaves about this share of the time of elementwise ops, which it fuses.
 FUSED_SHARE = 0.25
 # A sparse update takes about this many times as long over a row, since it sorts and gathers them.
-SPARSE_ROW_COST = 8
+# It also takes another optimizer, so it is advised only if a batch reads under this share of rows.
+SPARSE_ROW_COST, SPARSE_SHARE = 3, 1 / 8
 # Activations are counted roughly, so memory has room for them if it holds them this many times.
 ROOM_TIMES = 2
 # Lengths that are spread evenly leave up to half of a batch as padding, which is no mistake.
@@ -73,8 +74,6 @@ URGENT_LEAK_SHARE = 1e-3
 
 # The gain from waits for a core that are more than slight.
 WORTH_MOVING = 1 / (1 - SLIGHT_SHARE)
-# With this many threads for each core that are ready to run, it is the job that crowds itself.
-CROWDED = 2
 # A container that is throttled for this share of the time is held up by its quota.
 THROTTLED_SHARE = 0.05
 

@@ -6,12 +6,9 @@ import linecache
 import re
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, NamedTuple
-
-import msgspec
 
 from ..trace.model import Trace
 from . import recorders
@@ -50,10 +47,8 @@ def to_store() -> Stored:
 
 def stored(trace: Trace) -> Stored:
     found: dict[str, tuple[str, int]] = {}
-    for host in trace.hosts:
-        said = trace.properties.get((host, recorders.RECORDING), {}).get("cells", {})
-        with suppress(msgspec.ValidationError):
-            found |= msgspec.convert(said, dict[str, tuple[str, int]])
+    for host in range(len(trace.hosts)):
+        found |= recorders.noted(trace, host, "cells", dict[str, tuple[str, int]], {})
     return found
 
 

@@ -69,6 +69,7 @@ CLEARS_GRADIENTS, CONVOLUTION = Patterns(r"Optimizer\.zero_grad#"), Patterns(r".
 # What anomaly detection runs on each node's results.
 NAN_CHECK = Patterns(r"aten::(isnan|_is_any_true|ne|any|item|is_nonzero)$")
 # Their work goes with the square of a sequence's length.
+COMPILED_NODE = "CompiledFunctionBackward"
 ATTENTION_SCORES = Patterns(r"(?i:.*(scaled_?dot|(?<!log)(?<!log_)softmax|bmm))")
 DROPS_PADDING = Patterns(r"aten::(_pack_padded_sequence|_nested_tensor_from_mask)$|.*(?i:varlen)")
 # For the optimizers that take `fused=True`: how many tensors of a parameter's size a step reads or

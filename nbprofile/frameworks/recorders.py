@@ -1,5 +1,15 @@
 """The categories of event that are recorded apart from the rest, by a profiler or by nbprofile."""
 
+from __future__ import annotations
+
+from typing import TypeVar
+
+import msgspec
+
+from ..trace.model import Trace
+
+_Noted = TypeVar("_Noted")
+
 # Spans that begin and end wherever they are told to. `record_function` begins inside the frame of
 # `__enter__` and ends inside that of `__exit__`; a GPU's copy of it covers whichever kernels it
 # launched; a `cuda_sync` record is the host's wait, drawn on the stream. XLA's "host" events mix
@@ -40,9 +50,21 @@ OF_WATCH = (EVIDENCE, *LINES, CALLEE, GARBAGE_COLLECTION, CORE_WAIT, GIL_WAIT)
 # What the history of a whole block has besides lines: a run of steps, whose arguments are columns;
 # a fold, within whose time its stacks are laid end to end; and a stretch that was traced.
 STEP_ROWS, FOLD, TRACED = "history_rows", "history_fold", "history_traced"
+# A step is slow, and has a fold of its own, if it takes this many times as long as so many steps
+# around it, and this much longer.
+SLOW_RATIO, STEPS_AROUND, SLOW_US = 2, 31, 5000
 # The kind of notice that a recording has if its trace ended at `max_events`.
 CUT_NOTICE = "max_events"
 # That of a run whose trace is missing, and whose folds stand for it.
 ONLY_HISTORY_NOTICE = "only_history"
 # The name under which the properties of a host hold its history.
 HISTORY = "nbprofile history"
+
+
+def noted(trace: Trace, host: int, key: str, kind: type[_Noted], otherwise: _Noted) -> _Noted:
+    """One part of what `record()` noted. Other files have none, and a damaged one anything."""
+    part = trace.properties.get((trace.hosts[host], RECORDING), {}).get(key)
+    try:
+        return msgspec.convert(part, kind)
+    except msgspec.ValidationError:
+        return otherwise

@@ -46,6 +46,13 @@ def test_waiting_for_a_core_is_no_lines_fault():
     assert found.saving_share == pytest.approx(80 / (80 + 12 * 3.1), abs=0.03)
 
 
+def test_on_a_busy_machine_a_cure_gains_what_it_would_on_a_quiet_one():
+    busy, quiet = (over_time.slow_line(wait_us).findings for wait_us in (12_000, 0))
+    assert (busy["kind"].tolist(), quiet["kind"].tolist()) == (["host", "contention"], ["host"])
+    assert busy["speedup"][0] == pytest.approx((3.1 + 20) / 3.1, rel=0.05)
+    assert busy["speedup"][0] == pytest.approx(quiet["speedup"][0], rel=0.01)
+
+
 def test_short_waits_for_a_core_are_no_finding_and_no_stall():
     assert over_time.preempted(2200).findings.empty
 

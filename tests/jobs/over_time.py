@@ -53,6 +53,16 @@ def preempted(wait_us=20_000, **load):
     return _each_step(extra, settings={"cores": 2}, load=usual | load)
 
 
+def slow_line(wait_us):
+    def extra(job, _):
+        with job.line(30):
+            job.now += 20_000
+            if wait_us:
+                job.pause("core_wait", wait_us)
+
+    return _each_step(extra)
+
+
 def more_ops(age=3):
     """Each step adds a hook of two ops, as it has for `age` steps before the recording."""
 

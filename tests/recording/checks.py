@@ -21,7 +21,7 @@ MOST = 20_000
 class Framework:
     """A subclass gives `name`, `op` (part of an event's name), `work`, `start` and `stop`."""
 
-    always_has_stacks = records_one_thread = False
+    always_has_stacks = False
 
     def record(self, *args, **options):
         return nbprofile.record(*args, framework=self.name, **options)
@@ -125,14 +125,15 @@ class Framework:
         assert self.calls(run) >= 20 * len(run.steps) > self.calls(run) - 80
         pd.testing.assert_frame_equal(run.history, history)
 
-    @pytest.mark.parametrize("is_on_main", [True, False])
-    def test_so_does_that_of_a_job_with_no_steps(self, is_on_main):
-        if self.records_one_thread and not is_on_main:
-            pytest.skip("only that thread can stop this profiler, and it gives no turn")
+    @pytest.mark.parametrize(
+        ("is_on_main", "memory"), [(True, False), (False, False), (False, True)]
+    )
+    def test_so_does_that_of_a_job_with_no_steps(self, is_on_main, memory):
+        """With `memory`, only the thread that began PyTorch's profiler can stop it."""
         runs = []
 
         def job():
-            with self.record(max_events=MOST) as recording:
+            with self.record(max_events=MOST, memory=memory) as recording:
                 # A trace that never ends must not fill the machine's memory.
                 for _ in range(20 * MOST):
                     if recording._window.has_passed:

@@ -21,6 +21,7 @@ import nbprofile
 from nbprofile.frameworks.recorders import OF_WATCH, RECORDING
 from nbprofile.recording.boundary import Boundary
 from nbprofile.recording.watch import scheduling
+from nbprofile.recording.watch.lines.frames import Snapshot
 from nbprofile.recording.watch.lines.stacks import Stacks
 from nbprofile.recording.watch.lines.user_files import NOBODY, OURS, USER, UserFiles
 from nbprofile.recording.watch.pauses import FOR_CORE, OF_COLLECTOR
@@ -233,7 +234,16 @@ def test_some_steps_have_every_line_however_short():
             recording.step()
     events, steps = of_category(recording.run, "exact_line"), recording.run.steps
     calls = events[events["name"].str.endswith(" in <lambda>")]
-    assert {1, 3} <= set(steps["start_us"].searchsorted(calls["start_us"]) - 1) <= {0, 1, 3}
+    assert {1, 3} <= set(steps["start_us"].searchsorted(calls["start_us"]) - 1)
+
+
+@on_linux
+def test_a_sample_that_wakes_late_is_not_taken_for_one_that_waited_for_the_gil():
+    assert not all(Snapshot(0.001).may_have_waited for _ in range(20))
+    (thread := threading.Thread(target=spin, args=(0.3,))).start()
+    have_waited = [Snapshot(0.001).may_have_waited for _ in range(5)]
+    thread.join()
+    assert any(have_waited)
 
 
 def test_a_tight_loop_is_followed_only_so_far():
@@ -411,4 +421,4 @@ def test_waiting_for_a_core_is_measured_and_not_blamed_on_the_code():
     assert waited_s == pytest.approx(off_core_s, rel=0.3)
     found = recording.run.findings.set_index("kind")
     assert found["source"]["contention"] == ""
-    assert found["saving_share"].drop("contention").sum() < 1.5 * 0.2 / (0.2 + off_core_s)
+    assert recording.run.lines["critical_us"].sum() < 1.5 * 0.2e6

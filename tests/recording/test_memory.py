@@ -1,6 +1,7 @@
 """`record(memory=True)` on real PyTorch jobs, and against a stand-in for a GPU's allocator."""
 
 import collections
+import gc
 import inspect
 import pickle
 import time
@@ -70,6 +71,8 @@ def test_a_real_leak(keep):
 
 
 def usage_of_steps(batch=1024, recomputes=False):
+    # An earlier test's model would otherwise be freed in the middle of this one.
+    gc.collect()
     with nbprofile.record(framework="torch", memory=True, stacks=True) as recording:
         blocks = torch.nn.ModuleList(Block() for _ in range(8))
         optimizer = torch.optim.AdamW(blocks.parameters())

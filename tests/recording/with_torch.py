@@ -26,7 +26,6 @@ def products(run):
 
 class TestTorch(Framework):
     name, op = "torch", "aten::mm"
-    records_one_thread = RECORDS_ONE_THREAD
 
     def work(self):
         torch.mm(MATRIX, MATRIX)

@@ -4,6 +4,7 @@ import gc
 import importlib
 import warnings
 import weakref
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -136,6 +137,35 @@ def _switches_off():
 def test_the_advice_removes_the_finding(name, tmp_path):
     kind, said, setup, *steps = WASTE[name]
     check_kind_goes(tmp_path, "torch", kind, said, START + setup, *steps)
+
+
+COMPILED = {
+    "not frozen": "backbone, head = (torch.compile(e, backend='aot_eager') for e in (model, head))",
+    "padded": "model.compile(backend='aot_eager')",
+    "float64": "model = torch.compile(model, backend='aot_eager')",
+}
+
+
+@pytest.mark.parametrize("name", COMPILED)
+def test_a_compiled_model_has_the_same_waste(name, tmp_path):
+    kind, said, setup, step = WASTE[name]
+    check_kind_goes(tmp_path, "torch", kind, said, f"{START}{setup}\n{COMPILED[name]}", step)
+
+
+def test_so_has_one_that_is_compiled_whole_with_its_frozen_part(tmp_path):
+    setup = START + WASTE["not frozen"][2].replace("SNIPPET", "")
+    setup += "whole = torch.compile(nn.Sequential(backbone, head), backend='aot_eager')"
+    with any_gain():
+        assert "gradients" in kinds(tmp_path, "torch", setup, "learn(whole(batch).sum())")
+
+
+def test_padding_is_followed_through_convolutions_that_shorten_it():
+    model = nn.Sequential(*(nn.Conv1d(8, 8, 3) for _ in range(3)))
+    embedding = nn.Embedding(9000, 8)
+    with nbprofile.record() as recording:
+        model(embedding(padded_ids()).transpose(1, 2))
+    found = evidence_of(recording)
+    assert found.batches and found.padded_share == 1
 
 
 HEALTHY = {
@@ -277,6 +307,27 @@ def test_a_compiled_step_is_compiled_once_and_whole():
             compiled(batch)
             evidence_of(recording)
     assert len(graphs) == 1
+
+
+@forked
+def test_so_is_one_that_holds_its_backward_pass_and_its_update():
+    graphs, model = [], nn.Linear(4, 4)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+
+    def count(recording):
+        def step(batch):
+            model(batch).sum().backward()
+            optimizer.step()
+
+        torch.compiler.reset(), graphs.clear()
+        with recording:
+            compiled = torch.compile(step, backend=lambda g, _: graphs.append(g) or g)
+            for _ in range(6):
+                compiled(torch.ones(2, 4))
+        return len(graphs)
+
+    assert count(recording := nbprofile.record()) == count(nullcontext()) > 0
+    assert evidence_of(recording).model_inputs[0][1] == [2, 4]
 
 
 def test_a_compiler_that_is_imported_in_the_block_keeps_nothing_of_ours(monkeypatch):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...attribution.activities import MODEL, Activity
+from ...attribution.activities import MODEL, SET_APART, Activity
 from ...attribution.code import source_code
 from ...attribution.entries import Entries
 from ...frameworks import NAMES, python, recorders
@@ -31,9 +31,8 @@ def _path(sample: StepSample) -> Entries:
 
 def _jobs_ps(path: Entries) -> Array:
     """Of each piece, what is not the profiler's. What happens once is the job's, if it counts."""
-    is_once = np.isin(path.activity, (Activity.first_use, Activity.compilation))
     own_ps = path.own_ps * (path.activity != Activity.profiler)
-    return np.where(is_once, path.end_ps - path.start_ps, own_ps)
+    return np.where(np.isin(path.activity, SET_APART), path.end_ps - path.start_ps, own_ps)
 
 
 def _summed(code: Array, mean_ps: Array, event: Array, **texts: Any) -> Costs:

@@ -7,9 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from ...frameworks.settings import CORES
 from ...trace.arrays import Array
-from .. import settings
 from .noise import MACHINE_FACTOR
 from .sample import StepSample
 
@@ -20,15 +18,8 @@ _ENOUGH_OPS = 3
 
 def crowding(sample: StepSample) -> float:
     """How long all of a recording's threads waited for a core, as a share of its cores' time."""
-    trace = sample.analyses.trace
-    load = settings.recorded(trace, sample.host, "load")
-    noted = (
-        load.get("core_wait_us"),
-        load.get("wall_us"),
-        settings.of_host(trace, sample.host).get(CORES),
-    )
-    wait_us, wall_us, cores = (each if isinstance(each, int | float) else 0 for each in noted)
-    return min(wait_us / (wall_us * cores), 1) if wall_us * cores > 0 else 0
+    load = sample.analyses.attribution.activities[sample.host].pauses.load
+    return min(load.core_wait_us / load.offered_us, 1) if load.offered_us > 0 else 0
 
 
 def is_same_program(ops: pd.DataFrame) -> bool:

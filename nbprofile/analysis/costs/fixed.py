@@ -16,7 +16,8 @@ from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
 
 # On a CPU, an op on a few numbers takes up to this long by itself. What it takes beyond computes.
-_FIXED_PS = 8 * PS_PER_US
+# Each op that it calls adds the second figure, which is mostly the tracer's.
+_FIXED_PS, _CALL_PS = 8 * PS_PER_US, 3 * PS_PER_US
 # A matrix times one row is bound by reading the matrix, which a batch does once. A core multiplies
 # about four times as fast as it reads.
 _BATCHED_SHARE = 0.25
@@ -84,18 +85,42 @@ class FixedCosts:
         backward = trace.at_or_above(backward[trace.at_or_above(forward, calls) >= 0], loop.ops)
         own = union(calls, self._in_steps(backward[backward >= 0]))
         others = excluding(self.ops, union(own, self._accumulating(own)))
-        whole = (loop.bridged(own) & self._free) - Intervals.of(trace, others) - loop.waiting
+        span = (self._with_their_lines(loop.bridged(own)) & self._free) - Intervals.of(
+            trace, others
+        )
+        whole = span - loop.waiting
         ops = execution.work.computing[loop.host]
         pool_ops = ops[is_among(ops, execution.graph.hosts[loop.host].pool_ops)]
-        pool_ops = pool_ops[whole.at(trace.start_ps[pool_ops]) >= 0]
+        pool_ops = pool_ops[span.at(trace.start_ps[pool_ops]) >= 0]
         # The gradient of one item is spread over zeros of the whole's size, and then added up.
         spreading = own[trace.is_named(own, pytorch.PICKS_BACKWARD)]
         ops = loop.driving(ops)
-        ops = ops[trace.at_or_above(ops, spreading) < 0]
+        # A node of autograd's leaves its computing to the ops that it calls.
+        ops = ops[(trace.at_or_above(ops, spreading) < 0) & ~trace.is_named(ops, pytorch.NODE)]
         is_batched = trace.is_named(ops, pytorch.MATMUL) & self._is_one_row
         fixed = whole - computing(execution, ops, np.where(is_batched, _BATCHED_SHARE, 1))
-        tiny = pool_ops[trace.duration_ps[pool_ops] < 2 * _FIXED_PS]
-        return Fixed(calls, whole, Change({loop.host: fixed}, tiny))
+        kept = self._kept_in_pool(pool_ops)
+        change = Change({loop.host: fixed}, pool_ops[kept < 1], work_scale=kept[kept < 1])
+        return Fixed(calls, whole, change)
+
+    def _kept_in_pool(self, ops: Array) -> Array:
+        """Where a pool's stretch is mostly the starting of a program, only its ops' time stays."""
+        if not len(ops):
+            return np.zeros(0)
+        trace, pool = self._trace, self._execution.graph.hosts[self._loop.host].queues[-1]
+        stretches = Intervals(pool.start_ps, pool.end_ps)
+        busy_ps = Intervals.of(trace, ops).within(pool.start_ps, pool.end_ps)
+        busy = (busy_ps / np.maximum(stretches.length_ps, 1))[stretches.at(trace.start_ps[ops])]
+        return np.where(trace.duration_ps[ops] < 2 * _FIXED_PS, 0, np.where(busy < 0.5, busy, 1))
+
+    def _with_their_lines(self, stretches: Intervals) -> Intervals:
+        """A line that is mostly within them goes whole, with its longer pauses between two ops."""
+        times = self._activities.aside.times
+        pieces = times.pieces
+        line = codes(self._trace.name[times.line_at(pieces.start_ps)])
+        inside_ps = np.bincount(line, stretches.within(pieces.start_ps, pieces.end_ps))
+        own = pieces[(2 * inside_ps > np.bincount(line, pieces.length_ps))[line]]
+        return stretches | Intervals.union(own.start_ps, own.end_ps)
 
     def _accumulating(self, own: Array) -> Array:
         """The backward ops between those of `own` that have no forward op, and add gradients."""
@@ -112,7 +137,8 @@ def computing(execution: Execution, ops: Array, share: Array) -> Intervals:
     # An op that is written in Python holds a tracer's calls, which are its own time.
     at = position(runs.event, ops)
     self_ps = np.where(at >= 0, np.append(runs.self_ps, 0)[at], trace.self_ps[ops])
-    length_ps = ints(np.maximum(self_ps - _FIXED_PS, 0) * share)
+    calls = np.bincount(trace.parent + 1, minlength=len(trace) + 1)[ops + 1]
+    length_ps = ints(np.maximum(self_ps - _FIXED_PS - _CALL_PS * calls, 0) * share)
     # An op calls others to check and to allocate, and then does its own computing.
     end_ps = trace.end_ps(ops[length_ps > 0])
     return Intervals.union(end_ps - length_ps[length_ps > 0], end_ps)

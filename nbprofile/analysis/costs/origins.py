@@ -9,6 +9,7 @@ from ...attribution.code import source_code
 from ...attribution.code.ownership import Ownership
 from ...attribution.code.source_code import LineTest, Source
 from ...frameworks import notebook
+from ...frameworks.python import Function
 from ...trace.arrays import Array, groups
 from .kernels import KernelCosts
 
@@ -29,16 +30,20 @@ class Origins:
 
     def traced(self, ids: Array) -> Iterator[tuple[Source, Array]]:
         """For each compiled op that knows the user's line: the line, and positions in `ids`."""
-        calls, at_line = self._costs.calls, cache(source_code.at_line)
-        cells = notebook.stored(self._owners.python.trace)
+        calls, python = self._costs.calls, self._owners.python
+        cells, files = notebook.stored(python.trace), {each.file for each in python.functions}
+
+        @cache
+        def at_line(call: Function) -> Source:
+            """A program has the whole path, of which the watch and the tracers keep the end."""
+            source = source_code.at_line(call, cells)
+            alike = (file for file in files if f"/{source.file}".endswith(f"/{file}"))
+            return source._replace(file=max(alike, key=len, default=source.file))
+
         for op, at in groups(calls.instruction_of(ids)):
             instruction = calls.instructions[op].instruction if op >= 0 else None
             if call := source_code.traced_call(instruction.frame if instruction else None):
-                source = at_line(call)
-                if call.is_in_cell:
-                    cell = notebook.cell(call.file, cells)
-                    source = source._replace(file=cell.name, line=call.line + cell.skipped)
-                yield source, at
+                yield at_line(call), at
 
     def main_source(self, ids: Array, time_ps: Array, *tests: LineTest) -> Source:
         """The one behind most of these kernels' time."""

@@ -75,16 +75,18 @@ def traced_call(frame: Frame | None) -> Function | None:
     return next(filter(is_users, calls), None)
 
 
-def at_line(call: Function) -> Source:
+def at_line(call: Function, cells: notebook.Stored) -> Source:
     """For a line that is known to be the one that ran, as against that of the `def`."""
     lines = _lines(call)
     text = source_text.line(lines, call.line) if _definition(lines, call) else ""
-    return _shown(call, call.line, text)
+    return _shown(call, call.line, text, cells)
 
 
-def _shown(function: Function, line: int, text: str) -> Source:
-    shown = shown_line(function._replace(line=line))
-    return Source(shown_file(function), shown, function.name, text)
+def _shown(
+    function: Function, line: int, text: str, cells: notebook.Stored | None = None
+) -> Source:
+    shown = shown_line(function._replace(line=line), cells)
+    return Source(shown_file(function, cells), shown, function.name, text)
 
 
 def _own_nodes(body: ast.AST) -> Iterator[ast.AST]:
@@ -95,13 +97,15 @@ def _own_nodes(body: ast.AST) -> Iterator[ast.AST]:
             yield from _own_nodes(node)
 
 
-def shown_file(function: Function) -> str:
-    return notebook.cell(function.file).name if function.is_in_cell else function.file
+def shown_file(function: Function, cells: notebook.Stored | None = None) -> str:
+    return notebook.cell(function.file, cells).name if function.is_in_cell else function.file
 
 
-def shown_line(function: Function) -> int:
+def shown_line(function: Function, cells: notebook.Stored | None = None) -> int:
     """A kernel drops a cell's leading blank lines, which the user still sees."""
-    return function.line + (notebook.cell(function.file).skipped if function.is_in_cell else 0)
+    return function.line + (
+        notebook.cell(function.file, cells).skipped if function.is_in_cell else 0
+    )
 
 
 def _lines(function: Function) -> list[str]:

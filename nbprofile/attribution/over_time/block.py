@@ -89,7 +89,8 @@ class Block:
         return np.maximum(found.duration_ps - pauses_ps, 0)
 
     def share(self, by_step_ps: Array) -> float:
-        total_ps = max(self.history.duration_ps[self.rows].sum(), 1)
+        """Of the steps' time, less their waits for a core, as in the ledger."""
+        total_ps = max((self.history.duration_ps - self.history.core_wait_ps)[self.rows].sum(), 1)
         return min(float(by_step_ps[self.rows].sum() / total_ps), 0.999)
 
     def inclusive(self, first: int, stop: int) -> Counter[Names]:

@@ -11,6 +11,7 @@ from ...frameworks import recorders
 from ...trace.arrays import Array, codes, first_rows, ints
 from ...trace.intervals import Intervals
 from ..loop import Loop
+from .load import Load
 
 # On any machine a job waits for a core now and then, and the cure may be another machine.
 SLIGHT_SHARE = 0.25
@@ -42,13 +43,18 @@ class Pauses:
         return Intervals.of(self._trace, self.events(recorders.CORE_WAIT))
 
     @cached_property
-    def slight_waits(self) -> Intervals:
-        """Those for a core, if they are no more than any machine has. Every cure takes its part
-        of them with it, so they are left out of all shares.
+    def load(self) -> Load:
+        return Load.of(self._trace, self._loop.host)
+
+    @cached_property
+    def for_others(self) -> Intervals:
+        """The waits for a core, unless the job's own threads cause them.
+
+        Every cure takes its part of them with it, so they are left out of all other shares.
         """
         steps = self._loop.steps
         is_slight = (self.for_core & steps).total_ps < SLIGHT_SHARE * steps.total_ps
-        return self.for_core if is_slight else Intervals()
+        return self.for_core if is_slight or not self.load.is_crowded else Intervals()
 
     @cached_property
     def for_gil(self) -> Intervals:

@@ -8,15 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...frameworks.recorders import SLOW_RATIO, SLOW_US, STEPS_AROUND
 from ...trace.arrays import Array, Interner, groups, ints
 from ...trace.model import PS_PER_US
 from ..code.source_code import Source
 from ..recurrence import Recurrence
 from .block import Block, Names
 
-# As for the watch, which keeps the lines of such a step apart: this many times as long as the steps
-# around it, and this much longer.
-_SLOW_RATIO, _SLOW_PS, _AROUND = 2, 5000 * PS_PER_US, 31
 # So many slow steps have their lines read. The others go with the one that is most like them.
 _MOST_READ = 200
 
@@ -31,7 +29,7 @@ class Stall(NamedTuple):
 
 
 def _is_slow(took_ps: Array, usual_ps: Array) -> Array:
-    return took_ps - usual_ps > np.maximum((_SLOW_RATIO - 1) * usual_ps, _SLOW_PS)
+    return took_ps - usual_ps > np.maximum((SLOW_RATIO - 1) * usual_ps, SLOW_US * PS_PER_US)
 
 
 def _paces_ps(block: Block) -> tuple[Array, Array]:
@@ -42,7 +40,7 @@ def _paces_ps(block: Block) -> tuple[Array, Array]:
     around_ps, earlier_ps = np.zeros((2, len(block.history)), np.int64)
     for _, rows in groups(block.history.is_traced.astype(np.int64)):
         # A running median keeps the edge of a jump, and turns no slope into one.
-        pace_ps = ints(pd.Series(block.own_ps[rows]).rolling(_AROUND, 1, center=True).median())
+        pace_ps = ints(pd.Series(block.own_ps[rows]).rolling(STEPS_AROUND, 1, center=True).median())
         last_ps = np.append(pace_ps[0], pace_ps[:-1])
         left_ps = np.where(_is_slow(pace_ps, last_ps), last_ps, pace_ps.max())
         around_ps[rows] = pace_ps
@@ -73,11 +71,11 @@ def find(block: Block) -> list[Stall]:
         np.minimum(np.searchsorted(excess_ps[read][order], excess_ps[slow]), len(read) - 1)
     ]
     alike[np.searchsorted(slow, read)] = np.arange(len(read))
-    stalls = []
+    stalls, stands_out = [], _is_slow(block.own_ps, around_ps)
     for number, at in groups(cause[alike]):
         # Steps that stay slow on the same lines as before may only have a slower machine.
         if not any(is_new[each] for each in np.flatnonzero(cause == number).tolist()):
-            at = at[_is_slow(block.own_ps, around_ps)[slow[at]]]
+            at = at[stands_out[slow[at]]]
         by_step_ps, inclusive = np.zeros(len(found), np.int64), Counter[Names]()
         by_step_ps[slow[at]] = excess_ps[slow[at]]
         for each in np.flatnonzero(cause == number).tolist():

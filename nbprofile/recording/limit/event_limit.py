@@ -11,6 +11,7 @@ from ..adapters.base import EventCost, Job
 from ..tracer import Tracer
 from . import interrupts
 from .meter import Meter
+from .other_thread import OtherThread
 
 # If a count finds less than this share of the limit, the profiler is started again.
 _FULL_SHARE = 0.9
@@ -36,7 +37,10 @@ class EventLimit:
     That stops the profiler, which is done between two steps wherever there are any.
     """
 
-    def __init__(self, job: Job, most: int, own_events: Callable[[], int]) -> None:
+    def __init__(
+        self, job: Job, most: int, own_events: Callable[[], int], thread: OtherThread
+    ) -> None:
+        self._thread = thread
         self._job, self._window, self._most, self._own_events = job, job.window, most, own_events
         self._tracer: Tracer | None = None
         self._meter: Meter | None = None
@@ -110,7 +114,12 @@ class EventLimit:
 
     def _ask_for_turn(self) -> None:
         self._has_asked = True
-        if not interrupts.ask(self._window.thread, self._take_turn):
+        if interrupts.ask(self._window.thread, self._take_turn):
+            return
+        # Some profilers can be stopped only by the thread that started them.
+        if self._tracer and self._tracer.adapter.obstacle():
+            self._thread.ask(self._take_turn)
+        else:
             self._take_turn()
 
     def _may_interrupt(self) -> bool:

@@ -10,6 +10,7 @@ from ..adapters.base import Job
 from ..step_window import Bounds
 from ..tracer import Tracer
 from .event_limit import EventLimit
+from .other_thread import OtherThread
 from .slowdown import Slowdown
 
 # A window for slow steps has this many, unless they pass this share of the limit.
@@ -31,7 +32,8 @@ class WindowPlan:
         """`may_reopen` is told whether every rank would choose the same step."""
         self._job, self._own_events, self._may_reopen = job, own_events, may_reopen
         self._most = bounds.max_events if bounds.steps is None else None
-        self._limit = EventLimit(job, self._most, own_events) if self._most else None
+        self._thread = OtherThread()
+        self._limit = EventLimit(job, self._most, own_events, self._thread) if self._most else None
         self._slowdown, self._lacks_steps = Slowdown(), False
         self._per_step = 0
 
@@ -58,7 +60,7 @@ class WindowPlan:
             self._reopen(most, window.number + _SLOW_STEPS)
 
     def _reopen(self, most: float, stop: int | None) -> None:
-        self._limit = EventLimit(self._job, max(int(most), 1), self._own_events)
+        self._limit = EventLimit(self._job, max(int(most), 1), self._own_events, self._thread)
         self._job.window.open(stop)
 
     def note_end(self) -> bool:

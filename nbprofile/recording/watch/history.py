@@ -9,7 +9,14 @@ from statistics import median
 
 import numpy as np
 
-from ...frameworks.recorders import CORE_WAIT, GARBAGE_COLLECTION, GIL_WAIT
+from ...frameworks.recorders import (
+    CORE_WAIT,
+    GARBAGE_COLLECTION,
+    GIL_WAIT,
+    SLOW_RATIO,
+    SLOW_US,
+    STEPS_AROUND,
+)
 from ...sources.history_files import Rows
 from ...trace.arrays import Array
 from .folds import Fold, aged
@@ -21,8 +28,7 @@ _MOST_STEPS, _MOST_SLICES = 2**20, 4096
 # Steps share a fold until it is this long, since a shorter one holds hardly a sample.
 _LEAST_FOLD_NS = 10_000_000
 _FIRST_SLICE_NS = 100_000_000
-# A step is slow if it takes this many times as long as those before it, and this much longer.
-_SLOW_RATIO, _SLOW_NS, _RECENT_STEPS = 2, 5_000_000, 31
+_SLOW_NS = 1000 * SLOW_US
 
 
 class _Stream:
@@ -50,7 +56,7 @@ class HistoryLog:
         self._steps, self._slices = array("q"), array("q")
         self._slice_ns = _FIRST_SLICE_NS
         self.dropped_steps = 0
-        self.recent_ns = deque[int](maxlen=_RECENT_STEPS)
+        self.recent_ns = deque[int](maxlen=STEPS_AROUND)
         """How long the last few steps took."""
         self._folds: list[Fold] = []
         self._open = Fold(began_ns, began_ns)
@@ -119,7 +125,7 @@ class HistoryLog:
         if took_ns <= _SLOW_NS or not self.recent_ns:
             return False
         usual_ns = median(self.recent_ns)
-        return took_ns > max(_SLOW_RATIO * usual_ns, usual_ns + _SLOW_NS)
+        return took_ns > max(SLOW_RATIO * usual_ns, usual_ns + _SLOW_NS)
 
     def _fold(self, is_slow: bool = False) -> None:
         """Move what has been taken in to the open fold or, for a slow step, to one of its own."""

@@ -8,9 +8,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 from ..boundary import Boundary
+from .tools import MONITORING, claim_tool
 
 _PATIENCE_S = 1
 _started: list[OwnThread] = []
@@ -77,21 +77,20 @@ def _before_fork() -> None:
 
 def _after_fork() -> None:
     """Threads may be counted after this hook, so it waits for the caller's next instruction."""
-    monitoring: Any = vars(sys)["monitoring"]
-    tool = next((each for each in (3, 4) if monitoring.get_tool(each) is None), None)
+    caller = sys._getframe().f_back
+    tool = claim_tool() if _started and caller else -1
 
     def resume(code: object = None, *_: object) -> None:
         if code:
-            monitoring.set_local_events(tool, code, 0)
-            monitoring.register_callback(tool, monitoring.events.INSTRUCTION, None)
-            monitoring.free_tool_id(tool)
+            MONITORING.set_local_events(tool, code, 0)
+            MONITORING.register_callback(tool, MONITORING.events.INSTRUCTION, None)
+            MONITORING.free_tool_id(tool)
         for each in list(_started):
             each._resume()
 
-    if _started and tool is not None and (caller := sys._getframe().f_back):
-        monitoring.use_tool_id(tool, "nbprofile")
-        monitoring.register_callback(tool, monitoring.events.INSTRUCTION, resume)
-        monitoring.set_local_events(tool, caller.f_code, monitoring.events.INSTRUCTION)
+    if caller and tool >= 0:
+        MONITORING.register_callback(tool, MONITORING.events.INSTRUCTION, resume)
+        MONITORING.set_local_events(tool, caller.f_code, MONITORING.events.INSTRUCTION)
     else:
         resume()
 

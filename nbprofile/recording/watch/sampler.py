@@ -6,8 +6,9 @@ import sys
 import threading
 from array import array
 from collections.abc import Callable
+from contextlib import closing
 from random import Random
-from time import perf_counter_ns, sleep
+from time import perf_counter_ns, thread_time_ns
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from .lines.stretches import Stretches
 from .lines.user_files import UserFiles
 from .own_thread import OwnThread
 from .pauses import Collection, Collections, Pauses
-from .scheduling import cpu_ns, thread_of, wake_on_time
+from .scheduling import thread_of, wake_on_time
 from .turns import (
     HANDOVER_NS,
     LEAST_WAIT_NS,
@@ -43,9 +44,9 @@ _BATCH, _READ_EVERY = 32, 8
 _START_S = 0.5
 # Which of the traced steps are followed line by line, and what that may add to each.
 _EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.25, 10**6, 10**8
-# When a sample was due and when it was taken, the end of the last cell that it stands for, and
-# whether the switch interval was short.
-_Timing = tuple[int, int, int, bool]
+# When a sample was due and when it was taken, the end of the last cell that it stands for,
+# whether the switch interval was short, and whether it may have had to wait for the GIL.
+_Timing = tuple[int, int, int, bool, bool]
 # For each thread, how long it has run, or -1, and its frames unless they are as before.
 _Sample = tuple[_Timing, list[tuple[Followed, int, Walk | None]], Queues | None, Collection | None]
 
@@ -104,9 +105,11 @@ class Sampler:
         if not self._is_on or threading.get_ident() != self._loop:
             return
         took_ns, self._step_began_ns = perf_counter_ns() - self._step_began_ns, perf_counter_ns()
-        self._end_burst()
         self._traced_steps = (self._traced_steps + 1) * is_traced
-        if self._traced_steps in _EXACT_STEPS:
+        is_due = self._traced_steps in _EXACT_STEPS
+        if is_due or not (is_traced and all(each.is_cheap for each in self._bursts[-1:])):
+            self._end_burst()
+        if is_due:
             budget_ns = int(_EXACT_SHARE * took_ns)
             self._begin_burst(min(max(budget_ns, _LEAST_BUDGET_NS), _MOST_BUDGET_NS))
 
@@ -200,32 +203,29 @@ class Sampler:
         end_ns += int(self.interval_s * 1e9)
         is_hurried = False
         while True:
-            with self._lock:
+            # The loop is about to ask for the GIL back, and waits for as long as is set by then.
+            frames = Snapshot(max(due_ns - perf_counter_ns(), 0) / 1e9, switching.to_working())
+            with self._lock, closing(frames):
                 if is_over.is_set():
                     return
-                # At once: the loop is about to ask for the GIL back, and will wait this long.
-                switching.set(WORKING_SWITCH_S if is_hurried else None)
                 # A framework's tracer takes in every thread that there is when it starts.
                 if sys.getprofile() is not None:
                     sys.setprofile(None)
-                now_ns = perf_counter_ns()
-                if now_ns >= due_ns:
-                    frames = Snapshot()
-                    cell_s = max(
-                        self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended
-                    )
-                    times_ns, cell_ns = (due_ns, now_ns), int(cell_s * 1e9)
-                    end_ns += max(now_ns - end_ns, 0) // cell_ns * cell_ns
-                    if (due_ns := end_ns + int(random() * cell_ns)) <= now_ns:
-                        end_ns += cell_ns
-                        due_ns = end_ns + int(random() * cell_ns)
-                    is_urgent = self._sample(frames, turns, (*times_ns, end_ns, is_hurried))
-                    frames.close()
+                now_ns, began_cpu_ns = frames.at_ns, thread_time_ns()
+                cell_s = max(self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended)
+                times_ns, cell_ns = (due_ns, now_ns), int(cell_s * 1e9)
+                end_ns += max(now_ns - end_ns, 0) // cell_ns * cell_ns
+                if (due_ns := end_ns + int(random() * cell_ns)) <= now_ns:
                     end_ns += cell_ns
-                    took_ns = perf_counter_ns() - now_ns
-                    if is_urgent or len(self._samples) >= _BATCH:
-                        self._go_through()
-                    self._pace.note(took_ns * (1 + is_urgent), self._off_core_ns)
+                    due_ns = end_ns + int(random() * cell_ns)
+                timing = *times_ns, end_ns, is_hurried, frames.may_have_waited
+                is_urgent = self._sample(frames, turns, timing)
+                frames.close()
+                end_ns += cell_ns
+                took_ns = thread_time_ns() - began_cpu_ns
+                if is_urgent or len(self._samples) >= _BATCH:
+                    self._go_through()
+                self._pace.note(took_ns * (1 + is_urgent), self._off_core_ns)
                 is_hurried, is_tick = turns.may_hurry, now_ns > ticked_ns + self.tick_s * 1e9
                 short_s = WORKING_SWITCH_S if is_tick else SHORT_SWITCH_S
                 switching.set(short_s if is_hurried else None)
@@ -234,8 +234,9 @@ class Sampler:
                     if not is_over.is_set():
                         self._tick()
                 ticked_ns = perf_counter_ns()
-                continue
-            sleep(max(due_ns - perf_counter_ns(), 0) / 1e9)
+                with self._lock:
+                    if not is_over.is_set():
+                        switching.set(SHORT_SWITCH_S if is_hurried else None)
 
     def _sample(self, snapshot: Snapshot, turns: Turns, timing: _Timing) -> bool:
         """The job waits meanwhile. Returns whether any thread but the loop's is at work."""
@@ -247,7 +248,7 @@ class Sampler:
         for ident, frame in frames.items():
             if is_new := (thread := self._threads.get(ident)) is None:
                 thread = self._follow(ident, snapshot.clocks.get(ident))
-            total_ns = cpu_ns(thread.native_id)
+            total_ns = snapshot.cpu_ns.get(ident, 0)
             ran_ns, thread.cpu_ns = total_ns - thread.cpu_ns, total_ns
             walk = (
                 self.stacks.walk(frame, snapshot.places)
@@ -272,11 +273,17 @@ class Sampler:
 
     def _go_through(self) -> None:
         samples, self._samples = self._samples, []
-        for (due_ns, now_ns, end_ns, is_hurried), found, queues, collection in samples:
+        for (
+            due_ns,
+            now_ns,
+            end_ns,
+            is_hurried,
+            may_have_waited,
+        ), found, queues, collection in samples:
             start_ns, last_ns, busiest = self._covered_ns, self._read_ns, None
             self._covered_ns, self._read_ns, late_ns = end_ns, now_ns, now_ns - due_ns
             for thread, ran_ns, walk in found:
-                is_late = late_ns > LATE_NS and not 0 <= ran_ns < LEAST_WAIT_NS
+                is_late = may_have_waited and late_ns > LATE_NS and not 0 <= ran_ns < LEAST_WAIT_NS
                 # Then it was not this function that kept the GIL, but whatever led to it.
                 if is_entering := bool(walk and is_hurried and is_late and has_just_begun(walk)):
                     walk = walk and walk[3:]

@@ -8,8 +8,9 @@ import struct
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,17 @@ _TASKS = "/proc/self/task"
 # nice value, a priority, the length of a turn, a deadline and a period.
 _SCHED_SETATTR, _SCHED_ATTR = {"x86_64": 314, "aarch64": 274}, struct.Struct("IIQiIQQQ")
 _TURN_NS = 100_000
+
+own_usage: Callable[[], Any] = tuple
+if sys.platform == "linux":
+    import resource
+
+    own_usage = partial(resource.getrusage, resource.RUSAGE_THREAD)
+
+
+def slept_again(before: Any, after: Any) -> bool:
+    """From `own_usage` on either side of one sleep. True unless the system rules it out."""
+    return not before or not 0 < after.ru_nvcsw <= before.ru_nvcsw + 1
 
 
 @cache

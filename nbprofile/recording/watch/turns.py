@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import sys
 from array import array
+from collections.abc import Callable
+from functools import partial
+from operator import methodcaller
 
 from .pauses import FOR_CORE, FOR_GIL
 from .scheduling import RunQueue, cpu_ns
 
 # While the sampler sleeps, and while it works, which it should not be cut off in.
 # They are odd values, which a job is unlikely to choose for itself.
-SHORT_SWITCH_S, WORKING_SWITCH_S = 63e-6, 997e-6
+# Python keeps whole microseconds, gives them back as this product, and rounds down.
+SHORT_SWITCH_S, WORKING_SWITCH_S, _ROUNDING_S = 1e-6 * 63, 1e-6 * 997, 1e-7
 # Any thread takes some time to wake. A wait counts from this length on.
 LEAST_WAIT_NS = 300_000
-# The loop gives up its core for less than this while a sample is taken.
+# The loop mostly gives up its core for less than this while a sample is taken.
 HANDOVER_NS = 400_000
 # While other threads are busy, so many samples of each round tell whether they keep the GIL.
 _ROUND, _TRIALS = 50, 8
@@ -45,24 +49,28 @@ class Switching:
 
     def __init__(self) -> None:
         self.jobs_s = sys.getswitchinterval()
-        self._ours_s: set[float] = set()
 
     def set(self, interval_s: float | None) -> None:
         """None for the job's own. It may set that at any time, even to one of ours that it read."""
-        if (now_s := sys.getswitchinterval()) not in self._ours_s:
+        if (now_s := sys.getswitchinterval()) not in (SHORT_SWITCH_S, WORKING_SWITCH_S):
             self.jobs_s = now_s
         wanted_s = min(interval_s or self.jobs_s, self.jobs_s)
         if abs(wanted_s - now_s) > 5e-7:
-            # Python keeps whole microseconds, and rounds down.
-            sys.setswitchinterval(wanted_s + 1e-7)
-            if wanted_s < self.jobs_s:
-                self._ours_s.add(sys.getswitchinterval())
+            sys.setswitchinterval(wanted_s + _ROUNDING_S)
+
+    def to_working(self) -> Callable[[], object]:
+        """A compiled call that lengthens the interval, if that is the short one by then."""
+        longer = {SHORT_SWITCH_S: min(WORKING_SWITCH_S, self.jobs_s) + _ROUNDING_S}
+        now_s = map(methodcaller("__call__"), [sys.getswitchinterval])
+        return partial(any, map(sys.setswitchinterval, filter(None, map(longer.get, now_s))))
 
 
 class Pace:
     """How far apart samples have to be, to take no more than a few percent of the loop's time."""
 
-    _TIMES, _ENOUGH_S, _LONGEST_S = 30, 0.006, 0.05
+    _TIMES, _ENOUGH_S, _LONGEST_S = 30, 0.02, 0.05
+    # Where a virtual machine's idle cores are slow to wake, a handover takes up to this long.
+    _LONGEST_HANDOVER_NS = 1_500_000
 
     def __init__(self) -> None:
         self._lost_ns = self._work_ns = 80_000.0
@@ -70,7 +78,7 @@ class Pace:
 
     def note(self, work_ns: int, off_core_ns: int) -> None:
         """The loop loses its time off its core, unless that is long enough to have other causes."""
-        if off_core_ns < HANDOVER_NS:
+        if off_core_ns < self._LONGEST_HANDOVER_NS:
             self._lost_ns += (off_core_ns - self._lost_ns) / 16
         # Towards the median, since a sample may itself be interrupted.
         self._work_ns *= 1.05 if work_ns > self._work_ns else 0.95

@@ -12,6 +12,8 @@ from ....analysis import settings
 from ....attribution.activities import Activities, Activity
 from ....attribution.ledger import Ledger
 from ....attribution.loop import Loop
+from ....attribution.over_time.block import Block
+from ....attribution.over_time.pauses import SLIGHT_SHARE
 from ....execution.graph.replay import Change
 from ....frameworks import recorders
 from ....frameworks import settings as names
@@ -47,30 +49,10 @@ class TooManyThreads(NamedTuple):
     cores: float
 
 
-class _Load(NamedTuple):
-    """What the whole process had of the cores while it was traced."""
-
-    wall_us: float
-    user_us: float
-    system_us: float
-    core_wait_us: float
-    throttled_us: float
-    threads: float
-
-    @classmethod
-    def of(cls, loop: Loop) -> _Load:
-        noted = settings.recorded(loop.trace, loop.host, "load")
-        values = map(noted.get, cls._fields)
-        return cls(*(each if isinstance(each, int | float) else 0 for each in values))
-
-
 def for_gil(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Claim[HeldGil]]:
     loop, pauses = activities.loop, activities.pauses
     trace, ids = loop.trace, pauses.events(recorders.GIL_WAIT)
     own = pauses.for_gil - activities.during(*_NOT_THE_STEPS)
-    # It is for the other thread too that the loop then waits on its way back to a core.
-    if own.total_ps > 2 * pauses.for_core.total_ps:
-        own |= activities.during(Activity.waiting_for_core)
     by_holder = Counter[tuple[str, ...]]()
     holders = zip(
         *(trace.arg(ids, key).texts() for key in ("thread", "source", "callee")), strict=True
@@ -79,8 +61,9 @@ def for_gil(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[C
         by_holder[holder] += took_ps
     thread, line, callee = max(by_holder, key=by_holder.__getitem__, default=("", "", ""))
     source = settings.line(trace, line)
-    outside = _of_block(activities, "gil_wait_ps", thresholds.WORTH_CURING)
-    if outside or (len(own) and not _outlasts(activities)):
+    block = _outlasting(activities)
+    outside = Outside.saving(block.share(block.history.gil_wait_ps)) if block else None
+    if outside.speedup >= thresholds.WORTH_CURING if outside else len(own):
         cure = Change({loop.host: own})
         yield Claim(HeldGil(thread, callee), _sight(loop, ids), source, cure, outside=outside)
 
@@ -88,53 +71,36 @@ def for_gil(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[C
 def for_core(
     activities: Activities, ledger: Ledger, taken: Change
 ) -> Iterator[Claim[NoCore] | Claim[TooManyThreads]]:
-    loop, load = activities.loop, _Load.of(activities.loop)
-    ids, own = (
-        activities.pauses.events(recorders.CORE_WAIT),
-        activities.during(Activity.waiting_for_core),
-    )
-    stated = settings.of_host(loop.trace, loop.host).get(names.CORES)
-    cores = float(stated) if isinstance(stated, int | float) else 0.0
+    loop, load = activities.loop, activities.pauses.load
+    sight = _sight(loop, activities.pauses.events(recorders.CORE_WAIT))
     is_throttled = load.throttled_us > thresholds.THROTTLED_SHARE * load.wall_us
-    if _is_crowded(load, cores):
-        yield _crowding(activities, load, cores, own if is_throttled else Intervals(), ids)
-    outside = _of_block(activities, "core_wait_ps", thresholds.WORTH_MOVING)
-    if not _is_crowded(load, cores) and (outside or (len(own) and not _outlasts(activities))):
-        has_workers = bool(loop.execution.threads.in_workers.any())
-        yield Claim(
-            NoCore(cores, is_throttled, has_workers, _first_waiting(activities)),
-            _sight(loop, ids),
-            cure=Change({loop.host: own}),
-            outside=outside,
-        )
-
-
-def _is_crowded(load: _Load, cores: float) -> bool:
-    """Whether the threads that queue for the cores are the job's own."""
-    cpu_us, offered_us = load.user_us + load.system_us, cores * load.wall_us
-    are_many = load.threads > thresholds.CROWDED * cores > 0
-    is_queued = cpu_us + load.core_wait_us > thresholds.CROWDED * offered_us
-    return (
-        are_many
-        and is_queued
-        and (2 * cpu_us > offered_us or load.threads >= 2 * thresholds.CROWDED * cores)
+    if load.is_crowded:
+        yield _crowding(activities, is_throttled, sight)
+        return
+    share = ledger.left_out_share(
+        (ledger.activity == Activity.waiting_for_core) & ~ledger.is_hidden
     )
+    if block := _outlasting(activities):
+        steps, rows = block.history, block.rows
+        share = float(steps.core_wait_ps[rows].sum() / max(steps.duration_ps[rows].sum(), 1))
+    if share >= SLIGHT_SHARE:
+        has_workers = bool(loop.execution.threads.in_workers.any())
+        found = NoCore(load.cores, is_throttled, has_workers, _first_waiting(activities))
+        yield Claim(found, sight, outside=Outside.saving(share))
 
 
-def _crowding(
-    activities: Activities, load: _Load, cores: float, throttled: Intervals, ids: Array
-) -> Claim[TooManyThreads]:
+def _crowding(activities: Activities, is_throttled: bool, sight: Sight) -> Claim[TooManyThreads]:
     """Threads that take turns do the same work, so only the turning is lost.
 
     Where they sleep between turns, the kernel's time tells how much: they spin for about as long
     first. Where they never sleep, each op has them spin until all have had a turn or two.
     """
-    loop, lines = activities.loop, activities.loop.execution.lines
-    cpu_us = load.user_us + load.system_us
+    loop, lines, load = activities.loop, activities.loop.execution.lines, activities.pauses.load
+    cpu_us, cores, waits = load.cpu_us, load.cores, activities.during(Activity.waiting_for_core)
     parallel = loop.in_framework if loop.computes else loop.in_model
     parallel = (parallel if len(parallel) else loop.steps) & loop.steps
-    parallel -= activities.pauses.slight_waits
-    waiting = activities.during(Activity.waiting_for_core) & parallel
+    parallel -= activities.pauses.for_others
+    waiting = waits & parallel
     lost_ps = 2 * load.system_us / max(cpu_us, 1) * parallel.total_ps
     do_spin = cpu_us + load.core_wait_us > _AWAKE_SHARE * load.threads * load.wall_us
     if do_spin and loop.computes:
@@ -153,11 +119,9 @@ def _crowding(
         source = loop.owners.source(culprit.longest)
     return Claim(
         TooManyThreads(int(load.threads), cores),
-        _sight(loop, ids),
+        sight,
         source,
-        Change(
-            {loop.host: own | throttled | (activities.during(Activity.waiting_for_core) - parallel)}
-        ),
+        Change({loop.host: own | (waits if is_throttled else waits - parallel)}),
         least_speedup=thresholds.WORTH_MOVING,
         key="threads",
     )
@@ -167,16 +131,9 @@ def _sight(loop: Loop, ids: Array) -> Sight:
     return Sight(loop.longest(ids), ids) if len(ids) else Sight(-1, ints())
 
 
-def _outlasts(activities: Activities) -> bool:
-    return activities.block is not None and activities.block.outlasts_trace
-
-
-def _of_block(activities: Activities, column: str, least_speedup: float) -> Outside | None:
+def _outlasting(activities: Activities) -> Block | None:
     """Such waits come and go, so where most steps were not traced it is they that tell."""
-    if not (activities.block and _outlasts(activities)):
-        return None
-    found = Outside.saving(activities.block.share(getattr(activities.block.history, column)))
-    return found if found.speedup >= least_speedup else None
+    return activities.block if activities.block and activities.block.outlasts_trace else None
 
 
 def _first_waiting(activities: Activities) -> int:

@@ -113,7 +113,8 @@ def _nodes_made(work: ModelWork, ops: Array) -> Array:
 
 
 def _kept(table: Table) -> float:
-    return min(thresholds.SPARSE_ROW_COST * table.lookups / table.rows, 1)
+    share = table.lookups / table.rows
+    return thresholds.SPARSE_ROW_COST * share if share < thresholds.SPARSE_SHARE else 1
 
 
 def _found(tables: list[Table]) -> DenseUpdate:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ....analysis import settings
+from ....analysis.evidence import Batch
 from ....frameworks import pytorch
 from ....frameworks.settings import FIXED_LENGTH
 from ....hlo.model import Instruction
@@ -37,12 +39,14 @@ def find(work: ModelWork) -> Iterator[Claim[Padded]]:
     needs_buckets = 1 - mean / longest > thresholds.RAGGED_SHARE
     length = min((thresholds.BUCKET_SLACK * mean if needs_buckets else longest) / width, 1)
 
-    def grows(instruction: Instruction) -> bool:
+    def in_any(test: Callable[[Batch, tuple[int, ...]], bool], instruction: Instruction) -> bool:
         shapes = (e for each in (instruction, *instruction.operands) for e in each.shape.arrays())
-        return any(batch.is_held_in(shape.dims) for shape in shapes for batch in batches)
+        return any(test(batch, shape.dims) for shape in shapes for batch in batches)
 
-    share = work.by_instruction(grows, work.evidence.padded_share) * ~work.is_updating(work.ops)
-    power = np.where(trace.is_named(work.ops, pytorch.ATTENTION_SCORES), 2, 1)
+    share = work.by_instruction(partial(in_any, Batch.is_held_in), work.evidence.padded_share)
+    share *= ~work.is_updating(work.ops)
+    is_squared = work.by_instruction(partial(in_any, Batch.is_squared_in)) > 0
+    power = np.where(is_squared | trace.is_named(work.ops, pytorch.ATTENTION_SCORES), 2, 1)
     kept = 1 - share * (1 - length**power)
     if (kept < 1).any():
         source = work.set_at(FIXED_LENGTH)

@@ -13,15 +13,14 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ...boundary import Boundary
+from ..tools import MONITORING, claim_tool
 from .stacks import EMPTY, Key, Stacks
 from .user_files import USER
 
-_MONITORING: Any = getattr(sys, "monitoring", None)
-# Those that no kind of tool has been given.
-_TOOL_IDS = (4, 3)
 # What each callback costs, roughly: for a library's call or line, for one of the user's lines, and
 # for the first line of a call.
 _PASS_NS, _LINE_NS, _ENTER_NS = 1500, 2000, 3000
+_CHEAP_SHARE = 0.01
 
 
 class Burst:
@@ -34,22 +33,24 @@ class Burst:
         self._stacks, self._owners, self._boundary = stacks, stacks.files.owners, boundary
         self._owner = boundary.guarded("follow the job's lines", stacks.owner)
         self._thread, self._left_ns, self._tool = get_ident(), budget_ns, -1
+        self._budget_ns, self._began_ns = budget_ns, perf_counter_ns()
         # By a frame's id: the key of what is outside it, and the stack to which it returns.
         self._frames: dict[int, tuple[Key, int]] = {}
 
     @property
-    def is_spent(self) -> bool:
-        return self._left_ns <= 0
+    def is_cheap(self) -> bool:
+        """Where lines are few and long, it may as well go on until its budget is spent."""
+        spent_ns = self._budget_ns - self._left_ns
+        return spent_ns < _CHEAP_SHARE * (perf_counter_ns() - self._began_ns)
 
     def start(self) -> None:
         """Not beside a debugger or coverage, unless Python lets several tools listen.
 
         Nor on Python 3.10, where each call of a trace function overwrites the frame's locals.
         """
-        if _MONITORING:
-            self._tool = next((e for e in _TOOL_IDS if _MONITORING.get_tool(e) is None), -1)
+        if MONITORING:
+            self._tool = claim_tool()
             if self._tool >= 0:
-                _MONITORING.use_tool_id(self._tool, "nbprofile")
                 self.is_on = True
                 self._listen()
         elif sys.version_info >= (3, 11) and sys.gettrace() is None:
@@ -63,10 +64,10 @@ class Burst:
         if self.is_on:
             self.is_on = False
             self.changes.extend((perf_counter_ns(), EMPTY))
-            if _MONITORING:
+            if MONITORING:
                 self._listen()
-                _MONITORING.free_tool_id(self._tool)
-        if not _MONITORING and sys.gettrace() == self._on_call:
+                MONITORING.free_tool_id(self._tool)
+        if not MONITORING and sys.gettrace() == self._on_call:
             sys.settrace(None)
             for frame in self._stacks.users_frames(sys._getframe()):
                 if frame.f_trace == self._on_event:
@@ -74,7 +75,7 @@ class Burst:
 
     def _listen(self) -> None:
         """Or stop listening."""
-        events = _MONITORING.events
+        events = MONITORING.events
         callbacks: dict[int, object] = {
             events.LINE: self._on_line,
             events.PY_UNWIND: self._on_unwind,
@@ -82,13 +83,13 @@ class Burst:
         callbacks |= dict.fromkeys([events.PY_START, events.PY_RESUME], self._on_start)
         callbacks |= dict.fromkeys([events.PY_RETURN, events.PY_YIELD], self._on_return)
         for event, callback in callbacks.items():
-            _MONITORING.register_callback(self._tool, event, callback if self.is_on else None)
-        _MONITORING.set_events(self._tool, sum(callbacks) * self.is_on)
+            MONITORING.register_callback(self._tool, event, callback if self.is_on else None)
+        MONITORING.set_events(self._tool, sum(callbacks) * self.is_on)
 
     def _on_start(self, code: CodeType, _: int) -> object:
         """A function that is all on one line has no change of line to tell of it."""
         if any(line and line != code.co_firstlineno for *_, line in code.co_lines()):
-            return _MONITORING.DISABLE
+            return MONITORING.DISABLE
         return self._on_any(sys._getframe(1), "line")
 
     def _on_line(self, *_: object) -> object:
@@ -102,7 +103,7 @@ class Burst:
         if (owner := self._owners.get(frame.f_code.co_filename)) is None:
             owner = self._owner(frame)
         if owner != USER:
-            return _MONITORING.DISABLE
+            return MONITORING.DISABLE
         if get_ident() == self._thread:
             self._note(frame, event)
         else:

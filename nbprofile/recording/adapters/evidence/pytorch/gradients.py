@@ -81,7 +81,8 @@ def _copied(roots: list[Any]) -> _Graph | None:
         graph.inputs.append([numbers[each] for each in inputs])
         if name != pytorch.STORES_GRADIENT:
             graph.order[at] = node._sequence_nr()
-            if isinstance(node, torch.autograd.function.BackwardCFunction):
+            is_python = isinstance(node, torch.autograd.function.BackwardCFunction)
+            if is_python and name != pytorch.COMPILED_NODE:
                 graph.needed.add(at)
             if not _is_view(name):
                 # Older releases do not tell of a node's results, and a nested tensor has no shape.
@@ -120,7 +121,7 @@ class Gradients:
         self._held, self._still = set[int](), set[int]()
         self._optimized: dict[int, int] = {}
         self._free_bytes: int | None = None
-        self.knows_optimizers = True
+        self._knows_optimizers = True
 
     def hook(self, undo: ExitStack) -> None:
         inspector = self._inspector
@@ -133,6 +134,11 @@ class Gradients:
         undo.callback(
             register(inspector.job.boundary.guarded(inspector.TASK, self._stepped)).remove
         )
+
+    def unhook(self) -> None:
+        """Updates may go unseen from now on."""
+        self._knows_optimizers = False
+        self._hooks.close()
 
     def _going_back(self, /, *args: Any, **kwargs: Any) -> Around:
         if self._running:
@@ -199,8 +205,8 @@ class Gradients:
         with tensors.unseen(self._inspector):
             every = [each for group in optimizer.param_groups for each in group["params"]]
             held = _learning(optimizer.param_groups)
-            self.knows_optimizers &= all(map(tensors.is_plain, every))
-            if not self.knows_optimizers:
+            self._knows_optimizers &= all(map(tensors.is_plain, every))
+            if not self._knows_optimizers:
                 self._pending = []
                 return
             updated = {e.data_ptr(): e.numel() for e in held if e.grad is not None}
@@ -223,7 +229,7 @@ class Gradients:
             evidence.float64_share = sum(each.float64_products for each in graphs) / products
         reached = {leaf.memory for graph in graphs for leaf in graph.leaves.values()}
         # Otherwise gradients get to the optimizer by some other way, as they do to master weights.
-        is_known = self.knows_optimizers and self._passes > 1
+        is_known = self._knows_optimizers and self._passes > 1
         if is_known and self._optimized and self._optimized.keys() <= reached:
             found = {tuple(e.nodes): e for e in map(self._unused, graphs) if e}
             evidence.passes = list(found.values())
@@ -245,8 +251,14 @@ class Gradients:
                 if at not in graph.needed and found.issuperset(graph.inputs[at]):
                     found.add(at)
 
+        sizes = {at: math.prod(leaf.shape) for at, leaf in graph.leaves.items()}
+
         def share(at: int) -> float:
             """A product has a gradient for each operand. Those of a GAN's critic are no mistake."""
+            if at not in unused and graph.names[at] == pytorch.COMPILED_NODE:
+                # It stands for a whole model, whose work goes roughly by its weights.
+                own = {e: sizes[e] for e in graph.inputs[at] if e in sizes}
+                return sum(own[e] for e in own.keys() & unused) / max(sum(own.values()), 1)
             if at in unused or not pytorch.PRODUCT_NODE(graph.names[at]):
                 return float(at in unused)
             biases = {
@@ -256,12 +268,12 @@ class Gradients:
             return len(operands & unheld) / max(len(operands), 1)
 
         shares = list(map(share, order[::-1]))
-        sizes = {at: math.prod(graph.leaves[at].shape) for at in unused & graph.leaves.keys()}
+        total = sum(size for at, size in sizes.items() if at in unused)
         return BackwardPass(
             [graph.names[at] for at in order[::-1]],
             shares,
-            sum(sizes.values()),
-            2 * sum(size for at, size in sizes.items() if at in unheld) < sum(sizes.values()),
+            total,
+            2 * sum(size for at, size in sizes.items() if at in unheld) < total,
             self._inspector.settings.lines.shown(graph.line),
         )
 

@@ -4,18 +4,38 @@ from __future__ import annotations
 
 import sys
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 from .....analysis.evidence import Evidence
 from .....frameworks import settings as names
 from ....boundary import Around
 from ..base import Inspector
+from . import tensors
 from .gradients import Gradients
 from .modules import Modules
 
 _LOADERS = "torch.utils.data.dataloader"
-_COMPILER = "torch._dynamo.eval_frame"
+_COMPILER, _ENTRY = "torch._dynamo.eval_frame", "_callback_from_stance"
 _MOST_LOADERS = 4
+
+
+class _Call(NamedTuple):
+    function: object
+    module: object
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+def _compiled_call() -> _Call:
+    """That which the compiler is about to take over. Only its own frame has the arguments."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__") != _COMPILER:
+        frame = frame.f_back
+    given = frame.f_locals
+    function = given.get("fn")
+    owners = (getattr(function, name, None) for name in ("__self__", "__wrapped__"))
+    module = next((e for e in owners if isinstance(e, sys.modules["torch"].nn.Module)), None)
+    return _Call(function, module, given.get("args", ()), given.get("kwargs", {}))
 
 
 class PyTorch(Inspector):
@@ -41,28 +61,44 @@ class PyTorch(Inspector):
         self._loaders: list[dict[str, object]] = []
         self.patch(undo, f"{_LOADERS}:DataLoader.__iter__", self._iterating)
         self._modules, self._gradients = Modules(self), Gradients(self)
-        self._until_compiling = undo.enter_context(ExitStack())
-        # Releases before 2.6 have nothing that tells when a compiled function is called.
-        if compiler := sys.modules.get(_COMPILER):
-            if not hasattr(compiler, "_callback_from_stance"):
-                return
-            self.patch(self._until_compiling, f"{_COMPILER}:_callback_from_stance", self._entering)
-        else:
-            self.patch(self._until_compiling, "torch:compile", self._compiling)
-        self.patch(self._until_compiling, "torch.nn:Module.compile", self._compiling)
+        # The compiler would trace our hooks and guard on them, so they go before it gets to them.
+        self._undo, self._until_compiling = undo, undo.enter_context(ExitStack())
+        self._is_following = False
+        if sys.modules.get(_COMPILER) and not self._follow_compiler():
+            return
+        for target in ("torch:compile", "torch.nn:Module.compile")[self._is_following :]:
+            self.patch(self._until_compiling, target, self._compiling)
         self._modules.hook()
         self._gradients.hook(self._until_compiling)
 
-    def _entering(self, compiler: object) -> Around:
-        if compiler is not None:
-            yield from self._compiling()
+    def _follow_compiler(self) -> bool:
+        """Releases before 2.6 have nothing that tells when a compiled function is called."""
+        if not self._is_following and hasattr(sys.modules.get(_COMPILER), _ENTRY):
+            self._is_following = True
+            self.patch(self._undo, f"{_COMPILER}:{_ENTRY}", self._entering)
+        return self._is_following
 
     def _compiling(self, *_: object, **__: object) -> Around:
-        """The compiler would trace our hooks and guard on them, so they go before it starts."""
-        self._gradients.knows_optimizers = False
-        self.early.close()
-        self._until_compiling.close()
+        self._modules.unhook()
         yield
+        if not self._follow_compiler():
+            self._unhook_gradients()
+
+    def _entering(self, compiler: object) -> Around:
+        if compiler is None:
+            return
+        self._modules.unhook()
+        call = _compiled_call()
+        # A function may hold the backward pass and the update, as a module does not.
+        if call.module is None:
+            self._unhook_gradients()
+        if self.is_early_call(call.function) and tensors.is_running_plainly():
+            self._modules.look_from_outside(call.module, call.args, call.kwargs)
+        yield
+
+    def _unhook_gradients(self) -> None:
+        self._gradients.unhook()
+        self._until_compiling.close()
 
     def report(self, evidence: Evidence) -> None:
         self._gradients.report(evidence)

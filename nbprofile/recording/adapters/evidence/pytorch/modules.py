@@ -46,6 +46,7 @@ class Modules:
         self._inputs: list[tuple[str, list[int]]] = []
         # Multiplications, by the shape of a layer's input.
         self._work, self._float64_work = Counter[tuple[int, ...]](), 0
+        self._float64_weights = 0.0
         self._masked, self._unmasked = list[_Later](), list[_Later]()
         self._has_mask = False
         self._mask_line: Function | None = None
@@ -60,6 +61,23 @@ class Modules:
         original = module._call_impl
         self._inspector.patch(self._hooks, "torch.nn:Module._call_impl", self._calling)
         self._hooks.callback(_correct_the_compiler, module._call_impl, original)
+
+    def unhook(self) -> None:
+        self._hooks.close()
+
+    def look_from_outside(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """At a compiled module or, with None, a function. Its layers' calls cannot be seen."""
+        given = list(_tensors([args, kwargs]))
+        with tensors.unseen(self._inspector):
+            self._enter_model(module, given)
+            weights = list(_tensors(module.parameters())) if module is not None else []
+        self._note_masks(kwargs)
+        # Labels, which are often blanked where the inputs are not, come after them.
+        for each in [e for e in given if e.ndim == 2 and not e.is_floating_point()][:1]:
+            self._note_ids(each, None)
+        if weights and not self._work:
+            wide = sum(e.numel() for e in weights if e.dtype == sys.modules["torch"].float64)
+            self._float64_weights = wide / max(sum(each.numel() for each in weights), 1)
 
     def _calling(self, module: Any, /, *args: Any, **kwargs: Any) -> Around:
         # A checkpoint calls modules again in the backward pass.
@@ -95,17 +113,12 @@ class Modules:
         if not self._depth:
             with tensors.unseen(self._inspector):
                 self._enter_model(module, list(_tensors([args, kwargs])))
-        if kwargs and not self._has_mask:
-            for name in kwargs.keys() & _MASKS.keys():
-                self._note_mask(kwargs[name], _MASKS[name])
+        self._note_masks(kwargs)
         given: Any = args[0] if args else kwargs.get("query")
         if not (module._parameters and tensors.is_plain(given) and given.numel()):
             return
         if isinstance(module, sys.modules["torch"].nn.Embedding):
-            if _may_be_batch(given) and not self._has_mask and len(self._unmasked) < _MOST_BATCHES:
-                with tensors.unseen(self._inspector):
-                    ids, filler = tensors.copy(given), module.padding_idx
-                self._unmasked.append(lambda: padding.of_ids(tensors.read(ids), filler))
+            self._note_ids(given, module.padding_idx)
         elif given.is_floating_point():
             self._note_layer(module, given)
 
@@ -117,6 +130,17 @@ class Modules:
         for each in given if len(self._unmasked) < _MOST_BATCHES else ():
             if each.ndim == 3 and each.is_floating_point():
                 self._note_frames(padding.empty_frames(tensors.view(each)))
+
+    def _note_ids(self, given: Any, filler: int | None) -> None:
+        if _may_be_batch(given) and not self._has_mask and len(self._unmasked) < _MOST_BATCHES:
+            with tensors.unseen(self._inspector):
+                ids = tensors.copy(given)
+            self._unmasked.append(lambda: padding.of_ids(tensors.read(ids), filler))
+
+    def _note_masks(self, kwargs: dict[str, Any]) -> None:
+        if kwargs and not self._has_mask:
+            for name in kwargs.keys() & _MASKS.keys():
+                self._note_mask(kwargs[name], _MASKS[name])
 
     def _note_frames(self, empty: list[Any]) -> None:
         self._unmasked.append(lambda: padding.of_frames(map(tensors.read, empty)))
@@ -167,8 +191,8 @@ class Modules:
             # A cell that is called for each position sees no batch whole.
             evidence.padded_share = min((sum(padded) + self._cells_work) / work, 1) if work else 1
             evidence.is_recurrent = self._is_recurrent
-        if work:
-            evidence.float64_share = self._float64_work / work
+        if share := self._float64_work / work if work else self._float64_weights:
+            evidence.float64_share = share
         evidence.subnormals = self._subnormals()
         # A first call has its own reasons, and very large blocks are fresh whoever keeps them.
         rates = [np.median(each[1:]) for each in self._faults_per_ns.values() if len(each) > 2]
