@@ -198,6 +198,7 @@ class Recording:
         """Bring the profiler in line with the window. Returns whether that has had to wait."""
         if self._window.is_open:
             is_waiting = bool(self._tracer and not self._tracer.start())
+            self._watch.sampler.may_be_traced = True
             self._inspection.begin()
             with self._boundary.guard("end the trace"):
                 self._plan.follow(self._tracer)

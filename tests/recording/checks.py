@@ -105,6 +105,13 @@ class Framework:
             stacks or self.always_has_stacks
         )
 
+    def test_those_of_the_sampler_are_not(self):
+        with self.record(stacks=True, skip=1) as recording:
+            for _ in range(2):
+                time.sleep(0.2)
+                recording.step()
+        assert recording.run.events["name"].str.endswith(" _sample").sum() <= 1
+
     def calls(self, run):
         ops = self.ops(run)
         return (~ops["parent"].isin(ops.index)).sum()
@@ -152,11 +159,12 @@ class Framework:
     def test_a_job_whose_memory_grows_is_still_traced_whole(self, tmp_path):
         """Its growth passes for the profiler's, until the events are counted."""
         kept = []
-        with self.record(tmp_path, max_events=MOST) as recording:
+        # A tracer of Python's calls also sees the counting, which may come to half of MOST.
+        with self.record(tmp_path, max_events=2 * MOST) as recording:
             for _ in range(30):
                 self.work()
-                sum(range(300_000))
-                kept += map(bytes, [50_000] * 20)
+                sum(range(600_000))
+                kept += map(bytes, [50_000] * 40)
                 recording.step()
         run = nbprofile.load(tmp_path)
         assert list(tmp_path.rglob("*.window-2.*")) and not notices(run), notices(run)

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from ..boundary import Boundary
 from .tools import MONITORING, claim_tool
@@ -68,6 +69,17 @@ class OwnThread:
             for _ in range(100):
                 if os.path.exists(f"/proc/self/task/{self._native_id}"):
                     time.sleep(1e-4)
+
+
+def leave_tracer() -> bool:
+    """A framework's tracer of Python's calls takes in every thread that there is when it starts.
+
+    Before Python 3.12, this fails while another thread is setting its own.
+    """
+    with suppress(RuntimeError):
+        sys.setprofile(None)
+        return True
+    return False
 
 
 def _before_fork() -> None:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable
 from time import monotonic
 
 from ..boundary import Boundary
-from .own_thread import OwnThread
+from .own_thread import OwnThread, leave_tracer
 
 
 class Repeater:
@@ -24,8 +23,7 @@ class Repeater:
 
     def _run(self, is_over: threading.Event) -> None:
         while not is_over.wait(max(self._due_s - monotonic(), 0)):
-            # A framework's tracer of Python's calls takes in every thread that it finds.
-            sys.setprofile(None)
+            leave_tracer()
             with self._running:
                 if not is_over.is_set():
                     delay_s = self._action()

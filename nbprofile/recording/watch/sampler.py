@@ -67,6 +67,8 @@ class Sampler:
         self.interval_s = FINE_S
         """Between samples, on average and at least. It may be changed at any time."""
         self.tick_s = 0.25
+        self.may_be_traced = False
+        """Set it when a profiler has started. XLA's tracer does not show in `sys.getprofile`."""
         self._boundary, self._tick = boundary, boundary.guarded("watch the job", tick)
         self._threads: dict[int, Followed] = {}
         self._ended, self._collections = array("q"), Collections()
@@ -208,9 +210,8 @@ class Sampler:
             with self._lock, closing(frames):
                 if is_over.is_set():
                     return
-                # A framework's tracer takes in every thread that there is when it starts.
-                if sys.getprofile() is not None:
-                    sys.setprofile(None)
+                if self.may_be_traced or sys.getprofile() is not None:
+                    self.may_be_traced = not own_thread.leave_tracer()
                 now_ns, began_cpu_ns = frames.at_ns, thread_time_ns()
                 cell_s = max(self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended)
                 times_ns, cell_ns = (due_ns, now_ns), int(cell_s * 1e9)
