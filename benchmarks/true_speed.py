@@ -10,7 +10,7 @@ import torch
 
 import nbprofile
 
-PAUSE_S, ROUNDS = 0.02, 7
+PAUSE_S, ROUNDS = 0.02, 15
 model = torch.nn.Sequential(*(torch.nn.Linear(16, 16) for _ in range(150)))
 optimizer, rows = torch.optim.SGD(model.parameters(), 0.001), torch.ones(4, 16)
 
@@ -29,11 +29,21 @@ def train(steps: int, pause_s: float) -> float:
     return median(took_s)
 
 
+def measured() -> float:
+    """In short turns, since a shared machine changes its pace from one second to the next."""
+    return median(train(4, PAUSE_S) / train(8, 0) for _ in range(3))
+
+
 if __name__ == "__main__":
-    print("forecast  measured")
+    print("forecast  measured before and after")
+    ratios = []
     for _ in range(ROUNDS):
-        measured = train(15, PAUSE_S) / train(15, 0)
+        before = measured()
         with nbprofile.record(skip=8, steps=8, stacks=True, shapes=True, memory=True) as recording:
             train(26, PAUSE_S)
+        after = measured()
         forecast = recording.run.findings.query("kind == 'host'")["speedup"].max()
-        print(f"{forecast:8.2f}  {measured:8.2f}")
+        ratios.append(2 * forecast / (before + after))
+        print(f"{forecast:8.2f}  {before:8.2f}  {after:8.2f}")
+    within = sum(abs(each - 1) <= 0.15 for each in ratios)
+    print(f"Forecast over measured: {median(ratios):.2f}; within 15% in {within} of {ROUNDS} rounds")

@@ -51,22 +51,23 @@ class LineTimes:
         stretch, place = np.cumsum(run_starts(doing)) - 1, np.arange(len(doing))
         before = np.maximum.accumulate(np.where(is_stray, 0, place))
         after = np.minimum.accumulate(np.where(is_stray, place[-1], place)[::-1])[::-1]
-        donor = np.where(is_stray, self._of_exact_steps(stretch, doing, is_exact), place)
+        known = self._of_other_steps(stretch, doing, weight * ~is_stray)
+        donor = np.where(is_stray, known, place)
         for nearest in (after, before):
             fits = (stretch[nearest] == stretch) & ~is_stray[nearest]
             donor = np.where(is_stray & fits, nearest, donor)
         self._innermost = np.where(donor >= 0, self._innermost[donor], self._innermost)
 
-    def _of_exact_steps(self, stretch: Array, doing: Array, is_exact: Array) -> Array:
-        """For each piece, the longest exact one of a stretch between the same two calls, or -1."""
+    def _of_other_steps(self, stretch: Array, doing: Array, weight: Array) -> Array:
+        """For each piece, the weightiest one of a stretch between the same two calls, or -1."""
         trace, first = self._loop.trace, run_starts(stretch)
         calls = self._loop.execution.lines.calls(self._loop.host)
         name, start_ps = np.append(trace.name[calls], -1), trace.start_ps[calls]
         before = name[start_ps.searchsorted(self.pieces.start_ps[first]) - 1]
         after = name[start_ps.searchsorted(self.pieces.end_ps[np.roll(first, -1)])]
         alike = codes(doing[first], before, after)[stretch]
-        longest = best_by(alike, self.pieces.length_ps * is_exact, alike.max() + 1)[alike]
-        return np.where(is_exact[longest], longest, -1)
+        best = best_by(alike, weight, alike.max() + 1)[alike]
+        return np.where(weight[best] > 0, best, -1)
 
     def line_at(self, time_ps: Array) -> Array:
         """The event of the innermost line, or -1."""

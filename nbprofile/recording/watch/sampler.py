@@ -295,7 +295,7 @@ class Sampler:
                 thread.seen, from_ns = stack, start_ns
                 thread.was_cut_off = bool(walk and not is_hurried and was_interrupted(walk))
                 if walk and is_hurried and not is_entering:
-                    self._look_back.note(stack, is_late)
+                    self._look_back.note(walk, stack, is_late)
                 if collection and 2 * collection.took_ns > late_ns:
                     if (
                         thread is self._threads.get(collection.thread)

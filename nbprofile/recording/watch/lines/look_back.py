@@ -16,6 +16,8 @@ from .user_files import USER
 
 # A sample that nothing holds up is taken within this time of being due.
 LATE_NS = 150_000
+# A line does release the GIL unless this many late samples find it for each that is on time.
+_ON_TIME_WEIGHT = 3
 _ON_THE_WAY = ("jump", "start", "")
 # These calls take no time while they have the GIL.
 _QUICK = {
@@ -41,21 +43,23 @@ class LookBack:
         # By a code's id and a line: how long it took in all where that was seen, and how often.
         self._timed: dict[tuple[int, int], tuple[int, int]] = {}
         self._on_time, self._late = Counter[int](), Counter[int]()
-        self._interruptible: set[tuple[int, int]] = set()
-        self._stacks_read: set[int] = set()
+        # For each line on which the GIL has changed hands: above 0 if it does without the GIL for
+        # long. An operator may also let go of it as it begins, and then keep it.
+        self._releases = Counter[tuple[int, int]]()
+        self._lines: dict[int, list[tuple[int, int]]] = {}
 
     def learn_from(self, burst: Burst) -> None:
         self._bursts[burst] = 0
 
-    def note(self, stack: int, is_late: bool) -> None:
+    def note(self, walk: Walk, stack: int, is_late: bool) -> None:
         (self._late if is_late else self._on_time)[stack] += 1
-        # A line that a sample has found in a library, or on an operator, does let go of the GIL.
-        if stack not in self._stacks_read:
-            self._stacks_read.add(stack)
+        if stack not in self._lines:
             places = self._stacks.places(stack)
-            self._interruptible |= {
+            self._lines[stack] = [
                 (c, site.line) for c, site in places if site.kind not in _ON_THE_WAY
-            }
+            ]
+        for line in self._lines[stack]:
+            self._releases[line] += -1 if is_late and line[0] == id(walk[0]) else _ON_TIME_WEIGHT
 
     def before(self, walk: Walk, stack: int, is_entering: bool) -> list[tuple[int, float]]:
         """The stacks that came before the one that a sample found, each with its share."""
@@ -64,7 +68,9 @@ class LookBack:
             return []
         code, sites = id(walk[0]), stacks.sites(id(walk[0]))
         here, earlier = sites.at(walk[1]), sites.since_handover(walk[1])
-        if not earlier:
+        others = (at for at, each in enumerate(earlier) if each.line != here.line)
+        first = max((at for at in others if (code, earlier[at].line) in self._releases), default=0)
+        if not (earlier := earlier[first:]):
             return []
         self._learn()
         # The function may have been imported under another name.
@@ -74,14 +80,16 @@ class LookBack:
         slow = {
             site: self._usual_ns(code, line)
             for line, site in lines.items()
-            if self._usual_ns(code, line) > LATE_NS and (code, line) not in self._interruptible
+            if self._usual_ns(code, line) > LATE_NS and self._releases[code, line] <= 0
         }
         if not slow and is_quick:
             untimed = [each for each in earlier if (code, each.line) not in self._timed]
             likely = [each for each in untimed if each.kind == "search"] or untimed[-1:]
             slow = dict.fromkeys(likely, 1)
         # A call that releases the GIL is found as it begins, and one that keeps it as it ends.
-        is_quick |= 3 * self._on_time[stack] > self._late[stack]
+        is_quick |= (
+            here.kind != "call" or _ON_TIME_WEIGHT * self._on_time[stack] > self._late[stack]
+        )
         total_ns = sum(slow.values()) + (0 if is_quick else self._usual_ns(code, here.line))
         return [
             (stacks.number([walk[0], site.offset, *walk[2:]]), took_ns / total_ns)
