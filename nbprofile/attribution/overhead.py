@@ -57,14 +57,16 @@ class _Tracer:
         if is_op.any():
             most_ps = int(_TIMES_SMALL_OP * np.median(trace.self_ps[ids[is_op]]))
             self._cost_ps[is_op] = np.minimum(self._cost_ps[is_op], most_ps)
+        # An event's cost is paid beside it, and never in the course of a long call.
+        self.quiet = execution.waits.quiet(host)
         self._bytecode = _slowed_bytecode(execution, owners, host)
 
-    def at(self, scale: float, share: float, elsewhere: Intervals, quiet: Intervals) -> Tracing:
-        """With `scale` times the estimate for each event. None of that is put in `quiet`."""
+    def at(self, scale: float, share: float, elsewhere: Intervals) -> Tracing:
+        """With `scale` times the estimate for each event."""
         length_ps = ints(self._cost_ps * (scale / share))
         total_ps = np.cumsum(length_ps)
         end_ps = total_ps + np.maximum.accumulate(self._start_ps - total_ps + length_ps)
-        of_events = Intervals.union(end_ps - length_ps, end_ps) - quiet
+        of_events = Intervals.union(end_ps - length_ps, end_ps) - self.quiet
         of_bytecode = self._bytecode.trimmed(min(scale, 1) * _BYTECODE_SHARE / share)
         return Tracing((of_events | of_bytecode) - elsewhere, share)
 
@@ -73,7 +75,7 @@ def tracing(execution: Execution, owners: Ownership, host: int, own: Intervals) 
     """By the steps that ran outside the trace, or else by an estimate. `own` is left out anyway."""
     steps, blocked = execution.host_steps[host], execution.graph.hosts[host].blocked
     tracer, elsewhere = _Tracer(execution, owners, host), own | blocked
-    estimate = tracer.at(1, _ESTIMATED_SHARE, elsewhere, Intervals())
+    estimate = tracer.at(1, _ESTIMATED_SHARE, elsewhere)
     if (speed := true_speed.measure(execution.history(host), steps)) is None:
         return estimate
 
@@ -88,13 +90,12 @@ def tracing(execution: Execution, owners: Ownership, host: int, own: Intervals) 
     is_hidden = spare_ps > speed.doubt_ps and 0 <= got_ps - wanted_ps <= spare_ps
     if not got_ps or is_hidden or max(got_ps, wanted_ps) < speed.doubt_ps:
         return estimate._replace(measured=speed)
-    # An event's cost is paid beside it, and never in the course of a long call.
-    quiet, scale, found = execution.waits.quiet(host), 1.0, estimate
-    busy_ps = max(per_step_ps(steps.steady_loop - (quiet | elsewhere)), 1)
+    scale, found = 1.0, estimate
+    busy_ps = max(per_step_ps(steps.steady_loop - (tracer.quiet | elsewhere)), 1)
     share = float(np.clip(_ROOM * wanted_ps / busy_ps, _ESTIMATED_SHARE, _MOST_SHARE))
     for _ in range(_MOST_FITS):
         scale = min(scale * wanted_ps / max(got_ps, 1), _MOST_SCALE)
-        found = tracer.at(scale, share, elsewhere, quiet)
+        found = tracer.at(scale, share, elsewhere)
         got_ps = found.share * per_step_ps(found.stretches)
         if abs(got_ps - wanted_ps) <= _FIT * speed.untraced_ps:
             break
