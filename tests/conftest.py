@@ -42,8 +42,9 @@ def pytest_unconfigure():
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files come first, so that parallel workers end together."""
-    items.sort(key=lambda item: item.path.parent.name != "recording")
+    """Long files come early, so that parallel workers end together. A browser, once open, stays."""
+    places = {"recording": 0, "browser": 2}
+    items.sort(key=lambda item: places.get(item.path.parent.name, 1))
 
 
 @pytest.fixture(scope="session")

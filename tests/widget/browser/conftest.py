@@ -13,8 +13,9 @@ ONLY_THIS_MACHINE = [
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
+    """Playwright keeps an event loop running in this thread, so these tests come last."""
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     needs("Chromium or Chrome, on PATH or named by CHROMIUM", program)
@@ -23,7 +24,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def context(browser):
     """Tests share one window, since a new one costs three times as much as a tab."""
     shared = browser.new_context(
@@ -57,7 +58,7 @@ def host(page):
     return StandIn(page)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def jupyter_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("jupyter")
     with serve(Jupyter.ARGUMENTS, folder) as (url, token):
