@@ -46,4 +46,6 @@ if __name__ == "__main__":
         ratios.append(2 * forecast / (before + after))
         print(f"{forecast:8.2f}  {before:8.2f}  {after:8.2f}")
     within = sum(abs(each - 1) <= 0.15 for each in ratios)
-    print(f"Forecast over measured: {median(ratios):.2f}; within 15% in {within} of {ROUNDS} rounds")
+    print(
+        f"Forecast over measured: {median(ratios):.2f}; within 15% in {within} of {ROUNDS} rounds"
+    )

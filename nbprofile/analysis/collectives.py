@@ -9,7 +9,7 @@ from ..attribution.ranks.record import by_device
 from ..execution.collectives.matching import Matching
 from ..execution.model import Execution
 from ..frameworks.hardware.collectives import Collective
-from ..trace.arrays import Array, groups, ints
+from ..trace.arrays import Array, appended, groups, ints
 from ..trace.frames import us
 
 # nccl-tests' factors from bytes a second to bus bandwidth, as multiples of (n - 1) / n. The other
@@ -53,7 +53,7 @@ def frame(execution: Execution) -> pd.DataFrame:
         for rows, cover in by_device(execution, host):
             hidden_ps[rows] = cover.within(matching.start_ps[rows], matching.end_ps[rows])
         if not (steps := execution.host_steps[host]).is_whole_run:
-            step[at] = np.append(steps.marks.number, -1)[steps.step_at(matching.start_ps[at])]
+            step[at] = appended(steps.marks.number, -1)[steps.step_at(matching.start_ps[at])]
     wait_us = np.where(matching.is_matched, us(matching.wait_ps), np.nan)
     moving_s, every = (duration_ps - matching.wait_ps) / 1e12, np.arange(len(parts))
     return pd.DataFrame(

@@ -12,7 +12,7 @@ import numpy as np
 from ..execution.graph.replay import Discount
 from ..execution.input import fetches
 from ..frameworks import NAMES, python
-from ..trace.arrays import Array, ints, is_among, run_starts, union
+from ..trace.arrays import Array, appended, ints, is_among, run_starts, union
 from ..trace.intervals import Intervals
 from . import overhead
 from .loop import Loop
@@ -184,4 +184,4 @@ class Activities:
     def during(self, *wanted: Activity) -> Intervals:
         from_ps, activity = self._painted
         own = np.isin(activity, wanted)
-        return Intervals.union(from_ps[own], np.append(from_ps[1:], self._trace.span_ps)[own])
+        return Intervals.union(from_ps[own], appended(from_ps[1:], self._trace.span_ps)[own])

@@ -11,7 +11,7 @@ import pandas as pd
 from ..execution.model import Execution
 from ..execution.work import Kind
 from ..frameworks import NAMES
-from ..trace.arrays import Array, groups, ints, joined, run_starts, sum_by, union
+from ..trace.arrays import Array, appended, groups, ints, joined, run_starts, sum_by, union
 from ..trace.frames import categorical, us
 from ..trace.intervals import Intervals
 from ..trace.model import Trace
@@ -89,7 +89,7 @@ class Entries:
         """The `frame`, or the call that fetches a batch if no function of the user's runs in it."""
         ids, place = self._distinct
         fetches = np.unique(joined([each.event for each in self.execution.fetches]))
-        fetch = np.append(self.execution.trace.at_or_above(ids, fetches), -1)[place]
+        fetch = appended(self.execution.trace.at_or_above(ids, fetches), -1)[place]
         # On one thread, the inner of two nested events has the higher id.
         return np.where(self.line >= 0, self.line, np.maximum(fetch, self.frame))
 
@@ -99,7 +99,7 @@ class Entries:
         if self.execution.lines.are_recorded(self.ledger.host):
             return self.line
         ids, place = self._distinct
-        return np.append(self.owners.user_frame(ids), -1)[place]
+        return appended(self.owners.user_frame(ids), -1)[place]
 
     @cached_property
     def op(self) -> Array:
@@ -108,7 +108,7 @@ class Entries:
         op = trace.at_or_above(ids, trace.outermost(work.host_ops))
         is_marker = np.isin(ids, self.execution.threads.markers)
         op, is_work, is_marker = (
-            np.append(each, last)[place]
+            appended(each, last)[place]
             for each, last in ((op, -1), (work.kind[ids] >= 0, False), (is_marker, True))
         )
         op = np.where((op < 0) & (is_work | ((self.caller < 0) & ~is_marker)), self.event, op)
@@ -120,7 +120,7 @@ class Entries:
         ids, place = self._distinct
         written = self.owners.written_at(ids)
         frame = np.full(len(ids) + 1, -1)
-        is_backward = np.append(written != self.execution.work.on_thread(ids), False)
+        is_backward = appended(written != self.execution.work.on_thread(ids), False)
         frame[is_backward] = self.owners.user_frame(written[is_backward[:-1]])
         return frame[place]
 
@@ -167,7 +167,7 @@ def _by_event(
     edges_ps = union(trace.start_ps[ids], trace.end_ps(ids), line_edges_ps)
     whole, start_ps, end_ps = cut(ledger.start_ps[rows], ledger.end_ps[rows], edges_ps)
     ids = trace.in_time_order(ids)
-    event = np.append(ids, -1)[latest_running(trace.start_ps[ids], trace.end_ps(ids), start_ps)]
+    event = appended(ids, -1)[latest_running(trace.start_ps[ids], trace.end_ps(ids), start_ps)]
     begins = run_starts(whole, event, line_edges_ps.searchsorted(start_ps, "right"))
     return rows[whole[begins]], start_ps[begins], end_ps[np.roll(begins, -1)], event[begins]
 

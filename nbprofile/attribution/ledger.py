@@ -14,7 +14,7 @@ from ..execution.graph.graph import Graph
 from ..execution.graph.replay import Change, Replay, speedup
 from ..execution.steps.bounds import HostSteps
 from ..execution.work import Kind
-from ..trace.arrays import Array, groups, joined, ranges, sum_by, union
+from ..trace.arrays import Array, appended, groups, joined, ranges, sum_by, union
 from ..trace.intervals import Intervals
 from .activities import SET_APART, Activities, Activity
 
@@ -233,5 +233,5 @@ def cut(start_ps: Array, end_ps: Array, cuts_ps: Array) -> tuple[Array, Array, A
     first = np.searchsorted(cuts_ps, start_ps, "right")
     counts = np.searchsorted(cuts_ps, end_ps) - first + 1
     whole, after = np.repeat(np.arange(len(first)), counts), ranges(first, counts)
-    from_ps = np.maximum(np.append(-1, cuts_ps)[after], start_ps[whole])
-    return whole, from_ps, np.minimum(np.append(cuts_ps, 2**62)[after], end_ps[whole])
+    from_ps = np.maximum(appended(-1, cuts_ps)[after], start_ps[whole])
+    return whole, from_ps, np.minimum(appended(cuts_ps, 2**62)[after], end_ps[whole])

@@ -13,6 +13,7 @@ from ..frameworks.hardware import nvtx
 from ..frameworks.names import Patterns
 from ..trace.arrays import (
     Array,
+    appended,
     codes,
     excluding,
     first_rows,
@@ -149,7 +150,7 @@ class Loop:
         time_ps = joined([trace.start_ps[ops], *handed_ps])
         took_ps = joined([trace.self_ps[ops], *(each.end_ps - each.start_ps for each in queues)])
         order = np.argsort(time_ps, kind="stable")
-        return time_ps[order], np.append(0, np.cumsum(took_ps[order]))
+        return time_ps[order], appended(0, np.cumsum(took_ps[order]))
 
     @property
     def computes(self) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..frameworks import NAMES, recorders
-from ..trace.arrays import Array, codes, groups, ints, max_by, sum_by, union
+from ..trace.arrays import Array, appended, codes, groups, ints, max_by, sum_by, union
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
 from .threads import Threads
@@ -50,7 +50,7 @@ class Lines:
     @cached_property
     def loop(self) -> Array:
         """By host: the track of the loop's lines or else the recording thread's, or -1."""
-        trace, loop = self._trace, np.append(self.of_thread, -1)[self._threads.loop]
+        trace, loop = self._trace, appended(self.of_thread, -1)[self._threads.loop]
         tracks = np.unique(trace.track[self.event])
         for host, at in groups(trace.track_host[tracks[~self._threads.in_workers[tracks]]]):
             own = tracks[~self._threads.in_workers[tracks]][at].tolist()
@@ -117,7 +117,7 @@ class Lines:
             self._calls[host] = self._from_exact_steps(host)
         calls, line = self._calls[host]
         at = calls.at(time_ps)
-        return np.where(at >= 0, np.append(line, -1)[at], sampled)
+        return np.where(at >= 0, appended(line, -1)[at], sampled)
 
     def _from_exact_steps(self, host: int) -> tuple[Intervals, Array]:
         """Steps repeat, so a step's nth call of an op is on the line that an exact step's was."""

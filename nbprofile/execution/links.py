@@ -7,7 +7,18 @@ import pandas as pd
 
 from ..frameworks import GPU_WORK, NAMES, tensorflow, xla
 from ..frameworks.hardware import gpu_runtime
-from ..trace.arrays import Array, codes, excluding, first_rows, groups, ints, joined, matches, union
+from ..trace.arrays import (
+    Array,
+    appended,
+    codes,
+    excluding,
+    first_rows,
+    groups,
+    ints,
+    joined,
+    matches,
+    union,
+)
 from ..trace.frames import categorical
 from ..trace.intervals import Intervals
 from ..trace.model import Links, Trace
@@ -145,8 +156,8 @@ def launch_calls(trace: Trace) -> Array:
         )
         # The recording may begin or end in the middle of a capture.
         if len(to_ps) and to_ps[0] < from_ps.min(initial=trace.span_ps):
-            from_ps = np.append(0, from_ps)
-        to_ps = np.append(to_ps, trace.span_ps)[np.searchsorted(to_ps, from_ps)]
+            from_ps = appended(0, from_ps)
+        to_ps = appended(to_ps, trace.span_ps)[np.searchsorted(to_ps, from_ps)]
         is_captured = Intervals.union(from_ps, to_ps).at(trace.start_ps[calls]) >= 0
         calls = calls[~(is_captured & (trace.host_of(calls) == host))]
     return calls

@@ -10,7 +10,17 @@ import numpy as np
 from ..frameworks import NAMES, onnx, pytorch
 from ..frameworks.ops.op_names import parse_op
 from ..trace import nesting
-from ..trace.arrays import Array, codes, first_rows, joined, max_by, nearest_marked, position, union
+from ..trace.arrays import (
+    Array,
+    appended,
+    codes,
+    first_rows,
+    joined,
+    max_by,
+    nearest_marked,
+    position,
+    union,
+)
 from ..trace.intervals import Intervals
 from ..trace.model import Trace
 from .op_runs import OpRuns
@@ -65,8 +75,8 @@ class OpCalls:
         parent = nesting.parents(trace.track[both], trace.end_ps(both), position(ops, both) >= 0)
         found = parent[position(both, ids)]
         if outermost:
-            found = np.append(nearest_marked(parent, parent < 0), -1)[found]
-        return np.append(both, -1)[found]
+            found = appended(nearest_marked(parent, parent < 0), -1)[found]
+        return appended(both, -1)[found]
 
     def shapes(self, runs: Array) -> Array:
         """The shapes of the inputs as recorded, or ""."""
@@ -91,7 +101,7 @@ class OpCalls:
         forward, backward = self.forward_links
         order = np.argsort(backward)
         at = position(backward[order], self._trace.at_or_above(ids, backward))
-        return np.where(at >= 0, np.append(forward[order], -1)[at], ids)
+        return np.where(at >= 0, appended(forward[order], -1)[at], ids)
 
     @cached_property
     def training(self) -> Array:

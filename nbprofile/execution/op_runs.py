@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..trace.arrays import Array, Interner, best_by, codes, ints, max_by, sum_by
+from ..trace.arrays import Array, Interner, appended, best_by, codes, ints, max_by, sum_by
 from ..trace.frames import us
 
 
@@ -55,6 +55,6 @@ class OpRuns:
             "calls": counts if self.calls is None else self.calls,
             "total_us": us(sum_by(self.op, self.total_ps, size)),
             "self_us": us(self.op_self_ps),
-            "event": np.append(self.event, -1)[best_by(self.op, self.self_ps, size)],
+            "event": appended(self.event, -1)[best_by(self.op, self.self_ps, size)],
         }
         return pd.DataFrame(columns)[counts > 0]

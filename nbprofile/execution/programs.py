@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..trace.arrays import Array, groups
+from ..trace.arrays import Array, appended, groups
 from ..trace.model import Trace
 
 UNFINISHED = np.iinfo(np.int64).max
@@ -47,9 +47,9 @@ class Programs:
     def all_done_ps(self, from_ps: Array, to_ps: Array) -> Array:
         """When all that each range launched was done, or 0 where it launched nothing."""
         first, stop = self.launched_ps.searchsorted(from_ps), self.launched_ps.searchsorted(to_ps)
-        return np.where(stop > first, np.append(0, self.done_ps)[stop], 0)
+        return np.where(stop > first, appended(0, self.done_ps)[stop], 0)
 
     def launch_behind(self, time_ps: Array) -> Array:
         """The latest moment at which what runs at each of these can have been launched."""
         running = np.minimum.accumulate(self.done_ps[::-1])[::-1].searchsorted(time_ps, "right")
-        return np.minimum(np.append(self.launched_ps, UNFINISHED)[running], time_ps)
+        return np.minimum(appended(self.launched_ps, UNFINISHED)[running], time_ps)

@@ -14,6 +14,7 @@ from ..hlo.events import device_ops
 from ..hlo.profile import Modules
 from ..trace.arrays import (
     Array,
+    appended,
     codes,
     excluding,
     first_rows,
@@ -185,7 +186,7 @@ class Work:
         for device, at in groups(trace.process_of(ops)):
             own = trace.in_time_order(runs[trace.process_of(runs) == device])
             run = Intervals(trace.start_ps[own], trace.end_ps(own)).at(trace.start_ps[ops[at]])
-            launch[ops[at]] = np.append(launch[own], -1)[run]
+            launch[ops[at]] = appended(launch[own], -1)[run]
         return launch
 
     def on_thread(self, ids: Array) -> Array:
@@ -254,7 +255,7 @@ class Work:
             self.modules.describe(*op) for op in zip(ran.module, ran.instruction, strict=True)
         )
         of_op = np.array([*(bool(e and scope_of(e.op_name)[1]) for e in described), False])
-        found = of_op[np.append(ran.op, -1)[position(ran.event, ids)]]
+        found = of_op[appended(ran.op, -1)[position(ran.event, ids)]]
         return found | (
             trace.is_in(ids, xla.NAMES.host_ops)
             & trace.is_named(ids, lambda name: scope_of(name)[1])

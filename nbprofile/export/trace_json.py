@@ -15,7 +15,7 @@ import numpy as np
 from ..analysis.spans import asynchronous
 from ..frameworks.recorders import RECORDING
 from ..sources.stores import Address
-from ..trace.arrays import Array, Interner, first_rows, ints
+from ..trace.arrays import Array, Interner, appended, first_rows, ints
 from ..trace.frames import us
 from ..trace.model import Links, Trace
 from ..trace.progress import progress
@@ -180,7 +180,7 @@ def _anchors(trace: Trace) -> Array:
     children = children[np.argsort(trace.parent[children], kind="stable")]
     parent, start_ps = trace.parent[children], trace.start_ps[children]
     after_ps = trace.end_ps(children) + _TICK_PS
-    is_last = np.append(parent[1:] != parent[:-1], True)
+    is_last = appended(parent[1:] != parent[:-1], True)
     next_ps = np.where(is_last, trace.end_ps(parent), np.roll(start_ps, -1))
     is_covered = np.zeros(len(trace), bool)
     is_covered[parent[start_ps == trace.start_ps[parent]]] = True

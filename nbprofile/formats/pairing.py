@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..trace.arrays import Array, groups, run_starts, running_max
+from ..trace.arrays import Array, appended, groups, run_starts, running_max
 from ..trace.notices import Notices
 
 NO_NAME = -1
@@ -38,7 +38,7 @@ def pair(scope: Array, time_ps: Array, is_begin: Array, name: Array, notices: No
     for _, at in groups(scope[troubled]):
         rows = troubled[at]
         found = _pair_by_name(time_ps[rows].tolist(), is_begin[rows].tolist(), name[rows].tolist())
-        closer[rows] = np.append(rows, -1)[found]
+        closer[rows] = appended(rows, -1)[found]
     closed = int((closer >= 0).sum())
     notices.add(
         "unfinished_events",
@@ -51,7 +51,7 @@ def pair(scope: Array, time_ps: Array, is_begin: Array, name: Array, notices: No
         "Ends have no beginning, which probably came before the trace did. They were left out.",
     )
     result = np.empty(len(order), np.int64)
-    result[order] = np.append(order, -1)[closer]
+    result[order] = appended(order, -1)[closer]
     return result
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..trace.arrays import Array
+from ..trace.arrays import Array, appended
 
 VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5
 _U = np.uint64
@@ -125,7 +125,7 @@ class Messages:
             else:
                 offsets, sizes = self._chain(at, min(at + window, stop), stop)
                 earlier, singles = np.array(singles, np.int64).reshape(-1, 2).T, []
-                yield np.append(earlier[0], offsets), np.append(earlier[1], sizes)
+                yield appended(earlier[0], offsets), appended(earlier[1], sizes)
                 after = int(offsets[-1] + sizes[-1])
                 window = min(8 * (after - at), _MAX_WINDOW_BYTES)
             at = after
@@ -146,7 +146,7 @@ class Messages:
             (size >= 0) & (size <= stop - first), np.arange(len(starts)), len(starts)
         )
         # The extra last entry ends the chain.
-        following = np.append(number.take(first + size - at, mode="clip"), len(starts)).astype(
+        following = appended(number.take(first + size - at, mode="clip"), len(starts)).astype(
             np.intp
         )
         # Walk it in long strides, then take the steps between them all at once.

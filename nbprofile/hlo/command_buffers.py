@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from ..frameworks import GPU_WORK, NAMES, xla
-from ..trace.arrays import Array, Interner, codes, first_rows, groups
+from ..trace.arrays import Array, Interner, appended, codes, first_rows, groups
 from ..trace.model import PS_PER_US, Trace
 from .events import HloEvents
 from .kernel_order import Kernel, Schedule
@@ -55,7 +55,7 @@ def joined(
         kernels = [Kernel(trace.names[trace.name[ids[i]]], stated[op[i]]) for i in at.tolist()]
         found = schedule.by_order(kernels, after) if is_ordered else schedule.by_name(kernels)
         for first, last, each in zip(
-            np.append(0, at + 1).tolist(), at.tolist(), found, strict=False
+            appended(0, at + 1).tolist(), at.tolist(), found, strict=False
         ):
             if each is not None:
                 # A library clears its workspace just before its kernel.
@@ -87,7 +87,7 @@ def _launches(trace: Trace, events: HloEvents, is_buffer: Array) -> list[tuple[A
     launch = codes(trace.process_of(ids), trace.window_of(ids), modules[rows], call)
     is_wanted = has_call & np.isin(launch, launch[is_buffer[events.op[rows]]])
     # Events are ordered by stream and then by time, so that is the row before.
-    follows = np.append(False, np.diff(codes(trace.track[events.event], modules)) == 0)
+    follows = appended(False, np.diff(codes(trace.track[events.event], modules)) == 0)
     rows = rows[is_wanted]
     launches = (rows[at] for _, at in groups(launch[is_wanted]))
     return [(own, int(own[0]) - 1 if follows[own[0]] else -1) for own in launches]

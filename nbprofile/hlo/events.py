@@ -10,7 +10,18 @@ from functools import cached_property
 import numpy as np
 
 from ..frameworks import GPU_WORK, NAMES
-from ..trace.arrays import Array, Interner, codes, first_rows, groups, ints, position, sum_by, union
+from ..trace.arrays import (
+    Array,
+    Interner,
+    appended,
+    codes,
+    first_rows,
+    groups,
+    ints,
+    position,
+    sum_by,
+    union,
+)
 from ..trace.model import MAX_TIME_PS, Trace
 from ..trace.nesting import parents
 
@@ -117,7 +128,7 @@ def _self_times(trace: Trace, event: Array, is_line_op: Array) -> Array:
         order = np.lexsort((-length_ps[timed], start_ps[timed], track))
         rows, start_ps = rows[timed[order]], ints(start_ps[timed[order]])
         parent = parents(track[order], start_ps + duration_ps[rows], np.ones(len(rows), bool))
-        inside[rows] = np.append(rows, -1)[parent]
+        inside[rows] = appended(rows, -1)[parent]
     # Ops that are inside no other add to the extra last entry.
     return np.maximum(duration_ps - sum_by(inside, duration_ps, len(event) + 1)[:-1], 0)
 

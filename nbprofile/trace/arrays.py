@@ -32,6 +32,11 @@ def joined(parts: list[Array], dtype: Any = np.int64) -> Array:
     return np.concatenate(parts) if parts else np.empty(0, dtype)
 
 
+def appended(first: Any, last: Any) -> Array:
+    """As `np.append`, which from NumPy 2.6 on warns that it will narrow a plain number."""
+    return np.concatenate((np.ravel(first), np.ravel(last)))
+
+
 def blocks(size: int) -> Iterator[slice]:
     """Stretches of a column that are short enough for their temporaries to stay in cache."""
     return (slice(first, first + _BLOCK) for first in range(0, size, _BLOCK))
@@ -208,8 +213,8 @@ def running_max(values: Array, first: Array) -> Array:
 def nearest_marked(parent: Array, marked: Array) -> Array:
     """For each node of a forest, itself or its nearest ancestor that is marked, or -1."""
     # The extra last entry is where -1 points, so it stays -1.
-    found = np.append(np.where(marked, np.arange(len(parent), dtype=parent.dtype), parent), -1)
-    done = np.append(marked, True)
+    found = appended(np.where(marked, np.arange(len(parent), dtype=parent.dtype), parent), -1)
+    done = appended(marked, True)
     open_ = np.flatnonzero(~done[found])
     while len(open_):
         found[open_] = found[found[open_]]

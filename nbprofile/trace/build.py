@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import ProfileError
 from . import limits, nesting
 from .args import ArgDecoder, Args
-from .arrays import Array, run_starts
+from .arrays import Array, appended, run_starts
 from .model import MAX_TIME_PS, Trace, Track
 from .notices import Notices
 from .parallel import threaded
@@ -146,7 +146,7 @@ def _time_order(track: Array, start_ps: Array, duration_ps: Array) -> Array | No
         order = order[np.argsort(track[order], kind="stable")]
     # Equal starts are few, so sorting only those by duration beats a sort on three keys.
     first = run_starts(track, start_ps[order])
-    tied = np.flatnonzero(~(first & np.append(first[1:], True)))
+    tied = np.flatnonzero(~(first & appended(first[1:], True)))
     order[tied] = order[tied][np.lexsort((-duration_ps[order[tied]], np.cumsum(first[tied])))]
     return order
 
@@ -168,7 +168,7 @@ def _nest(trace: Trace, recorded: Recorded, part: slice) -> tuple[set[int], Arra
         order = np.lexsort((family, track))
         group = np.cumsum(run_starts(track[order], family[order]))
         parent = np.empty(len(order), np.int32)
-        parent[order] = np.append(order, -1)[nesting.parents(group, end_ps[order], can_hold[order])]
+        parent[order] = appended(order, -1)[nesting.parents(group, end_ps[order], can_hold[order])]
     trace.depth[part] = nesting.depths(parent)
     trace.self_ps[part], overlapping = nesting.self_times(track, start_ps, duration_ps, parent)
     trace.parent[part] = np.where(parent >= 0, parent + part.start, -1)

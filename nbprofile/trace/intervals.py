@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .arrays import Array, ints, ranges
+from .arrays import Array, appended, ints, ranges
 from .model import Trace
 
 _FAR_PS = 2**62
@@ -61,9 +61,7 @@ class Intervals:
         other = other[other.length_ps > 0]
         if not len(other):
             return self[self.length_ps > 0]
-        return self & Intervals(
-            np.append(-_FAR_PS, other.end_ps), np.append(other.start_ps, _FAR_PS)
-        )
+        return self & Intervals(appended(-_FAR_PS, other.end_ps), appended(other.start_ps, _FAR_PS))
 
     @property
     def length_ps(self) -> Array:
@@ -86,7 +84,7 @@ class Intervals:
     def at(self, time_ps: Array) -> Array:
         """The interval that each moment is in, or -1. An interval does not hold its end."""
         found = np.searchsorted(self.start_ps, time_ps, "right") - 1
-        return np.where(time_ps < np.append(self.end_ps, -_FAR_PS)[found], found, -1)
+        return np.where(time_ps < appended(self.end_ps, -_FAR_PS)[found], found, -1)
 
     def count(self, time_ps: Array) -> Array:
         """How many of the moments each interval holds."""
@@ -94,9 +92,9 @@ class Intervals:
 
     def before(self, time_ps: Array) -> Array:
         """How much of the set lies before each time."""
-        so_far_ps = np.append(0, np.cumsum(self.length_ps))
+        so_far_ps = appended(0, np.cumsum(self.length_ps))
         begun = np.searchsorted(self.start_ps, time_ps)
-        to_come_ps = np.maximum(np.append(0, self.end_ps)[begun] - time_ps, 0) * (begun > 0)
+        to_come_ps = np.maximum(appended(0, self.end_ps)[begun] - time_ps, 0) * (begun > 0)
         return so_far_ps[begun] - to_come_ps
 
     def within(self, from_ps: Array, to_ps: Array) -> Array:

@@ -9,7 +9,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-from .arrays import Array, run_starts, running_max, sum_by
+from .arrays import Array, appended, run_starts, running_max, sum_by
 
 _NEVER = np.iinfo(np.int64).max
 
@@ -19,7 +19,7 @@ def parents(group: Array, end_ps: Array, can_hold: Array) -> Array:
     holders = np.flatnonzero(can_hold)
     # An earlier event never starts later, so the parent is the nearest one that ends no sooner.
     # The extra last entry is what -1 points at: it contains everything.
-    reach = np.append(end_ps[holders], _NEVER)
+    reach = appended(end_ps[holders], _NEVER)
     above = np.arange(-1, len(holders) - 1)
     above[run_starts(group[holders])] = -1
     # What outlasts all before it has no parent, which spares a climb past every earlier root.
@@ -27,12 +27,12 @@ def parents(group: Array, end_ps: Array, can_hold: Array) -> Array:
     guess = np.cumsum(can_hold) - 1
     others = np.flatnonzero(~can_hold)
     guess = guess[others]
-    guess[np.append(group[holders], -1)[guess] != group[others]] = -1
+    guess[appended(group[holders], -1)[guess] != group[others]] = -1
     if not (
         _climb(above, reach[:-1], above, reach) and _climb(guess, end_ps[others], above, reach)
     ):
         return _parents_by_stack(group, end_ps, can_hold)
-    ids = np.append(holders, -1).astype(np.int32)
+    ids = appended(holders, -1).astype(np.int32)
     parent = np.empty(len(group), np.int32)
     parent[holders], parent[others] = ids[above], ids[guess]
     return parent
@@ -40,11 +40,11 @@ def parents(group: Array, end_ps: Array, can_hold: Array) -> Array:
 
 def latest_running(start_ps: Array, end_ps: Array, time_ps: Array) -> Array:
     """For each moment, the last of the spans that runs then, or -1. They may overlap in any way."""
-    order = np.argsort(np.append(start_ps, time_ps), kind="stable")
+    order = np.argsort(appended(start_ps, time_ps), kind="stable")
     is_span = order < len(start_ps)
-    parent = parents(np.zeros(len(order), bool), np.append(end_ps, time_ps + 1)[order], is_span)
+    parent = parents(np.zeros(len(order), bool), appended(end_ps, time_ps + 1)[order], is_span)
     found = np.empty(len(time_ps), np.int64)
-    found[order[~is_span] - len(start_ps)] = np.append(order, -1)[parent[~is_span]]
+    found[order[~is_span] - len(start_ps)] = appended(order, -1)[parent[~is_span]]
     return found
 
 
@@ -76,8 +76,8 @@ def _parents_by_stack(group: Array, end_ps: Array, can_hold: Array) -> Array:
 
 
 def depths(parent: Array) -> Array:
-    depth = np.append(parent >= 0, False).astype(np.int32)
-    above = np.append(parent, np.int32(-1))
+    depth = appended(parent >= 0, False).astype(np.int32)
+    above = appended(parent, np.int32(-1))
     open_ = np.flatnonzero(above.take(parent) >= 0)
     while len(open_):
         next_ = above[open_]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .args import Args
-from .arrays import Array, position
+from .arrays import Array, appended, position
 from .model import Links, Trace
 
 
@@ -16,7 +16,7 @@ def without(trace: Trace, ids: Array) -> Trace:
     is_kept = np.ones(len(trace), bool)
     is_kept[ids] = False
     kept = np.flatnonzero(is_kept)
-    new_id = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)
+    new_id = appended(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)
     tracks = np.unique(trace.track[kept])
     shift_ps = int(trace.start_ps[kept].min())
     files = trace.args.files

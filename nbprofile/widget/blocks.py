@@ -12,7 +12,7 @@ from ..report.advice import Advice
 from ..report.breakdown import Group
 from ..report.findings.phrases import capitalised
 from ..report.tables.table import Table
-from ..trace.arrays import Array
+from ..trace.arrays import Array, appended
 from ..units import percent, shorten
 from .protocol import blocks as wire
 from .protocol.message import MAX_NAME_CHARS, Json, Unit
@@ -73,7 +73,7 @@ def bars(
     """A stacked bar for each label. Of too many, each bar shows the tallest of its neighbours."""
     heights = np.sum([np.abs(values) for values in series.values()], axis=0)
     per_bar = -(-len(labels) // _MAX_BARS)
-    padded = np.append(heights, np.full(-len(labels) % per_bar, -1)).reshape(-1, per_bar)
+    padded = appended(heights, np.full(-len(labels) % per_bar, -1)).reshape(-1, per_bar)
     kept = padded.argmax(axis=1) + np.arange(len(padded)) * per_bar
     return wire.BarsBlock(
         title=title + (f" (each bar is the tallest of {per_bar})" if per_bar > 1 else ""),

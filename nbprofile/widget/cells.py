@@ -11,7 +11,7 @@ import pandas as pd
 from .. import units
 from ..report.advice import Advice
 from ..report.tables.table import cell_text
-from ..trace.arrays import Array, ints
+from ..trace.arrays import Array, appended, ints
 from . import blocks
 from .protocol.blocks import Advice as AdviceCell
 from .protocol.blocks import Cell
@@ -30,7 +30,7 @@ def text_ranks(texts: Sequence[Any]) -> Array:
     code, distinct = pd.factorize(pd.Series(texts, dtype=object))
     keys = [units.natural(str(each)) for each in distinct]
     rank = np.argsort(ints(sorted(range(len(keys)), key=keys.__getitem__)))
-    result: Array = np.append(rank, -1)[code]
+    result: Array = appended(rank, -1)[code]
     return result
 
 

@@ -12,7 +12,7 @@ from html import escape
 import numpy as np
 
 from .. import units
-from ..trace.arrays import Array, ranges
+from ..trace.arrays import Array, appended, ranges
 from ..trace.frames import us
 from .protocol.timeline import Tile
 from .timeline import first_screen, viewport
@@ -76,7 +76,7 @@ def _extents_px(tile: Tile, span_us: float) -> tuple[Array, Array]:
     """
     several = tile.count > 1
     first = np.where(several, np.floor(tile.left), tile.left)
-    following = np.append(tile.left[1:], np.inf)
+    following = appended(tile.left[1:], np.inf)
     following[np.cumsum(tile.sizes[tile.sizes > 0]) - 1] = np.inf
     reach = np.where(following < first + 2, following, first + 1)
     last = np.where(several, np.maximum(tile.right, reach), tile.right)

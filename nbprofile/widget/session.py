@@ -19,7 +19,7 @@ from ..report.headline import headline, leading
 from ..report.tables import critical_path, lines
 from ..report.tables.dock import dock_tables
 from ..report.tables.work_facts import work_facts
-from ..trace.arrays import Array, excluding, ints
+from ..trace.arrays import Array, appended, excluding, ints
 from ..trace.frames import us
 from ..trace.model import MAX_TIME_PS, PS_PER_US
 from ..units import shorten
@@ -404,8 +404,8 @@ class Session:
             self.trace, tracks[tracks >= 0].tolist(), _ps(request.from_us), _ps(request.to_us)
         )
         others = excluding(area.ids, watched.ids)
-        self_ps = np.append(area.self_ps()[others], watched.self_ps()[watched.ids])
-        return of_events.of_area(self.profile, np.append(others, watched.ids), self_ps)
+        self_ps = appended(area.self_ps()[others], watched.self_ps()[watched.ids])
+        return of_events.of_area(self.profile, appended(others, watched.ids), self_ps)
 
     def _find(self, request: asked.Search) -> Found:
         matches = self.search.find(request.text)

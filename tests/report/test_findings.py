@@ -59,7 +59,7 @@ TOLD = {
     "HostInput": [
         (host.loading,
          "Input-bound: steps wait 75% of their time for DataLoader; up to 4.…× faster",
-         "num_workers=0", "num_workers=5,"),
+         "num_workers=0", "num_workers=4,"),
         (lambda: host.loading(workers=True), "Input-bound", "workers cannot keep up",
          "os.cpu_count()"),
         (lambda: planted("loops/jax_grain.xplane.pb.gz"), "Input-bound", "is in decode_record",

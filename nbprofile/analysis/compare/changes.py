@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...frameworks.python import parse_line
-from ...trace.arrays import Array, ints
+from ...trace.arrays import Array, appended, ints
 from ...trace.frames import from_rows
 from .costs import TEXTS, Costs
 from .matching import match
@@ -58,7 +58,7 @@ class Changes:
 
 def _taken(frame: pd.DataFrame, column: str, at: Array, missing: Any) -> Array:
     values = frame[column].to_numpy(object if column in TEXTS else type(missing))
-    return np.append(values, np.array([missing], values.dtype))[at]
+    return appended(values, np.array([missing], values.dtype))[at]
 
 
 def _texts(first: pd.DataFrame, at: Array, second: pd.DataFrame, other: Array) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import pandas as pd
 from ...execution.op_runs import OpRuns
 from ...frameworks import NAMES
 from ...hlo.events import split_name
-from ...trace.arrays import Array, codes, first_rows, ints, position
+from ...trace.arrays import Array, appended, codes, first_rows, ints, position
 from ...trace.frames import us
 from .sample import StepSample
 
@@ -107,7 +107,7 @@ def kernels(sample: StepSample) -> Costs:
     code = codes(trace.name[event])
     first = event[first_rows(code)]
     device = sample.analyses.ops.device if len(event) else OpRuns()
-    launcher = np.append(device.op, -1)[position(device.event, first)]
+    launcher = appended(device.op, -1)[position(device.event, first)]
     return _gathered(
         sample,
         event,

@@ -12,7 +12,7 @@ from ...attribution.activities import MODEL, SET_APART, Activity
 from ...attribution.code import source_code
 from ...attribution.entries import Entries
 from ...frameworks import NAMES, python, recorders
-from ...trace.arrays import Array, Interner, ints, joined, union
+from ...trace.arrays import Array, Interner, appended, ints, joined, union
 from ...trace.frames import us
 from ...trace.intervals import Intervals
 from .costs import Costs, cost_frame, nothing
@@ -59,9 +59,9 @@ def activities(sample: StepSample) -> Costs:
     code[np.isin(code, MODEL) & is_idle[path.row]] = _ACTIVITIES.index(LAUNCHING)
     profilers_ps = (path.end_ps - path.start_ps - jobs_ps) @ weight
     return _summed(
-        np.append(code, Activity.profiler),
-        np.append(jobs_ps * weight, profilers_ps),
-        np.append(_sight(path), -1),
+        appended(code, Activity.profiler),
+        appended(jobs_ps * weight, profilers_ps),
+        appended(_sight(path), -1),
         name=_ACTIVITIES,
     )
 
@@ -106,7 +106,7 @@ def lines(sample: StepSample) -> Costs:
     sources = [source_code.locate(calls.functions[each]) for each in used[used >= 0]]
     return _summed(
         code - (used < 0).sum(),
-        np.append(mean_ps, fetching_ps),
+        appended(mean_ps, fetching_ps),
         frame,
         name=[str(each) for each in sources],
         origin=[each.text for each in sources],

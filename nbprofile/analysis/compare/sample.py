@@ -12,7 +12,7 @@ from ...attribution.ledger import Ledger
 from ...execution.history import History
 from ...execution.steps import warmup
 from ...execution.steps.bounds import HostSteps
-from ...trace.arrays import Array, ints
+from ...trace.arrays import Array, appended, ints
 from ...trace.frames import us
 from ...trace.intervals import Intervals
 from ..analyses import Analyses
@@ -86,7 +86,7 @@ class StepSample:
 
     def weight_at(self, time_ps: Array) -> Array:
         """What a cost at each moment adds to the mean step: nothing outside those that count."""
-        return np.append(self.weights, 0)[self.step_at(time_ps)]
+        return appended(self.weights, 0)[self.step_at(time_ps)]
 
     def weight(self, events: Array) -> Array:
         trace = self.analyses.trace
@@ -135,8 +135,8 @@ def _traced(analyses: Analyses, steps: HostSteps, blame: Blame) -> StepSample:
     weights, wait_ps = counts / counts.sum(), np.zeros(len(counts))
     if history := watched(analyses, steps.host):
         # The history's rows may be slices of time.
-        waited_ps = np.append(0, np.cumsum(history.core_wait_ps))
-        edges_ps = np.append(history.start_ps, history.end_ps[-1])
+        waited_ps = appended(0, np.cumsum(history.core_wait_ps))
+        edges_ps = appended(history.start_ps, history.end_ps[-1])
         wait_ps = np.diff(np.interp([steps.start_ps, steps.end_ps], edges_ps, waited_ps), axis=0)[0]
     columns = us(steps.duration_ps), weights, steps.phase, is_stall, us(wait_ps)
     timing = Timing(*(each[counts] for each in columns))

@@ -15,7 +15,7 @@ from ...frameworks.ops.op_names import parse_op
 from ...frameworks.ops.operands import Tensor
 from ...hlo.costs import is_causal
 from ...hlo.model import Instruction
-from ...trace.arrays import Array, codes, first_rows, max_by, position, sum_by
+from ...trace.arrays import Array, appended, codes, first_rows, max_by, position, sum_by
 from ..ops.table import Ops
 from . import compiled
 
@@ -78,7 +78,7 @@ class Calls:
         found = host.outermost_named(source, lambda name: op_costs.class_of(name) != Class.other)
         found = np.where((found < 0) & (position(host.runs.event, ids) >= 0), ids, found)
         rest = np.flatnonzero(found < 0)
-        found[rest] = np.append(host.runs.event, -1)[host.around(source[rest])]
+        found[rest] = appended(host.runs.event, -1)[host.around(source[rest])]
         return found
 
     @cached_property
@@ -108,7 +108,7 @@ class Calls:
     def instruction_of(self, ids: Array) -> Array:
         """Positions in `instructions`, or -1."""
         hlo = self._ops.hlo
-        return np.append(hlo.op, -1)[position(hlo.event, ids)]
+        return appended(hlo.op, -1)[position(hlo.event, ids)]
 
     def of(self, ids: Array, time_ps: Array) -> Costed:
         trace, instruction = self._trace, self.instruction_of(ids)
@@ -137,7 +137,7 @@ class Calls:
         distinct, row = np.unique(events, return_inverse=True)
         keys = [key for key in operands.KEYS if trace.args.may_have(key)]
         columns = trace.args.get(distinct, keys) if keys else {}
-        named = np.append(device.op, -1)[position(device.event, distinct)]
+        named = appended(device.op, -1)[position(device.event, distinct)]
         code = codes(trace.name[distinct], named, *(each.texts() for each in columns.values()))
         first = first_rows(code)
         said = {key: column.objects()[first] for key, column in columns.items()}

@@ -15,7 +15,17 @@ from ...frameworks.hardware import gpu_runtime
 from ...frameworks.hardware.kernel_names import HEAVY, MEMORY_BOUND, Class
 from ...frameworks.hardware.peaks import FLOAT32
 from ...frameworks.ops import op_costs
-from ...trace.arrays import Array, best_by, codes, excluding, first_rows, groups, joined, position
+from ...trace.arrays import (
+    Array,
+    appended,
+    best_by,
+    codes,
+    excluding,
+    first_rows,
+    groups,
+    joined,
+    position,
+)
 from ...trace.frames import us
 from .kernels import KernelCosts
 
@@ -35,16 +45,16 @@ class Efficiency:
         self._execution, self._costs = execution, costs
         timed, time_ps = self._timed()
         untimed = self._untimed(timed)
-        ids, time_ps = np.append(timed, untimed), np.append(time_ps, np.zeros_like(untimed))
+        ids, time_ps = appended(timed, untimed), appended(time_ps, np.zeros_like(untimed))
         # Apart, so that calls without kernels bear their own cost and add to no rate.
         parts = [costs.calls.of(timed, time_ps[: len(timed)]), costs.calls.of(untimed, 0 * untimed)]
         ops = [op for part in parts for op in part.ops]
         texts = {key: np.array([getattr(op, key) for op in ops], object) for key in _KEY}
         row_of_op = codes(*texts.values())
-        row = row_of_op[np.append(parts[0].op, len(parts[0].ops) + parts[1].op)]
+        row = row_of_op[appended(parts[0].op, len(parts[0].ops) + parts[1].op)]
         first = first_rows(row_of_op)
         flops, computed, size = (
-            np.append(*(getattr(part, key) for part in parts))
+            appended(*(getattr(part, key) for part in parts))
             for key in ("flops", "computed_flops", "bytes")
         )
 
@@ -68,7 +78,7 @@ class Efficiency:
         frame = pd.DataFrame(
             {key: values[first] for key, values in texts.items()}
             | {
-                "calls": np.bincount(row_of_op, np.append(*(part.calls for part in parts))),
+                "calls": np.bincount(row_of_op, appended(*(part.calls for part in parts))),
                 "device_us": us(total(time_ps)),
                 "flops": total(flops).round(),
                 "bytes_accessed": total(size).round(),
@@ -96,7 +106,7 @@ class Efficiency:
         # Python's frames and the runtime's calls within an op are the op's time too.
         runs = self._execution.op_calls.runs
         at = position(runs.event, ids)
-        return ids, np.where(at >= 0, np.append(runs.self_ps, 0)[at], trace.self_ps[ids])
+        return ids, np.where(at >= 0, appended(runs.self_ps, 0)[at], trace.self_ps[ids])
 
     def _untimed(self, timed: Array) -> Array:
         """Matmuls and the like whose kernels the recording lacks, as at its end."""

@@ -11,7 +11,7 @@ from ...attribution.activities import Activities, Activity
 from ...execution.graph.replay import Change
 from ...execution.model import Execution
 from ...frameworks import NAMES, pytorch
-from ...trace.arrays import Array, codes, excluding, ints, is_among, position, union
+from ...trace.arrays import Array, appended, codes, excluding, ints, is_among, position, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
 
@@ -136,7 +136,7 @@ def computing(execution: Execution, ops: Array, share: Array) -> Intervals:
     trace, runs = execution.trace, execution.op_calls.runs
     # An op that is written in Python holds a tracer's calls, which are its own time.
     at = position(runs.event, ops)
-    self_ps = np.where(at >= 0, np.append(runs.self_ps, 0)[at], trace.self_ps[ops])
+    self_ps = np.where(at >= 0, appended(runs.self_ps, 0)[at], trace.self_ps[ops])
     calls = np.bincount(trace.parent + 1, minlength=len(trace) + 1)[ops + 1]
     length_ps = ints(np.maximum(self_ps - _FIXED_PS - _CALL_PS * calls, 0) * share)
     # An op calls others to check and to allocate, and then does its own computing.

@@ -14,7 +14,7 @@ from ...frameworks.hardware import kernel_names
 from ...frameworks.hardware.kernel_names import HEAVY, Class
 from ...frameworks.hardware.peaks import FLOAT32, TFLOAT32, Peaks, peaks_of
 from ...frameworks.ops import op_costs
-from ...trace.arrays import Array, codes, first_rows, ints, position
+from ...trace.arrays import Array, appended, codes, first_rows, ints, position
 from ...trace.model import Trace
 from ..ops.table import Ops
 from .calls import Calls, Costed
@@ -47,7 +47,7 @@ class KernelCosts:
 
     def kind(self, ids: Array) -> Array:
         """Each one's `Class`."""
-        return np.append(self._kind, Class.other)[position(self._event, ids)]
+        return appended(self._kind, Class.other)[position(self._event, ids)]
 
     def class_name(self, ids: Array) -> Array:
         return np.array([each.name for each in Class], object)[self.kind(ids)]
@@ -76,7 +76,7 @@ class KernelCosts:
 
         pairs = zip(device.name, device.type, strict=True)
         of_ops = [op_costs.class_of(op if "::" in op else type_) for op, type_ in pairs]
-        of_op = ints([*of_ops, Class.other])[np.append(device.op, -1)[position(device.event, ids)]]
+        of_op = ints([*of_ops, Class.other])[appended(device.op, -1)[position(device.event, ids)]]
         instruction = self.calls.instruction_of(ids)
         if (instruction >= 0).any():
             of_instruction = ints([each.kind for each in self.calls.instructions])[instruction]
@@ -96,7 +96,7 @@ class KernelCosts:
 
     def dtype(self, ids: Array) -> Array:
         """What each matmul, convolution or attention kernel multiplies in, or ""."""
-        return np.append(self._dtype, "")[position(self._event, ids)]
+        return appended(self._dtype, "")[position(self._event, ids)]
 
     @cached_property
     def _dtype(self) -> Array:

@@ -11,7 +11,7 @@ from ...frameworks import NAMES
 from ...frameworks.hardware import gpu_runtime, kernel_names
 from ...frameworks.hardware.kernel_names import HEAVY, MEMORY_BOUND, Class
 from ...frameworks.names import Patterns
-from ...trace.arrays import Array, best_by, codes, run_starts, union
+from ...trace.arrays import Array, appended, best_by, codes, run_starts, union
 from ...trace.intervals import Intervals
 from . import written_attention
 from .kernels import KernelCosts
@@ -66,7 +66,7 @@ class KernelSequence:
     def is_compiled(self) -> Array:
         trace, ran = self.trace, self.execution.modules.events
         module = codes(np.array(ran.module, object))
-        is_whole = np.append(np.bincount(module)[module] >= _COMPILED_KERNELS, False)
+        is_whole = appended(np.bincount(module)[module] >= _COMPILED_KERNELS, False)
         in_program = is_whole[self.costs.calls.instruction_of(self.event)]
         return in_program | trace.is_named(self.event, kernel_names.GENERATED)
 

@@ -16,7 +16,18 @@ import numpy as np
 from ...execution.input.batch_timing import BatchTiming
 from ...execution.input.stages import Stage, Stages
 from ...frameworks.loaders import tf_data as names
-from ...trace.arrays import Array, groups, ints, joined, matches, max_by, ranges, run_starts, union
+from ...trace.arrays import (
+    Array,
+    appended,
+    groups,
+    ints,
+    joined,
+    matches,
+    max_by,
+    ranges,
+    run_starts,
+    union,
+)
 
 _MAX_HOPS = 50
 _LONG_WAIT_PS = 10**9
@@ -63,8 +74,8 @@ def _cuts(*all_pieces: Pieces) -> Array:
 def _scaled(until: _Until, cuts_ps: Array, share: Array) -> _Until:
     """A share of that time, given from each cut to the next. None comes before the first cut."""
     at_cut_ps = until(cuts_ps)
-    total_ps = np.append([0, 0], np.cumsum(share[:-1] * np.diff(at_cut_ps)))
-    at_cut_ps, share = np.append(0, at_cut_ps), np.append(0, share)
+    total_ps = appended([0, 0], np.cumsum(share[:-1] * np.diff(at_cut_ps)))
+    at_cut_ps, share = appended(0, at_cut_ps), appended(0, share)
 
     def scaled(time_ps: Array) -> Array:
         cell = cuts_ps.searchsorted(time_ps, "right")
@@ -163,7 +174,7 @@ class Waits:
                 if totals_ps[likeliest] > _LONG_WAIT_PS:
                     own = blind_of[stage.number]
                     self.piece_stage[own] = likeliest
-                    blind_of[likeliest] = np.append(blind_of.get(likeliest, ints()), own)
+                    blind_of[likeliest] = appended(blind_of.get(likeliest, ints()), own)
 
     def _kept(self, stage: Stage, inputs: Array, mapping: Array) -> Array:
         """A stage's own share of each moment, given how many inputs and functions run then."""

@@ -11,7 +11,7 @@ from ...execution.graph.replay import Change, Replay
 from ...execution.input import workers
 from ...execution.input.fetches import Fetches
 from ...frameworks import recorders
-from ...trace.arrays import Array, union
+from ...trace.arrays import Array, appended, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US, Trace
 
@@ -104,7 +104,7 @@ def find(replay: Replay, asks: Fetches, cure: Change, is_bound: bool) -> Workers
     fetch, wait, asking = fetch[lasting], wait[lasting], Intervals.of(trace, asks.event)
     # Between two epochs, the loop also waits while it ends the old workers and starts the new.
     firsts = wait[trace.arg(fetch, "is_first").ints()[0] > 0]
-    since_ps = np.append(0, trace.end_ps(waits))[np.searchsorted(waits, firsts)]
+    since_ps = appended(0, trace.end_ps(waits))[np.searchsorted(waits, firsts)]
     restarting = Intervals.union(since_ps, trace.start_ps[firsts]) & asks.waiting
     own = Intervals.of(trace, waits) | restarting
     is_for_others = (own & asking).total_ps < 0.5 * asking.total_ps

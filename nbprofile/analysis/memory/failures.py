@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...frameworks.memory import allocators as keys
 from ...frameworks.memory import training
+from ...trace.arrays import appended
 from . import lifetimes
 from .stacks import Stack
 from .usage import Usage
@@ -53,7 +54,7 @@ def last(usage: Usage) -> Failure | None:
     went_on = len(born) - np.searchsorted(born, moments, "right") > _ALLOCATIONS_IN_HANDLERS
     tries = [any(training.TRIES_WORKSPACES(f.name) for f in own[-2:]) for own in usage.stacks]
     # cuDNN's next try comes at once, from the same call.
-    following = np.append(usage.blocks["stack"], -1)[np.searchsorted(born, moments)]
+    following = appended(usage.blocks["stack"], -1)[np.searchsorted(born, moments)]
     real = np.flatnonzero(~(np.array(tries)[stack] & went_on & (following == stack)))
     if not len(real):
         return None
@@ -96,15 +97,15 @@ def pieces(usage: Usage, moment: int) -> tuple[int, pd.DataFrame] | None:
     first, size = segments["address"].to_numpy(), segments["bytes"].to_numpy()
     live = usage.live(moment).sort_values("address")
     segment = np.searchsorted(first, live["address"], "right") - 1
-    inside = (segment >= 0) & (live["address"] < np.append(first + size, 0)[segment])
+    inside = (segment >= 0) & (live["address"] < appended(first + size, 0)[segment])
     live, segment = live[inside], segment[inside]
     if not len(live):
         return None
     whole = usage.trace.arg(live["event"].to_numpy(), keys.BLOCK_KEY).ints()[0]
     live = live.assign(bytes=np.maximum(live["bytes"], whole))
     # Each piece runs from a segment's start or a block's end to the next block or segment's end.
-    starts = np.sort(np.append(first, live["address"] + live["bytes"]))
-    ends = np.sort(np.append(first + size, live["address"]))
+    starts = np.sort(appended(first, live["address"] + live["bytes"]))
+    ends = np.sort(appended(first + size, live["address"]))
     used = np.bincount(segment, live["bytes"], len(size))
     pinned = (size - used)[segment] * live["bytes"] / used[segment]
     return int((ends - starts).max()), live.assign(pinned_bytes=pinned)

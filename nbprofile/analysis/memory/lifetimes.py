@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...frameworks.memory import allocators as keys
-from ...trace.arrays import Array, ints, run_starts, sum_by
+from ...trace.arrays import Array, appended, ints, run_starts, sum_by
 from ...trace.model import Trace
 from .readings import Allocator
 
@@ -48,11 +48,11 @@ def blocks(trace: Trace, each: Allocator) -> pd.DataFrame:
 def of_snapshot(trace: Trace, each: Allocator, held: str, taken: str, freed: str) -> pd.DataFrame:
     """Its blocks or its segments, by the names of their events."""
     before = each.held[trace.is_named(each.held, held.__eq__)]
-    event = np.append(before, each.event)
+    event = appended(before, each.event)
     (address, _), (size, _) = _ints(trace, event, keys.SNAPSHOT_KEYS[:2])
     sign = ints(trace.is_named(event, {held, taken}.__contains__))
     sign -= trace.is_named(event, freed.__eq__)
-    reading = np.append(np.full(len(before), -1), np.arange(len(each.event)))
+    reading = appended(np.full(len(before), -1), np.arange(len(each.event)))
     return _paired(reading, event, address, size * sign, len(each.event))
 
 
@@ -93,7 +93,7 @@ def _paired(reading: Array, event: Array, address: Array, change: Array, end: in
 def _reservations(each: Allocator, reserved: Array) -> pd.DataFrame:
     """XLA sets aside a TPU program's working memory as a whole."""
     first = np.flatnonzero(run_starts(reserved))
-    stop = np.append(first[1:], len(reserved))
+    stop = appended(first[1:], len(reserved))
     found = _frame(first, stop, reserved[first], RESERVATION, event=each.event[first])
     return found[found["bytes"] > 0]
 

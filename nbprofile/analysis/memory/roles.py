@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from ...trace.arrays import Array, codes, groups, ints
+from ...trace.arrays import Array, appended, codes, groups, ints
 from .lifetimes import BEFORE
 from .phases import Phase, Phases
 
@@ -33,16 +33,16 @@ def assign(blocks: pd.DataFrame, phases: Phases, failures: Array, failed_backwar
     phase, passes, end = phases.phase, phases.passes, phases.count
     # The pass that a block is born in or, failing that, the first after its birth.
     number = np.searchsorted(passes.end_ps, born, "right")
-    begins, ends = (np.append(each, end)[number] for each in (passes.start_ps, passes.end_ps))
+    begins, ends = (appended(each, end)[number] for each in (passes.start_ps, passes.end_ps))
     has_pass, is_kept = number < len(passes), died == end
-    at_failure = died > np.append(failures, end)[np.searchsorted(failures, born, "right")]
+    at_failure = died > appended(failures, end)[np.searchsorted(failures, born, "right")]
     is_brief = np.searchsorted(born, died) - np.arange(len(born)) <= _BRIEF_ALLOCATIONS
     alike = codes(blocks["stack"].to_numpy(), size)
     # What one early step made and never freed is a library's workspace, or a cache.
     is_early = is_kept & (number < len(passes) - 1)
     recurs = pd.Series(number).groupby([alike, is_kept]).transform("nunique").to_numpy() > 1
     meets_pass = has_pass & (died > begins)
-    update_end = np.append(phases.updates.end_ps, end)[phases.updates.at(born)]
+    update_end = appended(phases.updates.end_ps, end)[phases.updates.at(born)]
     is_forward, is_backward, is_old = phase == Phase.FORWARD, phase == Phase.BACKWARD, born < 0
     is_other = (phase == Phase.OTHER) | is_old
     lasts = is_backward & (died >= ends)
@@ -96,7 +96,7 @@ def with_model(
     missing = {}
     for wanted, copies in ((Role.parameter, 1), (Role.optimizer, 2 * has_two_moments)):
         needed = copies * int(sizes.sum())
-        pool = pd.unique(np.append(lasting[np.argsort(-died[lasting], kind="stable")], replaced))
+        pool = pd.unique(appended(lasting[np.argsort(-died[lasting], kind="stable")], replaced))
         pool, known = pool[role[pool] == Role.unknown], size[role == wanted]
         if known.sum() >= needed / 10:
             if wanted == Role.parameter:

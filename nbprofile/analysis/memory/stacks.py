@@ -20,7 +20,17 @@ from ...frameworks.memory import allocators as keys
 from ...frameworks.memory import training
 from ...frameworks.ops.op_names import named_op
 from ...frameworks.python import Function
-from ...trace.arrays import Array, Interner, codes, first_rows, groups, ints, position, union
+from ...trace.arrays import (
+    Array,
+    Interner,
+    appended,
+    codes,
+    first_rows,
+    groups,
+    ints,
+    position,
+    union,
+)
 from ...trace.model import PS_PER_US, Trace
 from .readings import Allocator
 
@@ -152,7 +162,7 @@ def _in_trace(execution: Execution, event: Array) -> tuple[Array, list[_Names]]:
         caller = np.where(is_aside, trace.innermost_at(loop, trace.start_ps[event]), -1)
         code, names = _joined(*_paths(trace, caller), code, names)
     run = ops.around(event, outermost=True)
-    op = np.array([*ops.runs.name, ""], object)[np.append(ops.runs.op, -1)[run]]
+    op = np.array([*ops.runs.name, ""], object)[appended(ops.runs.op, -1)[run]]
     stated = trace.arg(event, keys.XLA_OWNER_KEYS[0]).texts()
     number, texts = pd.factorize(np.where(stated == "", op, stated))
     leaves: list[_Names] = [(named_op(text)[0] or text,) if text else () for text in texts.tolist()]

@@ -15,7 +15,7 @@ from ...execution.model import Execution
 from ...frameworks import NAMES
 from ...frameworks.memory import allocators as keys
 from ...frameworks.memory import training
-from ...trace.arrays import Array, Interner, ints, joined, sum_by
+from ...trace.arrays import Array, Interner, appended, ints, joined, sum_by
 from ...trace.frames import categorical, us
 from ...trace.model import Trace
 from . import lifetimes, phases, roles, stacks
@@ -49,7 +49,7 @@ class Usage:
         blocks = lifetimes.blocks(self.trace, each)
         # In a trace, a block from before has only the event of its release.
         has_stack = (blocks["note"] == "") | (each.origin == "snapshot")
-        event = np.append(np.where(has_stack, blocks["event"], -1), each.failures)
+        event = appended(np.where(has_stack, blocks["event"], -1), each.failures)
         found = stacks.of_events(self.execution, each, event)
         own = slice(len(blocks))
         event = np.where(has_stack, found.event[own], blocks["event"])
@@ -99,7 +99,7 @@ class Usage:
         trace, event = self.trace, self.allocator.event
         said = trace.arg(event, keys.XLA_REGION_KEY).texts()[blocks["born"]]
         calls = trace.outermost(trace.named(NAMES.compiled_call + NAMES.dispatch))
-        caller = np.append(trace.ancestor(event, calls), -1)
+        caller = appended(trace.ancestor(event, calls), -1)
         within = (caller[blocks["born"]] == caller[blocks["died"]]) & (caller[blocks["died"]] >= 0)
         is_own = (blocks["note"] == "") & (within | (said == keys.XLA_SCRATCH_REGION))
         return (is_own | (blocks["note"] == lifetimes.RESERVATION)).to_numpy()

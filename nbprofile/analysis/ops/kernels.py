@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...frameworks import NAMES
 from ...frameworks.hardware.devices import launch_shape
-from ...trace.arrays import Array, best_by, codes, first_rows, position, sum_by
+from ...trace.arrays import Array, appended, best_by, codes, first_rows, position, sum_by
 from ...trace.frames import us
 from .table import Ops
 
@@ -31,9 +31,7 @@ class Kernels:
         first, duration_ps = first_rows(kernel), trace.duration_ps[event]
         own_shapes = [shapes[code] for code in recorded[first].tolist()]
 
-        op = (
-            np.append(ops.device.op, -1)[position(ops.device.event, event)] if len(event) else event
-        )
+        op = appended(ops.device.op, -1)[position(ops.device.event, event)] if len(event) else event
         pair = codes(kernel, op)
         main_op = op[
             best_by(kernel, sum_by(pair, duration_ps, len(pair))[pair] * (op >= 0), len(first))

@@ -14,6 +14,7 @@ from ...trace import nesting
 from ...trace.arrays import (
     Array,
     Interner,
+    appended,
     best_by,
     codes,
     first_rows,
@@ -77,7 +78,7 @@ class Scopes:
         is_frame, is_backward = position(frames, ids) >= 0, np.zeros(len(ids) + 1, bool)
         is_backward[position(ids, backward)] = True
         parent = nesting.parents(trace.track[ids], trace.end_ps(ids), is_frame | is_backward[:-1])
-        frame = np.append(nearest_marked(parent, is_frame), -1)
+        frame = appended(nearest_marked(parent, is_frame), -1)
 
         node = np.zeros(len(ids) + 1, np.int64)
         rows = np.flatnonzero(is_frame)
@@ -115,11 +116,11 @@ class Scopes:
 
     def _longest(self) -> Array:
         best = best_by(self.node, self.time_ps, len(self.label))
-        time_ps = np.append(self.time_ps, -1)
+        time_ps = appended(self.time_ps, -1)
         for node in range(len(self.label) - 1, 0, -1):
             if time_ps[best[node]] > time_ps[best[self.parent[node]]]:
                 best[self.parent[node]] = best[node]
-        return np.append(self.event, -1)[best]
+        return appended(self.event, -1)[best]
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -160,7 +161,7 @@ class Scopes:
         total_ps = self.totals(self.time_ps).astype(float)
         total_ps[_ROOT] = self.time_ps[self.node == _ROOT].sum()
         longest = self._longest()
-        longest[_ROOT] = np.append(self.event, -1)[
+        longest[_ROOT] = appended(self.event, -1)[
             best_by(self.node, self.time_ps, len(self.label))[_ROOT]
         ]
         parent = np.where(self.parent == _ROOT, -1, self.parent)

@@ -12,7 +12,7 @@ from ...execution.op_runs import OpRuns
 from ...execution.work import Work
 from ...frameworks import xla
 from ...frameworks.ops.op_names import named_op
-from ...trace.arrays import Array, codes, excluding, first_rows, position
+from ...trace.arrays import Array, appended, codes, excluding, first_rows, position
 from .on_device import device_ops
 
 
@@ -63,11 +63,11 @@ class Ops:
         """The framework op behind each event that ran an HLO op, or ""."""
         names = np.full(len(self.hlo.name) + 1, "", object)
         names[self.hlo_frame.index] = self.hlo_frame["op_name"]
-        return names[np.append(self.hlo.op, -1)[position(self.hlo.event, events)]]
+        return names[appended(self.hlo.op, -1)[position(self.hlo.event, events)]]
 
     def _device_self_ps(self, work: Array) -> Array:
         at = position(self.hlo.event, work)
-        return np.where(at >= 0, np.append(self.hlo.self_ps, 0)[at], self.trace.duration_ps[work])
+        return np.where(at >= 0, appended(self.hlo.self_ps, 0)[at], self.trace.duration_ps[work])
 
     @cached_property
     def device(self) -> OpRuns:

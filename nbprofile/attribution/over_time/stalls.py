@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...frameworks.recorders import SLOW_RATIO, SLOW_US, STEPS_AROUND
-from ...trace.arrays import Array, Interner, groups, ints
+from ...trace.arrays import Array, Interner, appended, groups, ints
 from ...trace.model import PS_PER_US
 from ..code.source_code import Source
 from ..recurrence import Recurrence
@@ -41,7 +41,7 @@ def _paces_ps(block: Block) -> tuple[Array, Array]:
     for _, rows in groups(block.history.is_traced.astype(np.int64)):
         # A running median keeps the edge of a jump, and turns no slope into one.
         pace_ps = ints(pd.Series(block.own_ps[rows]).rolling(STEPS_AROUND, 1, center=True).median())
-        last_ps = np.append(pace_ps[0], pace_ps[:-1])
+        last_ps = appended(pace_ps[0], pace_ps[:-1])
         left_ps = np.where(_is_slow(pace_ps, last_ps), last_ps, pace_ps.max())
         around_ps[rows] = pace_ps
         earlier_ps[rows] = np.minimum(pace_ps, np.minimum.accumulate(left_ps))
@@ -54,7 +54,7 @@ def find(block: Block) -> list[Stall]:
     slow, usual = block.rows[is_slow[block.rows]], block.rows[~is_slow[block.rows]]
     fold = found.folds.at(found.start_ps[slow] + found.duration_ps[slow] // 2)
     read = slow[
-        (fold >= 0) & (np.append(found.folds.length_ps, 0)[fold] < 2 * found.duration_ps[slow])
+        (fold >= 0) & (appended(found.folds.length_ps, 0)[fold] < 2 * found.duration_ps[slow])
     ]
     if not len(read) or not len(usual):
         return []

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ...execution.collectives.matching import Matching
-from ...trace.arrays import Array, groups, ints
+from ...trace.arrays import Array, appended, groups, ints
 from .record import Timing
 
 # Lateness counts from this share of a step. Ranks that share a CPU's cores differ more by chance.
@@ -73,7 +73,7 @@ def compare(shifts: dict[int, int], timings: list[Timing]) -> Paces | None:
     step[(step < 0) | (step >= ints([len(timings[host].steps) for host, _ in units])[:, None])] = -1
 
     def laid_out(rows: list[Array]) -> Array:
-        return np.array([np.append(own, np.nan)[at] for own, at in zip(rows, step, strict=True)])
+        return np.array([appended(own, np.nan)[at] for own, at in zip(rows, step, strict=True)])
 
     own_ps = laid_out([timings[host].own_ps[device] for host, device in units])
     compute_ps = laid_out([timings[host].compute_ps for host, _ in units])

@@ -12,7 +12,7 @@ from ...execution.collectives.parts import PART, Rank
 from ...execution.graph.queues import PAUSE_PS
 from ...execution.model import Execution
 from ...execution.work import Kind
-from ...trace.arrays import Array, groups
+from ...trace.arrays import Array, appended, groups
 from ...trace.intervals import Intervals
 from ...trace.model import MAX_TIME_PS
 from ..parts import Parts
@@ -52,7 +52,7 @@ def by_device(execution: Execution, host: int) -> Iterator[tuple[Array, Interval
     shared = rows[device < 0]
     for _, at in groups(device[device >= 0]):
         own = rows[device >= 0][at]
-        yield np.append(own, shared), work.seen_from(parts["event"][own], compute)
+        yield appended(own, shared), work.seen_from(parts["event"][own], compute)
     if len(shared) == len(rows) > 0:
         waiting = Intervals() if work.has_device(host) else execution.waits.for_collectives(host)
         yield shared, work.seen_from(None, compute) - waiting

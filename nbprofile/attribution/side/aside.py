@@ -8,7 +8,7 @@ import numpy as np
 
 from ...frameworks import NAMES, jax, libraries, pytorch
 from ...frameworks.inference import decoding
-from ...trace.arrays import Array, max_by, union
+from ...trace.arrays import Array, appended, max_by, union
 from ...trace.intervals import Intervals
 from ..loop import Loop
 from .line_times import LineTimes
@@ -71,6 +71,6 @@ def _until_read(loop: Loop, models: Array, learners: Array) -> Intervals:
     reads = union(loop.driving(trace.named(pytorch.READS_NUMBER + NAMES.value_wait)), loop.syncs)
     reads = reads[learning.at(trace.start_ps[reads]) < 0]
     from_ps = -by_pause(-trace.start_ps[models])
-    to_ps = by_pause(np.append(trace.end_ps(reads), fetching.start_ps))
+    to_ps = by_pause(appended(trace.end_ps(reads), fetching.start_ps))
     samples = by_pause(trace.start_ps[ops[trace.is_named(ops, decoding.SAMPLING)]]) >= 0
     return Intervals(from_ps, to_ps)[(from_ps < to_ps) & ~samples]

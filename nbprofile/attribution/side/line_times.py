@@ -9,7 +9,17 @@ from __future__ import annotations
 import numpy as np
 
 from ...frameworks import recorders
-from ...trace.arrays import Array, best_by, codes, groups, position, run_starts, sum_by, union
+from ...trace.arrays import (
+    Array,
+    appended,
+    best_by,
+    codes,
+    groups,
+    position,
+    run_starts,
+    sum_by,
+    union,
+)
 from ...trace.intervals import Intervals
 from ..loop import Loop
 
@@ -62,7 +72,7 @@ class LineTimes:
         """For each piece, the weightiest one of a stretch between the same two calls, or -1."""
         trace, first = self._loop.trace, run_starts(stretch)
         calls = self._loop.execution.lines.calls(self._loop.host)
-        name, start_ps = np.append(trace.name[calls], -1), trace.start_ps[calls]
+        name, start_ps = appended(trace.name[calls], -1), trace.start_ps[calls]
         before = name[start_ps.searchsorted(self.pieces.start_ps[first]) - 1]
         after = name[start_ps.searchsorted(self.pieces.end_ps[np.roll(first, -1)])]
         alike = codes(doing[first], before, after)[stretch]
@@ -72,7 +82,7 @@ class LineTimes:
     def line_at(self, time_ps: Array) -> Array:
         """The event of the innermost line, or -1."""
         line = self._loop.trace.at_or_above(self._innermost, self._loop.execution.lines.event)
-        return np.append(line, -1)[self.pieces.at(time_ps)]
+        return appended(line, -1)[self.pieces.at(time_ps)]
 
     def total_ps(self, during: Intervals) -> Array:
         """For each of `event`, how much of `during` is spent in it or in what it calls."""

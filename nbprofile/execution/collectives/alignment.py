@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...trace.arrays import Array, codes, ints, max_by
+from ...trace.arrays import Array, appended, codes, ints, max_by
 from ...trace.model import MAX_TIME_PS, PS_PER_US
 from .parts import MAY_LEAVE_EARLY, duration_ps
 
@@ -68,7 +68,7 @@ def partners_at(other: Array, own: Array, offset_ps: int) -> Array:
     Elsewhere by time alone, under which a part can end nearer to a neighbour than to its partner.
     """
     for keys in (["signature"], ["signature", "step"]):
-        key = codes(*(np.append(other[each], own[each]) for each in keys))
+        key = codes(*(appended(other[each], own[each]) for each in keys))
         ordered = _same_occurrence(key[: len(other)], key[len(other) :])
         fits = (ordered >= 0) & _could_meet(other[ordered], own, offset_ps)
         if fits.all():
@@ -96,7 +96,7 @@ def clear_offset(other: Array, own: Array) -> int | None:
     ends_ps = other["end_ps"][(other["signature"] == middle["signature"]) & other["on_device"]]
     ends_ps = ends_ps[max((len(ends_ps) - _SEARCH_SIZE) // 2, 0) :][:_SEARCH_SIZE]
     preferred = [0, *_offset_by_steps(other, own)]
-    tried_ps = np.append(preferred, middle["end_ps"] - ends_ps)[:, None]
+    tried_ps = appended(preferred, middle["end_ps"] - ends_ps)[:, None]
     partner = other[_nearest(other, sample, tried_ps)]
     shorter_ps = np.minimum(duration_ps(partner), duration_ps(sample))
     apart_ps = np.abs(sample["end_ps"] - tried_ps - partner["end_ps"])

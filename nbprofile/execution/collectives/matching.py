@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...frameworks.hardware.collectives import Collective
-from ...trace.arrays import Array, best_by, codes, groups, ints, joined
+from ...trace.arrays import Array, appended, best_by, codes, groups, ints, joined
 from ...trace.model import Trace
 from . import alignment, offsets
 from . import groups as process_groups
@@ -82,7 +82,7 @@ class Matching:
         wait_ps = self.duration_ps - self.duration_ps[self.last]
         # Where ranks may leave early, each waited for the last who came while it was there.
         rows = np.flatnonzero(MAY_LEAVE_EARLY[self.parts["kind"]])
-        moments_ps = np.append(self.start_ps[rows], self.end_ps[rows])
+        moments_ps = appended(self.start_ps[rows], self.end_ps[rows])
         order = np.lexsort((moments_ps, np.tile(self.collective[rows], 2)))
         is_start = order < len(rows)
         latest = np.maximum.accumulate(np.where(is_start, np.arange(len(order)), 0))
@@ -164,7 +164,7 @@ class Matching:
         usual = short[2 * count[short] >= len(group.rows)]
         for host, own, has in zip(group.hosts, group.rows, numbers, strict=True):
             odd = has[2 * count[has] < len(group.rows)]
-            if len(differs := np.append(usual[~np.isin(usual, has)], odd)):
+            if len(differs := appended(usual[~np.isin(usual, has)], odd)):
                 self.absences.append(Absence(host, row_of[differs], own))
 
     def _pair_by_time(self) -> None:

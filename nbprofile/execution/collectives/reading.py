@@ -14,7 +14,7 @@ from ...frameworks.hardware import collectives as names
 from ...frameworks.hardware.collectives import Collective
 from ...hlo.collectives import exchange
 from ...hlo.events import split_name
-from ...trace.arrays import Array, codes, first_rows, groups, position, union
+from ...trace.arrays import Array, appended, codes, first_rows, groups, position, union
 from ...trace.model import Trace
 from ..steps.marks import StepFinder
 from ..threads import Threads
@@ -88,7 +88,7 @@ def _steps(work: Work, threads: Threads, ids: Array) -> Array:
         if len(trace.on_host(threads.markers, host)) and (marks := finder.find(host)):
             at = at[launch[at] >= 0]
             mark = np.searchsorted(marks.start_ps, trace.start_ps[launch[at]], "right") - 1
-            step[at] = np.append(marks.number, -1)[mark]
+            step[at] = appended(marks.number, -1)[mark]
     return step
 
 
@@ -151,7 +151,7 @@ def _peers(trace: Trace, ids: Array, calls: Array) -> Array:
     # Gloo's record of a send outlasts the call, and so is not inside it.
     for track, at in groups(trace.track[ids]):
         own = calls[trace.track[calls] == track]
-        before = np.append(own, -1)[np.searchsorted(own, ids[at]) - 1]
+        before = appended(own, -1)[np.searchsorted(own, ids[at]) - 1]
         outer[at] = np.where(outer[at] >= 0, outer[at], before)
     values = trace.arg(outer[outer >= 0], names.VALUES_KEY).objects()
     peers[outer >= 0] = [names.peer_of(each) for each in values]

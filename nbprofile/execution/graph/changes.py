@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...frameworks import NAMES
-from ...trace.arrays import Array, excluding, groups, is_among, joined, union
+from ...trace.arrays import Array, appended, excluding, groups, is_among, joined, union
 from ...trace.intervals import Intervals
 from ..input.fetches import Fetches, waiting
 from .graph import Graph
@@ -28,7 +28,7 @@ def of_events(graph: Graph, fetches: list[Fetches], ids: Array, scale: float = 0
         ]
         for device, rows in groups(trace.process_of(spans)):
             there = queued[trace.process_of(queued) == device]
-            inside = np.append(
+            inside = appended(
                 inside, there[Intervals.of(trace, spans[rows]).at(trace.start_ps[there]) >= 0]
             )
         # Other threads matter to the loop while it waits for their batches.
@@ -56,7 +56,7 @@ def of_loop(graph: Graph, host: int, stretches: Intervals, scale: float = 0.0) -
     trace, lane, inside = graph.trace, graph.hosts[host], []
     for queue in lane.queues:
         stretch = stretches.at(queue.launched_ps)
-        is_inside = (stretch >= 0) & (queue.end_ps <= np.append(stretches.end_ps, 0)[stretch])
+        is_inside = (stretch >= 0) & (queue.end_ps <= appended(stretches.end_ps, 0)[stretch])
         if queue.event[0] >= 0:
             inside.append(queue.event[is_inside])
         else:

@@ -8,7 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from ...frameworks import NAMES, pytorch
-from ...trace.arrays import Array
+from ...trace.arrays import Array, appended
 from ...trace.model import PS_PER_US, Trace
 from .queues import Queue
 from .waits import SKEW_PS
@@ -26,7 +26,7 @@ def inferred(streams: list[Queue]) -> Iterator[Between]:
     """Work that was ready, yet started only when work on another stream ended."""
     for target in streams:
         queued_ps = target.queued_ps
-        ready_ps = np.maximum(np.append(0, target.end_ps[:-1]), queued_ps)
+        ready_ps = np.maximum(appended(0, target.end_ps[:-1]), queued_ps)
         held = np.flatnonzero(target.start_ps - ready_ps > _HELD_PS)
         start_ps = target.start_ps[held]
         for source in streams if len(held) else ():

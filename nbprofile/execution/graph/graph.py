@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...frameworks import recorders
-from ...trace.arrays import Array, ints, joined, max_by, run_starts, union
+from ...trace.arrays import Array, appended, ints, joined, max_by, run_starts, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
 from ..collectives.matching import Matching
@@ -127,9 +127,7 @@ class Graph:
         finishes_ps = union(device.end_ps, bursts.end_ps, *emptied_ps, *talked_ps)
         waits = self.waits.find(host, finishes_ps, device | talking | bursts)
         if len(bursts):
-            cuts_ps = np.append(
-                waits.end_ps, meetings.cuts(self._collectives, self._in_pools, host)
-            )
+            cuts_ps = appended(waits.end_ps, meetings.cuts(self._collectives, self._in_pools, host))
             own.append(
                 queues.pool(bursts, self.waits.dispatches(host), cuts_ps, work.programs[host])
             )
@@ -198,7 +196,7 @@ class Graph:
             lines = trace.on_host(trace.in_category(recorders.LINES), steps.host)
             last = joined([lines, *(self.threads.on_driving(each, steps.host) for each in calls)])
             end_ps = np.minimum(end_ps, trace.end_ps(last).max(initial=steps.marks.start_ps[0]))
-        return np.append(steps.marks.start_ps, end_ps)
+        return appended(steps.marks.start_ps, end_ps)
 
     def _bound_nodes(self, lane: HostLane, bounds_ps: Array) -> Array:
         """A step is over when the loop has left it, and the work that it launched is done."""
@@ -206,13 +204,13 @@ class Graph:
         on_device = (
             not steps.is_whole_run and not trace.is_thread[trace.track[steps.marks.event[0]]]
         )
-        marks_ps = np.append(steps.marks.start_ps, steps.marks.end_ps)
+        marks_ps = appended(steps.marks.start_ps, steps.marks.end_ps)
         rows = []
         for queue in lane.queues:
             last = np.searchsorted(queue.start_ps if on_device else queue.queued_ps, marks_ps) - 1
             if queue.event[0] >= 0 and trace.is_thread[trace.track[queue.event[0]]]:
                 # No step lasts for a thread's collective that it did not wait for.
-                last[queue.end_ps[last] > np.append(steps.start_ps, steps.end_ps)] = -1
+                last[queue.end_ps[last] > appended(steps.start_ps, steps.end_ps)] = -1
             rows.append(np.where(last >= 0, self._first[queue] + last, lane.first))
         moments = lane.node_at(bounds_ps)
         start_ps = joined([queue.start_ps for queue in lane.queues])

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...trace.arrays import Array, codes, first_rows, max_by, running_max
+from ...trace.arrays import Array, appended, codes, first_rows, max_by, running_max
 
 NO_EDGE = -(2**61)
 
@@ -28,11 +28,11 @@ class LongestPaths:
         self._entry = np.searchsorted(needed, entry)
         reached = np.searchsorted(needed, target)
         self._matters = np.flatnonzero(
-            np.append(self._first[needed], -1)[reached] == self._first[target]
+            appended(self._first[needed], -1)[reached] == self._first[target]
         )
         follows = np.flatnonzero(~is_first[needed])
-        tail = np.append(self._entry[self._matters], follows - 1)
-        head = np.append(reached[self._matters], follows)
+        tail = appended(self._entry[self._matters], follows - 1)
+        head = appended(reached[self._matters], follows)
         pair = codes(tail * len(needed) + head)
         self._pair, self._follows = pair[: len(self._matters)], pair[len(self._matters) :]
         tail, head = tail[first_rows(pair)], head[first_rows(pair)]

@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...trace.arrays import Array, best_by, codes, excluding, ints, max_by, position, ranges
+from ...trace.arrays import (
+    Array,
+    appended,
+    best_by,
+    codes,
+    excluding,
+    ints,
+    max_by,
+    position,
+    ranges,
+)
 from ...trace.intervals import Intervals
 from ..collectives.matching import Matching
 from ..collectives.parts import MAY_LEAVE_EARLY
@@ -32,7 +42,7 @@ class Meetings(NamedTuple):
     waited_ps: Array = ints()
 
     def plus(self, other: Meetings) -> Meetings:
-        return Meetings(*map(np.append, self, other))
+        return Meetings(*map(appended, self, other))
 
 
 def on_queues(matching: Matching, event: Array, start_ps: Array, end_ps: Array) -> Meetings:
@@ -72,7 +82,7 @@ def in_pools(work: Work, matching: Matching) -> Array:
 def cuts(matching: Matching, rows: Array, host: int) -> Array:
     """Where a pool's busy time must be cut, so that waiting has stretches of its own."""
     rows = rows[matching.parts["host"][rows] == host]
-    return np.append(matching.start_ps[rows], matching.start_ps[rows] + matching.wait_ps[rows])
+    return appended(matching.start_ps[rows], matching.start_ps[rows] + matching.wait_ps[rows])
 
 
 def on_pools(

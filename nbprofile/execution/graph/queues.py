@@ -9,7 +9,7 @@ import numpy as np
 
 from ...frameworks import NAMES
 from ...frameworks.hardware import gpu_runtime
-from ...trace.arrays import Array, excluding, groups, joined
+from ...trace.arrays import Array, appended, excluding, groups, joined
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
 from ..programs import Programs
@@ -60,11 +60,11 @@ def streams(work: Work, threads: Threads, host: int) -> list[Queue]:
         slow = np.flatnonzero((launch >= 0) & (trace.duration_ps[launch] > PAUSE_PS))
         slow = slow[trace.is_named(launch[slow], gpu_runtime.KERNEL_LAUNCH)]
         handed_ps = np.minimum(trace.end_ps(launch[slow]), start_ps[slow])
-        was_idle = np.append(0, end_ps)[slow] + PAUSE_PS < handed_ps
+        was_idle = appended(0, end_ps)[slow] + PAUSE_PS < handed_ps
         launched_ps[slow[was_idle]] = handed_ps[was_idle]
         if threads.loop[host] >= 0:
             # With no launch on record, work that ends a pause is taken to be launched just then.
-            resumes = np.append(False, start_ps[1:] - end_ps[:-1] > PAUSE_PS) & (launch < 0)
+            resumes = appended(False, start_ps[1:] - end_ps[:-1] > PAUSE_PS) & (launch < 0)
             launched_ps = np.where(resumes, start_ps, launched_ps)
         found.append(Queue(start_ps, end_ps, own, launched_ps))
     return found
@@ -80,10 +80,10 @@ def communication(work: Work, threads: Threads, host: int, quiet: Intervals) -> 
         start_ps, end_ps = trace.start_ps[ids[at]], np.maximum.accumulate(trace.end_ps(ids[at]))
         # The loop can go on before the worker thread has closed its record.
         pause = quiet.at(end_ps - (end_ps - start_ps) // 4)
-        resumed_ps = np.append(quiet.end_ps, trace.span_ps)[pause]
+        resumed_ps = appended(quiet.end_ps, trace.span_ps)[pause]
         end_ps = np.maximum.accumulate(np.minimum(end_ps, resumed_ps))
         last = np.searchsorted(called_ps, start_ps, "right") - 1
-        launched_ps = np.where(last >= 0, np.append(called_ps, 0)[last], start_ps)
+        launched_ps = np.where(last >= 0, appended(called_ps, 0)[last], start_ps)
         found.append(Queue(start_ps, end_ps, ids[at], launched_ps))
     return found
 
@@ -107,9 +107,9 @@ def pool(bursts: Intervals, dispatches: Intervals, cuts_ps: Array, programs: Pro
     cuts_ps = np.unique(joined([cuts_ps, dispatches.end_ps, programs.done_ps]))
     cuts_ps = cuts_ps[bursts.at(cuts_ps) >= 0]
     start_ps, end_ps = np.union1d(bursts.start_ps, cuts_ps), bursts.end_ps
-    end_ps = np.minimum(end_ps[bursts.at(start_ps)], np.append(start_ps[1:], end_ps[-1]))
+    end_ps = np.minimum(end_ps[bursts.at(start_ps)], appended(start_ps[1:], end_ps[-1]))
     last = np.searchsorted(dispatches.start_ps, programs.launch_behind(start_ps), "right") - 1
-    launched_ps = np.minimum(np.append(dispatches.end_ps, end_ps[-1])[last], start_ps)
+    launched_ps = np.minimum(appended(dispatches.end_ps, end_ps[-1])[last], start_ps)
     return Queue(start_ps, end_ps, np.full(len(start_ps), -1), launched_ps)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...trace.arrays import Array, codes, ints, is_among, joined, max_by, position, union
+from ...trace.arrays import Array, appended, codes, ints, is_among, joined, max_by, position, union
 from ...trace.intervals import Intervals
 from .graph import Graph, HostLane
 from .longest_paths import NO_EDGE, LongestPaths
@@ -85,8 +85,8 @@ class Replay:
         self._duration_ps = graph.end_ps - graph.start_ps
         self._source, self._target, self._lag_ps = graph.source, graph.target, graph.lag_ps
         self._join_ranks()
-        is_first = np.append(graph.is_first, np.ones(self._meetings, bool))
-        time_ps = np.append(graph.end_ps, self._meeting_ps)
+        is_first = appended(graph.is_first, np.ones(self._meetings, bool))
+        time_ps = appended(graph.end_ps, self._meeting_ps)
         self._paths = LongestPaths(is_first, self._source, self._target, time_ps)
         self._moments_ps = [self.busy_ps(h, lane.time_ps) for h, lane in enumerate(graph.hosts)]
 
@@ -148,10 +148,10 @@ class Replay:
             shrinks = (growth < 0) & (graph.event < 0) & ~graph.is_first
             gap_ps[shrinks] += ints(growth[shrinks] * gap_ps[shrinks])
         none_ps = np.zeros(self._meetings, np.int64)
-        lag_ps = self._lag_ps + np.append(duration_ps, none_ps)[self._target]
+        lag_ps = self._lag_ps + appended(duration_ps, none_ps)[self._target]
         if len(change.skipped_waits):
             lag_ps[np.flatnonzero(is_among(graph.wait, change.skipped_waits))] = NO_EDGE
-        end_ps = self._paths.ends(np.append(gap_ps + duration_ps, none_ps), lag_ps)
+        end_ps = self._paths.ends(appended(gap_ps + duration_ps, none_ps), lag_ps)
         return _Times(gap_ps, duration_ps, end_ps)
 
     @cached_property
@@ -177,12 +177,12 @@ class Replay:
         trace, pool = self._trace, lane.queues[-1]
         ops = self.graph.work.modules.events.own_ops(lane.pool_ops)
         weight = trace.self_ps[ops] / np.maximum(trace.duration_ps[ops], 1)
-        time_ps = np.append(trace.start_ps[ops], trace.end_ps(ops))
+        time_ps = appended(trace.start_ps[ops], trace.end_ps(ops))
         order = np.argsort(time_ps, kind="stable")
 
         def spent(weight: Array) -> Array:
-            running = np.cumsum(np.append(weight, -weight)[order])
-            so_far = np.append(0, np.cumsum(running[:-1] * np.diff(time_ps[order])))
+            running = np.cumsum(appended(weight, -weight)[order])
+            so_far = appended(0, np.cumsum(running[:-1] * np.diff(time_ps[order])))
             result: Array = np.interp(pool.end_ps, time_ps[order], so_far) - np.interp(
                 pool.start_ps, time_ps[order], so_far
             )
@@ -193,7 +193,7 @@ class Replay:
         # A stretch with no op is the pause before the next one, and goes with it.
         with_ops = np.flatnonzero(spent_ps >= 1)
         following = np.searchsorted(with_ops, np.arange(len(growth)))
-        result: Array = np.append(growth[with_ops], 0)[following]
+        result: Array = appended(growth[with_ops], 0)[following]
         return result
 
     def steady_ps(self, change: Change) -> Array:
@@ -217,7 +217,7 @@ def _durations(lane: HostLane, node_end_ps: Array, node_duration_ps: Array) -> A
     if lane.opening >= 0:
         start_ps[0] = node_end_ps[lane.opening] - node_duration_ps[lane.opening]
     end_ps = np.maximum.accumulate(end_ps)
-    return np.maximum(end_ps - np.maximum(start_ps, np.append(0, end_ps[:-1])), 0)
+    return np.maximum(end_ps - np.maximum(start_ps, appended(0, end_ps[:-1])), 0)
 
 
 def speedup(before_ps: Array, after_ps: Array) -> Array:

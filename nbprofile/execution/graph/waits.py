@@ -9,7 +9,7 @@ import numpy as np
 
 from ...frameworks import NAMES, python, pytorch
 from ...frameworks.hardware import collectives, gpu_runtime
-from ...trace.arrays import Array, is_among, joined, max_by, union
+from ...trace.arrays import Array, appended, is_among, joined, max_by, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
 from ..threads import Threads
@@ -98,20 +98,20 @@ class WaitFinder:
         if work.has_device(host):
             # A pause in which the device has nothing to do is the host's own.
             quiet = quiet[busy.within(quiet.start_ps, quiet.end_ps) > 0]
-        start_ps = np.append(trace.start_ps[event], quiet.start_ps)
-        end_ps = np.append(trace.end_ps(event), quiet.end_ps)
-        done_ps = np.maximum(end_ps, np.append(copied_ps[event], quiet.end_ps))
+        start_ps = appended(trace.start_ps[event], quiet.start_ps)
+        end_ps = appended(trace.end_ps(event), quiet.end_ps)
+        done_ps = np.maximum(end_ps, appended(copied_ps[event], quiet.end_ps))
 
         # While no queue runs, or another thread is launching, it is the host that takes the time.
         busy -= self._launching(host)
         pieces = Intervals.union(start_ps, end_ps) & busy
         within = Intervals(trace.start_ps[event], trace.end_ps(event)).at(pieces.start_ps)
-        last_piece_ps = np.append(busy.start_ps, trace.span_ps)[busy.at(end_ps - 1)]
+        last_piece_ps = appended(busy.start_ps, trace.span_ps)[busy.at(end_ps - 1)]
         return Waits(
-            np.append(pieces.start_ps, np.clip(last_piece_ps, start_ps, end_ps)),
-            np.append(pieces.end_ps, end_ps),
-            joined([np.append(event, -1)[within], event, np.full(len(quiet), -1)]),
-            np.append(pieces.end_ps, done_ps),
+            appended(pieces.start_ps, np.clip(last_piece_ps, start_ps, end_ps)),
+            appended(pieces.end_ps, end_ps),
+            joined([appended(event, -1)[within], event, np.full(len(quiet), -1)]),
+            appended(pieces.end_ps, done_ps),
         )
 
     def _launching(self, host: int) -> Intervals:
@@ -128,7 +128,7 @@ class WaitFinder:
         if host not in self._quiet:
             trace = self._trace
             ids = trace.events_of(self._threads.driving(host))
-            edges_ps = np.sort(np.append(trace.start_ps[ids], trace.end_ps(ids)), kind="stable")
+            edges_ps = np.sort(appended(trace.start_ps[ids], trace.end_ps(ids)), kind="stable")
             long = np.flatnonzero(np.diff(edges_ps) >= PAUSE_PS)
             self._quiet[host] = Intervals(edges_ps[long], edges_ps[long + 1])
         return self._quiet[host]
@@ -165,7 +165,7 @@ class WaitFinder:
         trace, threads, quiet = self._trace, self._threads, self.quiet(host)
         if not len(quiet) or not len(finishes_ps):
             return Intervals()
-        finish_ps = np.append(finishes_ps, -1)[
+        finish_ps = appended(finishes_ps, -1)[
             np.searchsorted(finishes_ps, quiet.end_ps + SKEW_PS) - 1
         ]
         wakes = (finish_ps > quiet.start_ps + SKEW_PS) & (

@@ -8,7 +8,7 @@ from ...frameworks import NAMES
 from ...frameworks.hardware import gpu_runtime
 from ...frameworks.inference import serving
 from ...frameworks.inference.serving import Engine, Phase
-from ...trace.arrays import Array, codes, first_rows, ints, max_by, union
+from ...trace.arrays import Array, appended, codes, first_rows, ints, max_by, union
 from ...trace.intervals import Intervals
 from ...trace.model import Trace
 from ..threads import Threads
@@ -81,6 +81,6 @@ def _ends(work: Work, threads: Threads, host: int, ids: Array, follows_on: Array
     busy_ps = np.maximum(
         end_ps, max_by(step[step >= 0], trace.end_ps(calls[step >= 0]), len(ids), 0)
     )
-    next_ps, window = np.append(start_ps[1:], trace.span_ps), trace.window_at(host, start_ps)
-    goes_on = np.append(follows_on[1:] & (window[1:] == window[:-1]), False)
+    next_ps, window = appended(start_ps[1:], trace.span_ps), trace.window_at(host, start_ps)
+    goes_on = appended(follows_on[1:] & (window[1:] == window[:-1]), False)
     return np.where(goes_on, next_ps, np.minimum(busy_ps, next_ps))

@@ -11,7 +11,7 @@ import numpy as np
 from ...frameworks import NAMES
 from ...frameworks.inference import decoding
 from ...frameworks.inference.serving import Phase
-from ...trace.arrays import Array, codes, first_rows, ints
+from ...trace.arrays import Array, appended, codes, first_rows, ints
 from ..threads import Threads
 from ..work import Work
 from .passes import Passes
@@ -44,7 +44,7 @@ class TokenFinder:
         ]
         ends = checks or ends
         stop = ints([each.end() for each in ends])
-        first = np.append(0, stop[:-1])
+        first = appended(0, stop[:-1])
         embedding = ints(
             [text.find(decoding.EMBEDDING, *bounds) for bounds in zip(first, stop, strict=True)]
         )
@@ -56,12 +56,12 @@ class TokenFinder:
         if not engine:
             is_new[0] = True
             # A loop with no cache may keep to the longest context that its model can take.
-            is_longer = ~_continues(length) & (length != np.append(0, length[:-1]))
+            is_longer = ~_continues(length) & (length != appended(0, length[:-1]))
             is_new = is_longer if (length > 0).all() else is_new
         end_ps = trace.end_ps(calls[stop - 1])
         is_new, asked_ps = self._by_stacks(host, is_new, trace.start_ps[calls[opening]], end_ps)
         window = trace.window_at(host, end_ps - 1)
-        opens = np.append(True, window[1:] != window[:-1])
+        opens = appended(True, window[1:] != window[:-1])
         return Passes(
             engine,
             calls[ints([each.start(each.lastindex or 0) for each in ends])],
@@ -130,7 +130,7 @@ def _feeds_itself(ends: list[re.Match[bytes]], length: Array) -> bool:
 
 def _continues(length: Array) -> Array:
     """A pass takes only the last token or, with no cache, all tokens so far."""
-    return (length == 1) | (length == np.append(-9, length[:-1]) + 1)
+    return (length == 1) | (length == appended(-9, length[:-1]) + 1)
 
 
 def _new_calls(text: bytes, first: Array, stop: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...trace.arrays import Array, groups, sum_by
+from ...trace.arrays import Array, appended, groups, sum_by
 from ...trace.intervals import Intervals
 
 # A wait of less than this share of a step's work is no sign of a slow start.
@@ -72,9 +72,9 @@ def find(
     step = _steps(source)
     count = int(step[-1]) + 1
     reach_ps = np.maximum.accumulate(end_ps)
-    waited_ps = reach_ps - np.maximum(start_ps, np.append(start_ps[0], reach_ps[:-1]))
+    waited_ps = reach_ps - np.maximum(start_ps, appended(start_ps[0], reach_ps[:-1]))
     first_call = np.searchsorted(step, np.arange(count))
-    edges_ps = np.append(start_ps[0], reach_ps[np.append(first_call[1:], len(step)) - 1])
+    edges_ps = appended(start_ps[0], reach_ps[appended(first_call[1:], len(step)) - 1])
     wait_ps = sum_by(step, waited_ps, count)
     work_ps = np.diff(edges_ps) - wait_ps
     typical_ps = float(np.median(work_ps[1:])) if count > 1 else float(span_ps - edges_ps[-1])

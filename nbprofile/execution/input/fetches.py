@@ -12,7 +12,18 @@ import numpy as np
 from ...frameworks import NAMES, python, pytorch, recorders, tensorflow
 from ...frameworks.inference import serving
 from ...frameworks.loaders import grain
-from ...trace.arrays import Array, codes, excluding, groups, is_among, joined, max_by, min_by, union
+from ...trace.arrays import (
+    Array,
+    appended,
+    codes,
+    excluding,
+    groups,
+    is_among,
+    joined,
+    max_by,
+    min_by,
+    union,
+)
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US, Trace
 from ..graph.waits import WaitFinder
@@ -172,7 +183,7 @@ class FetchFinder:
         # An iterator may be made long before it is used.
         unused_ps = waits.start_ps - max_by(first, ended_ps, len(waits) + 1, 0)[:-1]
         is_at_once = unused_ps < _AT_ONCE_PS
-        from_ps = np.maximum(from_ps, np.append(0, waits.end_ps[:-1]))
+        from_ps = np.maximum(from_ps, appended(0, waits.end_ps[:-1]))
         start_ps = np.where(is_at_once, np.minimum(from_ps, waits.start_ps), waits.start_ps)
         return Intervals(start_ps, waits.end_ps)
 
@@ -197,7 +208,7 @@ class FetchFinder:
         ops = threads.on_driving(union(self._work.host_ops, self._waits.syncs), host)
         still = self._waits.quiet(host) - Intervals.of(trace, ops) - self._waits.dispatches(host)
         at = still.at(end_ps - 1)
-        from_ps, to_ps = np.append(still.start_ps, 0)[at], np.append(still.end_ps, 0)[at]
+        from_ps, to_ps = appended(still.start_ps, 0)[at], appended(still.end_ps, 0)[at]
         is_awaited = (at >= 0) & (to_ps - end_ps < np.maximum(_HANDOVER_PS, (to_ps - from_ps) // 5))
         waited_from_ps = np.where(is_awaited, np.maximum(from_ps, start_ps), end_ps)
         return Intervals(np.where(ahead, waited_from_ps, start_ps), end_ps)

@@ -7,7 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...frameworks.loaders import tf_data as names
-from ...trace.arrays import Array, codes, first_rows, ints, matches, nearest_marked, position
+from ...trace.arrays import (
+    Array,
+    appended,
+    codes,
+    first_rows,
+    ints,
+    matches,
+    nearest_marked,
+    position,
+)
 from ...trace.model import Links, Trace
 
 
@@ -105,7 +114,7 @@ class Iterators:
 
 def _without_cycles(parent: Array) -> Array:
     """Cut loose the iterators whose chain of parents never ends."""
-    top = np.append(parent, -1)
+    top = appended(parent, -1)
     for _ in range(len(parent).bit_length()):
         top = top[top]
     return np.where(top[:-1] >= 0, -1, parent)

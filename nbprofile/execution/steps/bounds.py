@@ -9,7 +9,7 @@ import numpy as np
 
 from ...frameworks import NAMES, recorders
 from ...frameworks.inference.serving import Phase
-from ...trace.arrays import Array, ints, joined, max_by, union
+from ...trace.arrays import Array, appended, ints, joined, max_by, union
 from ...trace.frames import us
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
@@ -119,7 +119,7 @@ class HostSteps:
     def loop(self) -> Intervals:
         """The steps as the loop's thread saw them, which may be well ahead of the device."""
         marks = self.marks
-        end_ps = np.minimum(marks.end_ps, np.append(marks.start_ps[1:], marks.end_ps[-1]))
+        end_ps = np.minimum(marks.end_ps, appended(marks.start_ps[1:], marks.end_ps[-1]))
         return Intervals(marks.start_ps, end_ps)
 
     @cached_property
@@ -149,7 +149,7 @@ def analyse(work: Work, threads: Threads, fetches: list[Fetches]) -> list[HostSt
             marks, start_ps, end_ps = _on_pool(work, host, marks)
         # Steps follow one another: one that is queued behind the last begins when that one ends.
         end_ps = np.maximum.accumulate(end_ps)
-        start_ps = np.maximum(start_ps, np.append(0, end_ps[:-1]))
+        start_ps = np.maximum(start_ps, appended(0, end_ps[:-1]))
         compiling = Intervals.of(trace, trace.on_host(work.compilations, host))
         starts_input = _holding(marks, starting(fetches, host))
         found.append((host, marks, start_ps, end_ps, starts_input, _holding(marks, compiling)))
@@ -159,7 +159,7 @@ def analyse(work: Work, threads: Threads, fetches: list[Fetches]) -> list[HostSt
 
 def _holding(marks: Marks, moments: Intervals) -> Array:
     """The steps in which any of these moments fall, or in the pause after which."""
-    return moments.within(marks.start_ps, np.append(marks.start_ps[1:], marks.end_ps[-1])) > 0
+    return moments.within(marks.start_ps, appended(marks.start_ps[1:], marks.end_ps[-1])) > 0
 
 
 def _whole_run(work: Work, host: int) -> Marks:
@@ -200,7 +200,7 @@ def _on_device(work: Work, host: int, marks: Marks) -> tuple[Array, Array]:
     is_linked, launched_ps = launch >= 0, trace.start_ps[launch]
     step = np.searchsorted(start_ps, launched_ps, "right") - 1
     window = trace.window_at(host, start_ps)
-    opens = np.append(True, window[1:] != window[:-1])
+    opens = appended(True, window[1:] != window[:-1])
     # A launch from a worker thread can come just after its step's marker has closed.
     slack_ps = np.where(np.roll(opens, -1), 0, int(np.median(end_ps - start_ps)))
     inside = is_linked & (step >= 0) & (launched_ps <= (end_ps + slack_ps)[step])
@@ -233,7 +233,7 @@ def _on_pool(work: Work, host: int, marks: Marks) -> tuple[Marks, Array, Array]:
     marks, done_ps = marks if is_done.all() else marks[is_done], done_ps[is_done]
     # Earlier work is that of steps with no marker, or from before the recording.
     earlier_ps = programs.all_done_ps(np.zeros_like(done_ps), marks.start_ps)
-    backlog_ps = np.append(0, programs.backlog_done_ps)
+    backlog_ps = appended(0, programs.backlog_done_ps)
     earlier_ps = np.maximum(
         np.where(earlier_ps == UNFINISHED, 0, earlier_ps),
         backlog_ps[backlog_ps.searchsorted(done_ps, "right") - 1],

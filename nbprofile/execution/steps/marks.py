@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...frameworks import NAMES, jax, recorders, tensorflow
 from ...frameworks.hardware import gpu_runtime, nvtx
-from ...trace.arrays import Array, codes, first_rows, matches, union
+from ...trace.arrays import Array, appended, codes, first_rows, matches, union
 from ...trace.intervals import Intervals
 from ..inference import Passes, PassFinder
 from ..input.fetches import Fetches
@@ -99,7 +99,7 @@ class StepFinder:
         """The last `prof.step()` of a window opens a marker that holds only the profiler's stop."""
         trace = self._trace
         window = trace.window_at(host, marks.start_ps)
-        is_last = np.append(window[1:] != window[:-1], True) & np.append(
+        is_last = appended(window[1:] != window[:-1], True) & appended(
             False, window[1:] == window[:-1]
         )
         # A step that `record()` saw the loop finish is one, whatever it holds.
@@ -153,10 +153,10 @@ class StepFinder:
             return None
         end_ps = np.maximum.accumulate(trace.end_ps(ids))
         first = trace.track_bounds[trace.track[ids[0]]]
-        start_ps = np.append(trace.start_ps[first], end_ps[:-1])
+        start_ps = appended(trace.start_ps[first], end_ps[:-1])
         usual_start_ps = np.maximum(start_ps, end_ps - int(np.median(np.diff(end_ps))))
         window = trace.window_at(host, end_ps - 1)
-        opens = np.append(True, window[1:] != window[:-1])
+        opens = appended(True, window[1:] != window[:-1])
         start_ps = np.where(opens, usual_start_ps, start_ps)
         # A first step that compiles is longer than usual.
         compiling = trace.on_host(self._work.compilations, host)
@@ -172,8 +172,8 @@ class StepFinder:
         calls = own.event[timing.first_call]
         begun_ps = self._trace.start_ps[self._trace.on_host(self._work.on_cpu, host)]
         last_ps = max(begun_ps.max(initial=0) - self._trace.end_ps(calls)[-1], 0)
-        work_ps = np.append(timing.work_ps[1:], last_ps)
-        calls = calls[np.append(work_ps[:-1] > 0.1 * np.median(work_ps), True)]
+        work_ps = appended(timing.work_ps[1:], last_ps)
+        calls = calls[appended(work_ps[:-1] > 0.1 * np.median(work_ps), True)]
         ended_ps = self._trace.end_ps(calls)
         if len(begun_ps) and ended_ps[0] < begun_ps.max() < ended_ps[-1]:
             calls = calls[:-1]
@@ -291,7 +291,7 @@ class StepFinder:
         trace, start_ps = self._trace, marks.start_ps
         windows = trace.windows.get(trace.hosts[host], np.array([[0, trace.span_ps]]))
         window = trace.window_at(host, start_ps)
-        is_last = np.append(window[1:] != window[:-1], True)
+        is_last = appended(window[1:] != window[:-1], True)
         if is_last.all():
             return marks
         period_ps = int(np.median(np.diff(start_ps)[~is_last[:-1]]))

@@ -8,7 +8,7 @@ from ...frameworks import NAMES, pytorch
 from ...frameworks.hardware import gpu_runtime, nvtx
 from ...frameworks.inference import decoding
 from ...frameworks.names import Patterns
-from ...trace.arrays import Array, codes, first_rows, groups, union
+from ...trace.arrays import Array, appended, codes, first_rows, groups, union
 from ...trace.intervals import Intervals
 from ..threads import Threads
 from ..work import Work
@@ -126,7 +126,7 @@ def last_updates(work: Work, host: int) -> Array:
         return updates
     updates = updates[trace.track[updates] == trace.track[updates[0]]]
     others = ids[~trace.is_named(ids, gpu_runtime.MULTI_TENSOR_KERNEL)]
-    is_last = np.append(np.diff(np.searchsorted(others, updates)) > _KERNELS_WITHIN_UPDATE, True)
+    is_last = appended(np.diff(np.searchsorted(others, updates)) > _KERNELS_WITHIN_UPDATE, True)
     launches = work.launch[updates[is_last]].astype(np.int64)
     return launches[first_rows(codes(launches))]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...trace.arrays import Array
+from ...trace.arrays import Array, appended
 from ..history import History
 from .bounds import HostSteps
 
@@ -42,7 +42,7 @@ def measure(history: History | None, steps: HostSteps) -> TrueSpeed | None:
     rows = np.flatnonzero(history.is_traced)
     if not len(rows) or history.is_traced.all():
         return None
-    later = np.append(rows[1:][np.diff(rows) > 1], len(history))
+    later = appended(rows[1:][np.diff(rows) > 1], len(history))
     rows, took_ps = rows[rows < later[0]], history.duration_ps
     # The first step warms up the job, and the first that is traced warms up the tracer.
     before, after = took_ps[1 : rows[0]][::-1], took_ps[rows[-1] + 1 : later[0]]

@@ -16,7 +16,7 @@ from ...attribution.loop import Loop
 from ...execution.graph import changes
 from ...execution.graph.replay import Change
 from ...frameworks import jax, tensorflow
-from ...trace.arrays import Array, ints
+from ...trace.arrays import Array, appended, ints
 from ...trace.intervals import Intervals
 from .. import thresholds
 from ..claim import Claim, Outside, Sight
@@ -81,9 +81,7 @@ def _instantiating(loop: Loop, compiling: Intervals) -> Intervals:
     calls = trace.in_time_order(calls)
     following = np.searchsorted(trace.start_ps[calls], compiling.end_ps)
     calls = calls[np.unique(following[following < len(calls)])]
-    begun_ps = np.append(
-        np.sort(trace.start_ps[execution.work.computing[loop.host]]), trace.span_ps
-    )
+    begun_ps = appended(np.sort(trace.start_ps[execution.work.computing[loop.host]]), trace.span_ps)
     first_ps = begun_ps[begun_ps[:-1].searchsorted(trace.start_ps[calls])]
     return Intervals.union(trace.start_ps[calls], np.minimum(first_ps, trace.end_ps(calls)))
 

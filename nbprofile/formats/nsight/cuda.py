@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...frameworks import pytorch
 from ...frameworks.hardware import gpu_runtime
-from ...trace.arrays import Array, matches
+from ...trace.arrays import Array, appended, matches
 from ...trace.notices import Notices
 from .database import MISSING, Database
 from .events import Coded, Events, Lane, low_id, process_of, same
@@ -158,8 +158,8 @@ def syncs(database: Database) -> Events:
     events.lane[:], events.number[:] = Lane.waits, 0
     recorded = database.ints(_TABLE + "CUDA_EVENT", "globalPid eventId correlationId streamId")
     record = _latest_records(table, recorded)
-    events.args[pytorch.WAITED_STREAM_KEY] = np.append(recorded["streamId"], MISSING)[record]
-    events.args[pytorch.WAITED_RECORD_KEY] = np.append(recorded["correlationId"], MISSING)[record]
+    events.args[pytorch.WAITED_STREAM_KEY] = appended(recorded["streamId"], MISSING)[record]
+    events.args[pytorch.WAITED_RECORD_KEY] = appended(recorded["correlationId"], MISSING)[record]
     return events
 
 

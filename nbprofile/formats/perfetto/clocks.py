@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...trace.arrays import Array, groups, ints
+from ...trace.arrays import Array, appended, groups, ints
 from ...trace.notices import Notices
 from ..wire import LENGTH
 from .schema import PacketField
@@ -79,9 +79,9 @@ class Clocks:
         key = _keys(np.where(clock == 0, self._primary, clock), sequences.sequence)
         is_timed = packets.has(PacketField.TIME) & ~self._is_snapshot
         reading = latest(self._key, self._row, key, np.arange(len(key)))
-        time_ns = packets.value(PacketField.TIME) * np.append(self._unit_ns, 1)[reading]
+        time_ns = packets.value(PacketField.TIME) * appended(self._unit_ns, 1)[reading]
         # Every packet moves an incremental clock on, whether or not it holds an event.
-        deltas = np.flatnonzero(np.append(self._is_incremental, False)[reading] & is_timed)
+        deltas = np.flatnonzero(appended(self._is_incremental, False)[reading] & is_timed)
         since_ns = running_sum(reading[deltas], time_ns[deltas])
         time_ns[deltas] = self._time_ns[reading[deltas]] + since_ns
 

@@ -6,7 +6,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from ...errors import ProfileError
-from ...trace.arrays import Array, Interner, codes, first_rows, ints
+from ...trace.arrays import Array, Interner, appended, codes, first_rows, ints
 from ...trace.build import Recorded, build, tell_apart
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace, Track
 from ...trace.notices import Notices
@@ -49,7 +49,7 @@ def _read(data: bytes, host: str) -> Trace:
     has_args = np.zeros(len(events.packet), bool)
     for number in schema.ARGUMENT_FIELDS:
         has_args |= events.fields.has(number, LENGTH) | events.fields.has(number)
-    args_packet = np.append(np.where(has_args, events.packet, -1), -1)
+    args_packet = appended(np.where(has_args, events.packet, -1), -1)
     trace = build(
         Recorded(
             tracks=tracks,
@@ -87,7 +87,7 @@ def _ends(events: Events, stack: Array, notices: Notices) -> Array:
     name = np.where(is_begin | goes_by_name, events.name[rows], NO_NAME)
     closer = pair(stack[rows], events.time_ps[rows], is_begin, name, notices)
     end_row = np.full(len(stack), -1)
-    end_row[rows] = np.append(rows, -1)[closer]
+    end_row[rows] = appended(rows, -1)[closer]
     return end_row
 
 
@@ -96,7 +96,7 @@ def _durations(events: Events, rows: Array, end_row: Array) -> Array:
     stated_us = events.legacy.value(LegacyField.DURATION_US)[rows] * (kind == COMPLETE)
     # Clamping leaves impossible durations for `build` to refuse.
     duration_ps = np.clip(stated_us, -1, MAX_TIME_PS // PS_PER_US + 1) * PS_PER_US
-    last_ps = np.append(start_ps + duration_ps, events.time_ps[events.usable]).max(
+    last_ps = appended(start_ps + duration_ps, events.time_ps[events.usable]).max(
         initial=-MAX_TIME_PS
     )
     ended_ps = np.where(end_row >= 0, events.time_ps[end_row], last_ps)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...frameworks.memory import allocators as keys
-from ...trace.arrays import Array, codes, first_rows, ints
+from ...trace.arrays import Array, appended, codes, first_rows, ints
 from ...trace.notices import Notices
 from ...units import counted
 from . import rounding
@@ -73,9 +73,9 @@ def replayed(
     in_use = np.cumsum(size * (ints(name == keys.ALLOC) - ints(name == keys.FREE)))
     grows = name.isin([keys.SEGMENT_ALLOC, keys.SEGMENT_MAP]).to_numpy()
     shrinks = name.isin([keys.SEGMENT_FREE, keys.SEGMENT_UNMAP]).to_numpy()
-    reserved = np.append(0, np.cumsum(size * grows - size * shrinks))
+    reserved = appended(0, np.cumsum(size * grows - size * shrinks))
     reserved += final_segments["bytes"].sum() - reserved[-1]
-    in_use = blocks["bytes"].sum() + np.append(0, in_use)
+    in_use = blocks["bytes"].sum() + appended(0, in_use)
     if (excess := in_use[-1] - _sized(final_blocks, "size", stacks)["bytes"].sum()) != 0:
         notices.add(
             "history_disagrees",
@@ -86,7 +86,7 @@ def replayed(
     ends = pd.DataFrame({"name": [keys.HISTORY_BEGINS, keys.SNAPSHOT_TAKEN], "stack": ""})
     ends[["time_us", "address", "bytes", "device_free", keys.BLOCK_KEY]] = -1
     readings = pd.concat([ends[:1], history, ends[1:]]).assign(
-        bytes_in_use=np.append(in_use, in_use[-1]), bytes_reserved=np.append(reserved, reserved[-1])
+        bytes_in_use=appended(in_use, in_use[-1]), bytes_reserved=appended(reserved, reserved[-1])
     )
     held = pd.concat([pieces, blocks]).assign(bytes_in_use=-1, bytes_reserved=-1)
     rows = pd.concat([held.assign(time_us=-1, device_free=-1), readings], ignore_index=True)

@@ -13,7 +13,7 @@ import pandas as pd
 from ...errors import ProfileError
 from ...frameworks.memory import allocators as keys
 from ...trace.args import Column
-from ...trace.arrays import Array, groups
+from ...trace.arrays import Array, appended, groups
 from ...trace.build import Recorded, build
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace, Track
 from ...trace.notices import Notices
@@ -138,13 +138,13 @@ def _trace(
     time_us, spans = np.concatenate(times_us), annotations[: None if is_timed else 0]
     # Annotations have a ring of their own, which may reach much further back.
     spans = spans[spans["time_us"] >= time_us.min() - spans["duration_us"]]
-    start_us = np.append(time_us, spans["time_us"])
-    duration_us = np.append(np.zeros(len(time_us), np.int64), spans["duration_us"])
+    start_us = appended(time_us, spans["time_us"])
+    duration_us = appended(np.zeros(len(time_us), np.int64), spans["duration_us"])
     origin_us = int(start_us.min())
     if max(start_us.max() - origin_us, duration_us.max()) > MAX_TIME_PS // PS_PER_US:
         raise ProfileError("its entries span more than 26 days. Dump a shorter history.")
     rows = pd.concat(parts, ignore_index=True)
-    name, names = pd.factorize(np.append(rows["name"].to_numpy(), spans["name"].to_numpy()))
+    name, names = pd.factorize(appended(rows["name"].to_numpy(), spans["name"].to_numpy()))
     sizes = [*map(len, parts), len(spans)]
     # No track is a thread: the annotations say nothing of what ran between them.
     titles = [f"cuda:{device}" for device in devices] + ["Annotations"] * bool(len(spans))

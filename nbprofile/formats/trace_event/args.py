@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from ...trace.args import Column
-from ...trace.arrays import Array, Interner, groups, run_starts
+from ...trace.arrays import Array, Interner, appended, groups, run_starts
 from ..collector import paused_collector
 from .key_endings import KeyEndings
 
@@ -109,7 +109,7 @@ class ArgTexts:
             own = rows[at] - self._first_rows[batch]
             # Records that follow one another are cut out as one.
             begins = run_starts(own - np.arange(len(own)))
-            first, stop = bounds[own[begins]], bounds[own[np.append(begins[1:], True)] + 1] - 1
+            first, stop = bounds[own[begins]], bounds[own[appended(begins[1:], True)] + 1] - 1
             pieces += [text[a:b] for a, b in zip(first.tolist(), stop.tolist(), strict=True)]
             positions.append(at)
             count += len(at)

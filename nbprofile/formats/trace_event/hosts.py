@@ -12,7 +12,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...frameworks import GPU_WORK, NAMES, pytorch, rank_marks
-from ...trace.arrays import Array, codes, first_rows, groups, ints, matches, max_by, run_starts
+from ...trace.arrays import (
+    Array,
+    appended,
+    codes,
+    first_rows,
+    groups,
+    ints,
+    matches,
+    max_by,
+    run_starts,
+)
 from ...trace.build import tell_apart
 from .metadata import Metadata
 from .records import Labels, Records
@@ -150,7 +160,7 @@ def _share_out(records: Records, usable: Array, time_ps: Array, host: Array, row
     known = np.flatnonzero(usable & (host != _UNKNOWN))
     after = np.searchsorted(known, rows)
     previous = host[known[np.maximum(after - 1, 0)]]
-    following = np.append(host[known], _UNKNOWN)[after]
+    following = appended(host[known], _UNKNOWN)[after]
     is_work = records.category.among(GPU_WORK)[rows]
     calls = known[records.category.among(NAMES.runtime_calls)[known]]
     stretches = host[known][run_starts(host[known])]

@@ -10,7 +10,7 @@ import numpy as np
 from ...frameworks import GPU_WORK, settings
 from ...frameworks.hardware import collectives
 from ...frameworks.recorders import RECORDING
-from ...trace.arrays import Array, blocks, codes
+from ...trace.arrays import Array, appended, blocks, codes
 from ...trace.build import Recorded, build
 from ...trace.model import MAX_TIME_PS, PS_PER_US, Trace
 from ...trace.notices import Notices
@@ -140,7 +140,7 @@ def _ends(
     name = np.where(records.name.among([""])[rows], NO_NAME, records.name.code[rows])
     closer = pair(scope, time_ps[rows], records.phase.among(_BEGIN)[rows], name, notices)
     end_row = np.full(len(family), -1)
-    end_row[rows] = np.append(rows, -1)[closer]
+    end_row[rows] = appended(rows, -1)[closer]
     return end_row
 
 

@@ -226,7 +226,9 @@ class Sampler:
                 took_ns = thread_time_ns() - began_cpu_ns
                 if is_urgent or len(self._samples) >= _BATCH:
                     self._go_through()
-                self._pace.note(took_ns * (1 + is_urgent), self._off_core_ns)
+                self._pace.note(
+                    took_ns * (1 + is_urgent), self._off_core_ns, frames.may_have_waited
+                )
                 is_hurried, is_tick = turns.may_hurry, now_ns > ticked_ns + self.tick_s * 1e9
                 short_s = WORKING_SWITCH_S if is_tick else SHORT_SWITCH_S
                 switching.set(short_s if is_hurried else None)

@@ -76,10 +76,13 @@ class Pace:
         self._lost_ns = self._work_ns = 80_000.0
         self.least_s = self._TIMES * self._lost_ns / 1e9
 
-    def note(self, work_ns: int, off_core_ns: int) -> None:
-        """The loop loses its time off its core, unless that is long enough to have other causes."""
-        if off_core_ns < self._LONGEST_HANDOVER_NS:
-            self._lost_ns += (off_core_ns - self._lost_ns) / 16
+    def note(self, work_ns: int, off_core_ns: int, may_have_waited: bool) -> None:
+        """The loop loses its time off its core, unless that is long enough to have other causes.
+
+        If it had let go of the GIL by then, it was most likely asleep, and lost nothing.
+        """
+        if (is_handover := off_core_ns < self._LONGEST_HANDOVER_NS) or not may_have_waited:
+            self._lost_ns += (off_core_ns * is_handover - self._lost_ns) / 16
         # Towards the median, since a sample may itself be interrupted.
         self._work_ns *= 1.05 if work_ns > self._work_ns else 0.95
         # Only many threads or deep stacks call for more than what is enough for a handover.

@@ -10,7 +10,7 @@ import numpy as np
 from ...execution.history import History, lines_and_callee
 from ...frameworks import python, recorders
 from ...profile import Profile
-from ...trace.arrays import Array
+from ...trace.arrays import Array, appended
 from ...trace.frames import us
 from ...trace.intervals import Intervals
 from ...units import shorten
@@ -39,10 +39,10 @@ def chart(profile: Profile, host: int, first: int = 0, stop: int | None = None) 
     padding = np.full(-len(rows) % per_bar, np.nan)
 
     def by_bar(values: Array) -> Array:
-        return np.append(values[rows], padding).reshape(-1, per_bar)
+        return appended(values[rows], padding).reshape(-1, per_bar)
 
     firsts, duration_ps = rows[::per_bar], by_bar(history.duration_ps)
-    stops, slowest = np.append(firsts[1:], rows[-1] + 1), firsts + np.nanargmax(duration_ps, axis=1)
+    stops, slowest = appended(firsts[1:], rows[-1] + 1), firsts + np.nanargmax(duration_ps, axis=1)
     lines = _Lines(history, rows[0], rows[-1] + 1)
     rss_bytes = np.fmax.reduce(by_bar(history.rss_bytes), axis=1)
     return HistoryBlock(
@@ -94,19 +94,19 @@ class _Lines:
 
     def within(self, from_ps: Array, to_ps: Array) -> Iterator[Array]:
         """Each line's time in some ranges. A fold that lies partly in one counts in proportion."""
-        bounds_ps = self._clock(np.append(from_ps, to_ps))
+        bounds_ps = self._clock(appended(from_ps, to_ps))
         for name in self.names:
-            so_far_ps = np.append(0, np.cumsum(self._took_ps[name])).repeat(2)[1:-1]
+            so_far_ps = appended(0, np.cumsum(self._took_ps[name])).repeat(2)[1:-1]
             before_ps, after_ps = np.interp(bounds_ps, self._edges_ps, so_far_ps).reshape(2, -1)
             yield after_ps - before_ps
 
     def fold_rows(self, time_ps: Array) -> Array:
-        return np.append(self._rows, 1)[self._folds.at(time_ps)]
+        return appended(self._rows, 1)[self._folds.at(time_ps)]
 
 
 def _tally(history: History, lines: _Lines, first: Array, stop: Array) -> Tally:
     def summed(values: Array) -> Array:
-        so_far = np.append(0, np.cumsum(values))
+        so_far = appended(0, np.cumsum(values))
         return so_far[stop] - so_far[first]
 
     from_ps, to_ps = history.start_ps[first], history.end_ps[stop - 1]

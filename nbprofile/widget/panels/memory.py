@@ -13,7 +13,7 @@ from ...report.findings.phrases import Phrases
 from ...report.findings.telling import tell
 from ...report.headline import leading
 from ...report.memory import live_table
-from ...trace.arrays import Array, ints, union
+from ...trace.arrays import Array, appended, ints, union
 from ...trace.frames import us
 from .. import blocks
 from ..blocks import Block
@@ -75,7 +75,7 @@ def _offer(profile: Profile, usages: list[Usage]) -> Block:
 
 def _findings(profile: Profile, usage: Usage) -> list[Finding[object]]:
     each = usage.allocator
-    own = np.append(each.event, each.traced.event if each.traced else ints())
+    own = appended(each.event, each.traced.event if each.traced else ints())
     return [f for f in profile.findings if f.kind in _KINDS and f.claim.sight.event in own]
 
 

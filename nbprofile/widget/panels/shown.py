@@ -13,7 +13,7 @@ from msgspec import structs
 from ...profile import Profile
 from ...report.tables.table import Table
 from ...trace import merge
-from ...trace.arrays import Array
+from ...trace.arrays import Array, appended
 from ..blocks import Block
 from ..protocol.blocks import FlameBlock, ScatterBlock
 
@@ -52,7 +52,7 @@ class Shown:
             return blocks
         ids = self.profile.trace.on_tracks(lambda track: track.host in self.names)
         # The extra last entry is where -1, for no event, points.
-        ids = np.append(ids, -1)
+        ids = appended(ids, -1)
         return [_renumbered(each, ids) for each in blocks]
 
 

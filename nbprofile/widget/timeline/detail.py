@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...trace.arrays import Array, run_starts
+from ...trace.arrays import Array, appended, run_starts
 
 # Levels are kept from where a bucket holds about this many slices; finer ones are scanned.
 _SLICES_PER_BUCKET = 16
@@ -79,7 +79,7 @@ class Row:
         if first:
             before = int(self.start_ps.searchsorted(self.start_ps[first - 1]))
             if self.start_ps[before] + self._duration_ps[self.ids[before]] > from_ps:
-                return np.append(self.ids[before], ids), np.append(1, counts)
+                return appended(self.ids[before], ids), appended(1, counts)
         return ids, counts
 
 

@@ -6,7 +6,7 @@ import heapq
 
 import numpy as np
 
-from ...trace.arrays import Array, Interner, nearest_marked, running_max
+from ...trace.arrays import Array, Interner, appended, nearest_marked, running_max
 from ...trace.model import Trace
 from ...trace.nesting import siblings
 
@@ -23,7 +23,7 @@ def lanes(trace: Trace, track: int) -> Array:
     if not len(moved):
         return depth
     # Events share a sheet only if their parents do, so two on one sheet and depth never overlap.
-    carrier = np.append(nearest_marked(parent, column > 0), -1)
+    carrier = appended(nearest_marked(parent, column > 0), -1)
     sheets = Interner[tuple[int, ...]]({(): 0})
     sheet = np.zeros(len(depth) + 1, np.int64)
     for event in moved.tolist():
@@ -38,7 +38,7 @@ def _columns(parent: Array, start_ps: Array, duration_ps: Array) -> Array:
     start_ps, end_ps = start_ps[order], (start_ps + duration_ps)[order]
     crossing = ~first & (start_ps < np.roll(running_max(end_ps, first), 1))
     cluster_starts = np.flatnonzero(~crossing)
-    cluster_stops = np.append(cluster_starts[1:], len(order))
+    cluster_stops = appended(cluster_starts[1:], len(order))
     column = np.zeros(len(order), np.int64)
     crowded = cluster_stops - cluster_starts > 1
     for a, b in zip(cluster_starts[crowded].tolist(), cluster_stops[crowded].tolist(), strict=True):

@@ -13,7 +13,7 @@ from ...execution.steps.bounds import HostSteps
 from ...frameworks import NAMES, xla
 from ...frameworks.recorders import STEP
 from ...hlo.events import HloEvents
-from ...trace.arrays import Array, Interner, groups, ints, run_starts
+from ...trace.arrays import Array, Interner, appended, groups, ints, run_starts
 from ...trace.model import PS_PER_US, Trace
 from ...trace.nesting import depths
 
@@ -132,7 +132,7 @@ def _stretches(
     start_ps, end_ps = trace.start_ps[ids], trace.end_ps(ids)
     # A long pause ends a stretch, so that it does not seem to fill the time between steps.
     pause_ps = start_ps[1:] - np.maximum.accumulate(end_ps)[:-1]
-    piece = np.append(0, np.cumsum(pause_ps > _LONG_PAUSE_PS))
+    piece = appended(0, np.cumsum(pause_ps > _LONG_PAUSE_PS))
     columns = []
     for lane, label in enumerate(levels):
         first = np.flatnonzero(run_starts(label, piece, piece if run is None else run))

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...report.tables.critical_path import PART_LABELS
-from ...trace.arrays import Array, joined
+from ...trace.arrays import Array, appended, joined
 from ...trace.model import PS_PER_US, Counter
 from ...units import shorten
 from ..protocol.message import Span
@@ -137,7 +137,7 @@ def _readings(counter: Counter, first_ps: int, stop_ps: int, level: int) -> Arra
     edges = counter.time_ps.searchsorted(np.arange(first_ps, stop_ps + 1, 1 << level))
     first = edges[:-1][edges[1:] > edges[:-1]]
     # The value that held on entering.
-    first = np.append(edges[0] - 1, first) if edges[0] else first
+    first = appended(edges[0] - 1, first) if edges[0] else first
     if not len(first):
         return np.empty(0, np.float32)
     values = counter.value[first[0] : edges[-1]]
@@ -145,6 +145,6 @@ def _readings(counter: Counter, first_ps: int, stop_ps: int, level: int) -> Arra
         np.maximum((counter.time_ps[first] - first_ps) / 2**level, -1),
         np.minimum.reduceat(values, first - first[0]),
         np.maximum.reduceat(values, first - first[0]),
-        counter.value[np.append(first[1:], edges[-1]) - 1],
+        counter.value[appended(first[1:], edges[-1]) - 1],
     ]
     return np.clip(np.stack(columns, axis=1), -3e38, 3e38).astype(np.float32).ravel()

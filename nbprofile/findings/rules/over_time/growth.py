@@ -18,7 +18,7 @@ from ....attribution.over_time.block import Block, in_line
 from ....execution.graph import changes
 from ....execution.graph.replay import Change
 from ....frameworks import libraries
-from ....trace.arrays import Array, codes, ints
+from ....trace.arrays import Array, appended, codes, ints
 from ....trace.intervals import Intervals
 from ... import thresholds
 from ...claim import Claim, Outside, Sight
@@ -149,7 +149,7 @@ def _piling_up(loop: Loop) -> _PilingUp | None:
     is_added = from_last < added[name, step]
     # Python's time on the way to the next op goes with each.
     end_ps = trace.end_ps(ops)
-    end_ps += np.clip(np.append(trace.start_ps[ops[1:]], 0) - end_ps, 0, GLUE_PS)
+    end_ps += np.clip(appended(trace.start_ps[ops[1:]], 0) - end_ps, 0, GLUE_PS)
     stretches = Intervals.union(trace.start_ps[ops[is_added]], end_ps[is_added]) & steps
     return _PilingUp(np.sort(ops[is_added]), stretches, float(rate[grows].sum()))
 

@@ -15,7 +15,7 @@ from ....attribution.code.source_code import Source
 from ....frameworks import jax, pytorch, tensorflow
 from ....frameworks.ops import operands
 from ....hlo import kinds
-from ....trace.arrays import Array, ints, is_among, position, union
+from ....trace.arrays import Array, appended, ints, is_among, position, union
 from ... import thresholds
 from ...claim import Claim
 from .work import SAMPLE, ModelWork
@@ -53,7 +53,7 @@ def _unused_shares(work: ModelWork, nodes: Array, seen: BackwardPass) -> Array:
 
 def _with_stores(is_store: Array, values: Array) -> Array:
     """For all nodes, from the values of the others. Storing a gradient follows computing it."""
-    return np.append(values, 0)[np.cumsum(~is_store) - 1]
+    return appended(values, 0)[np.cumsum(~is_store) - 1]
 
 
 def _stores(work: ModelWork) -> Array:

@@ -16,7 +16,7 @@ from ....attribution.loop import GLUE_PS
 from ....execution.graph.replay import Change
 from ....frameworks import pytorch
 from ....hlo.model import Instruction
-from ....trace.arrays import Array, ints, is_among, position
+from ....trace.arrays import Array, appended, ints, is_among, position
 from ....trace.intervals import Intervals
 from ... import thresholds
 from ...claim import Claim, Sight
@@ -107,7 +107,7 @@ class ModelWork:
         if work.computes_on_cpu(self.host):
             if are_fewer:
                 start_ps, end_ps = trace.start_ps[ids], trace.end_ps(ids)
-                gap_ps = np.append(start_ps[1:], 0)[: len(ids)] - end_ps
+                gap_ps = appended(start_ps[1:], 0)[: len(ids)] - end_ps
                 end_ps = end_ps + np.where((gap_ps > 0) & (gap_ps < GLUE_PS // 10), gap_ps, 0)
                 saved = Intervals.union(start_ps, start_ps + ints((end_ps - start_ps) * (1 - kept)))
                 return change | Change({self.host: saved})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....trace.arrays import Array, run_starts
+from ....trace.arrays import Array, appended, run_starts
 from .stacks import EMPTY, Stacks
 
 
@@ -44,7 +44,7 @@ class Stretches(NamedTuple):
         edges_ns = np.unique(np.concatenate([own.start_ns, own.end_ns, known_ns]))
         at = np.searchsorted(own.start_ns, edges_ns[:-1], "right") - 1
         stack = np.where(edges_ns[:-1] < own.end_ns[at], own.stack[at], EMPTY)
-        exact = np.append(changes[:, 1], EMPTY)[
+        exact = appended(changes[:, 1], EMPTY)[
             np.searchsorted(known_ns, edges_ns[:-1], "right") - 1
         ]
         is_exact = exact != EMPTY
@@ -53,7 +53,7 @@ class Stretches(NamedTuple):
         stack[is_exact] = np.array(both, np.int64)[pair]
         first = run_starts(stack)
         start_ns = edges_ns[:-1][first]
-        end_ns = np.append(start_ns[1:], edges_ns[-1])
+        end_ns = appended(start_ns[1:], edges_ns[-1])
         made = Stretches(np.full(len(start_ns), thread), start_ns, end_ns, stack[first])
         return Stretches.joined(
             [made.where(made.stack != EMPTY), self.where(self.thread != thread)]
