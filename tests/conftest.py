@@ -1,5 +1,6 @@
 import gc
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -41,10 +42,39 @@ def pytest_unconfigure():
     gc.freeze()
 
 
+def _failed_if_required(report):
+    """Whatever it lacks: a browser, a framework or the samples."""
+    if report.skipped and os.environ.get("NBPROFILE_REQUIRE_ALL"):
+        report.outcome, report.longrepr = "failed", f"All tests must run. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_required((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A test that is marked as not for this Python or this system may still skip."""
+    report = yield
+    return report if item.get_closest_marker("skipif") else _failed_if_required(report)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait: for a page, a kernel or a sleeping job."""
+    return min(os.cpu_count() + 1, 8)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Long files come early, so that parallel workers end together. A browser, once open, stays."""
     places = {"recording": 0, "browser": 2}
     items.sort(key=lambda item: places.get(item.path.parent.name, 1))
+    for item in items:
+        if "samples" in item.fixturenames:
+            item.add_marker("samples")
 
 
 @pytest.fixture(scope="session")

@@ -190,7 +190,7 @@ print(json.dumps({
 
 
 def test_with_the_installed_jax(tmp_path):
-    if importlib.util.find_spec("jax") is None and os.environ.get("NBPROFILE_REQUIRE_ALL") != "1":
+    if importlib.util.find_spec("jax") is None:
         pytest.skip("JAX is not installed")
     script = tmp_path / "attend.py"
     script.write_text(LIVE)

@@ -85,13 +85,13 @@ def test_lines_nest_on_each_threads_track_and_survive_an_export(tmp_path):
 
 KNOWN = """
 import hashlib, json
-numbers, data = list(range(900_000)), bytes(200_000)
+numbers, data = list(range(900_000)), bytes(100_000)
 text = json.dumps(numbers[:150_000])
 def spin():
-    for _ in range(150_000):
+    for _ in range(600_000):
         pass
 def loop(end_step):
-    for _ in range(40):
+    for _ in range(60):
         end_step()
         {}
         {}

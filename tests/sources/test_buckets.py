@@ -1,7 +1,6 @@
 """S3 and Google Cloud Storage, through their real clients and stand-in servers on loopback."""
 
 import gzip
-import importlib
 import os
 import pickle
 import uuid
@@ -33,14 +32,9 @@ OLD, NEW = "plugins/profile/2025_12_31_23_00_00", "plugins/profile/2026_01_02_03
 HLO = b"HloModule m\nENTRY e {\n  ROOT p = f32[2] parameter(0)\n}\n"
 
 
-def required(module):
-    is_required = os.environ.get("NBPROFILE_REQUIRE_ALL")
-    return (importlib.import_module if is_required else pytest.importorskip)(module)
-
-
 def s3():
-    required("s3fs")
-    server = required("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    pytest.importorskip("s3fs")
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint = "http://{}:{}".format(*server.get_host_and_port())
     credentials = {"key": "dummy", "secret": "dummy", "client_kwargs": {"region_name": "eu-west-1"}}
@@ -48,8 +42,10 @@ def s3():
 
 
 def gs():
-    required("gcsfs")
-    server = required("gcp_storage_emulator.server").create_server("127.0.0.1", 0, in_memory=True)
+    pytest.importorskip("gcsfs")
+    server = pytest.importorskip("gcp_storage_emulator.server").create_server(
+        "127.0.0.1", 0, in_memory=True
+    )
     server.start()
     endpoint = f"http://127.0.0.1:{server._api._httpd.server_port}"
     return server, {"endpoint_url": endpoint, "token": "anon", "project": "dummy"}
