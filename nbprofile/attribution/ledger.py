@@ -105,10 +105,12 @@ class Ledger:
     def touched_ps(self, change: Change) -> Array:
         """For each row, how much of its counted time a change has a bearing on."""
         gone = np.zeros(len(self.node))
-        if len(change.work):
-            gone = -self.replay.growth(Change(work=change.work))[self.node] * (self.node >= 0)
         # A gap goes with the kernel after it, unless that was waiting for something else.
         follows_on = self.own_ps <= self.replay.graph.gap_ps[self.node]
+        if len(change.work):
+            growth = self.replay.growth(Change(work=change.work))
+            gone = -growth[self.node] * (self.node >= 0)
+            follows_on |= self.replay.is_emptied(growth)[self.node]
         found_ps = gone * (self.is_running | follows_on) * self.counted_ps
         for host, chosen in change.host_time.items():
             rows = np.flatnonzero(self.on_loop(host) & (self.counted_ps > 0))

@@ -49,6 +49,16 @@ class Loop:
     def recurrence(self, moments: Intervals) -> Recurrence:
         return Recurrence(moments.within(self.steps.start_ps, self.steps.end_ps))
 
+    def sampled_recurrence(self, moments: Intervals) -> Recurrence:
+        """Samples miss a line in some steps. It is occasional only if its steps take longer."""
+        found, steps = self.recurrence(moments), self.steps
+        if not (found.is_occasional and self.execution.lines.are_recorded(self.host)):
+            return found
+        took_ps = steps.length_ps - self.waiting.within(steps.start_ps, steps.end_ps)
+        excess_ps = np.median(took_ps[found.struck]) - np.median(np.delete(took_ps, found.struck))
+        is_even = 2 * excess_ps < np.median(found.by_step_ps[found.struck])
+        return Recurrence(np.full(len(steps), int(found.by_step_ps.mean()))) if is_even else found
+
     def longest(self, ids: Array) -> int:
         """Of those after warm-up, if there are any."""
         is_steady = self.steps.at(self.trace.start_ps[ids]) >= 0

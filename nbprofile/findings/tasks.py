@@ -40,7 +40,7 @@ class Task(NamedTuple):
 
 
 def describe(loop: Loop, task: SideTask) -> Task:
-    by_step_ps = loop.recurrence(task.stretches - task.collecting).by_step_ps
+    by_step_ps = loop.sampled_recurrence(task.stretches - task.collecting).by_step_ps
     # A collection falls in one step, but is of the objects that all have made.
     recurrence = Recurrence(by_step_ps + task.collecting.total_ps // max(len(by_step_ps), 1))
     is_watched = loop.trace.is_in(task.calls, recorders.OF_WATCH).all()

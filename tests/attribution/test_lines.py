@@ -1,5 +1,7 @@
 """Joining the watch's lines to the trace, on jobs whose true times are known by construction."""
 
+import itertools
+
 import pytest
 from jobs import lines
 from jobs.host import PY
@@ -195,3 +197,20 @@ def test_a_tracers_calls_are_the_users_by_the_files_that_the_recording_noted():
     events += [x("torch/mine.py(1): own", 0, 9, PY), x("unheard_of/a.py(1): theirs", 10, 5, PY)]
     found = loaded(events).functions
     assert found.set_index("function").is_user_code.to_dict() == {"own": True, "theirs": False}
+
+
+def test_a_line_that_samples_miss_in_some_steps_is_no_stall():
+    numbers = itertools.count()
+
+    def step(job):
+        lines.model(job)
+        job.python(30 + next(numbers) % 3 // 2, 20_000)
+
+    (found,) = Watched().steps(step, 12).findings.itertuples()
+    assert found.title.startswith("Each step spends 20")
+
+
+def test_a_block_that_does_nothing_has_nothing_to_gain():
+    with nbprofile.record(framework="none") as recording:
+        pass
+    assert not (recording.run.findings["speedup"] > 1).any()

@@ -14,7 +14,7 @@ from nbprofile.run import profile_of
 
 EXPECTED = recorded.expected("planted")
 KERNEL_KINDS = {"precision", "attention", "alignment", "layout", "optimizer", "fusion"}
-# The cause is named in these, but the forecast is off by more: see docs/findings.md.
+# The cause is named in these, but the forecast is off by more: see docs/accuracy.md.
 MISSED = ("gpt_collect_garbage", "jax_no_jit", "mlp_recompiles")
 
 

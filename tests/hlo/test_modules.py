@@ -189,6 +189,7 @@ print(json.dumps({
 """
 
 
+@pytest.mark.once
 def test_with_the_installed_jax(tmp_path):
     if importlib.util.find_spec("jax") is None:
         pytest.skip("JAX is not installed")

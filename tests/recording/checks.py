@@ -161,11 +161,13 @@ class Framework:
         kept = []
         # A tracer of Python's calls also sees the counting, which may come to half of MOST.
         with self.record(tmp_path, max_events=2 * MOST) as recording:
-            for _ in range(30):
+            # On a busy machine, the heap is read less often.
+            while len(kept) < 30 or not (recording._tracer.pauses or len(kept) > 200):
                 self.work()
                 sum(range(600_000))
-                kept += map(bytes, [50_000] * 40)
+                kept.append(list(map(bytes, [50_000] * 40)))
                 recording.step()
+            self.work(), recording.step()
         run = nbprofile.load(tmp_path)
         assert list(tmp_path.rglob("*.window-2.*")) and not notices(run), notices(run)
-        assert run.history["traced"].all() and self.calls(run) == len(run.steps) == 30
+        assert run.history["traced"].all() and self.calls(run) == len(run.steps) == len(kept) + 1

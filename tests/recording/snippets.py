@@ -21,14 +21,9 @@ def findings(path, framework, setup, body):
     path.write_text(_JOB.format(setup=setup, body=textwrap.indent(body, " " * 8)))
     train = runpy.run_path(str(path))["train"]
     train(2)
-    # While other tests have the cores, no cure gains much, and that is all that is found.
-    for _ in range(5):
-        with nbprofile.record(framework=framework) as recording:
-            train(10)
-        found = recording.run.findings
-        if not found.saving_share[found.title.str.contains("waits for a core")].sum() > 0.4:
-            break
-    return found
+    with nbprofile.record(framework=framework) as recording:
+        train(10)
+    return recording.run.findings
 
 
 def check_cure(folder, framework, kind, setup, slow, cured, start, before="pass"):
@@ -52,7 +47,7 @@ def check_cure(folder, framework, kind, setup, slow, cured, start, before="pass"
 
 
 def any_gain():
-    """On a loaded machine, waiting for a core may leave waste little of the step."""
+    """On a loaded machine, the waste in a job of tiny steps may be little of them."""
     return mock.patch.multiple(thresholds, WORTH_CURING=1, NOTABLE_SHARE=1e-9)
 
 

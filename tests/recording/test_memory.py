@@ -16,6 +16,8 @@ from nbprofile.run import profile_of
 
 torch = pytest.importorskip("torch")
 checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
+# The first optimizer imports it, which alone would fill a trace with stacks.
+pytest.importorskip("torch._dynamo")
 # Of one batch's output.
 OUTPUT_BYTES = 256 * 64 * 4
 

@@ -184,7 +184,7 @@ def test_that_holds_too_of_a_line_that_was_read_from_its_file(tmp_path, monkeypa
 
 def test_a_line_that_ran_only_after_the_trace(recorded):
     run = nbprofile.load(recorded / "logs")
-    lines, history = run.lines.set_index("line"), run.history
+    lines, history = run.lines.query("file == 'my_job.py'").set_index("line"), run.history
     assert (lines.loc[7, "event"], lines.loc[7, "callee"]) == (-1, "time: sleep")
     assert lines.loc[12, "total_us"] >= lines.loc[7, "self_us"] > 0
     # Every moment of the loop is on one line, be it traced or not.

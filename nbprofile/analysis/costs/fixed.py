@@ -99,19 +99,17 @@ class FixedCosts:
         ops = ops[(trace.at_or_above(ops, spreading) < 0) & ~trace.is_named(ops, pytorch.NODE)]
         is_batched = trace.is_named(ops, pytorch.MATMUL) & self._is_one_row
         fixed = whole - computing(execution, ops, np.where(is_batched, _BATCHED_SHARE, 1))
-        kept = self._kept_in_pool(pool_ops)
-        change = Change({loop.host: fixed}, pool_ops[kept < 1], work_scale=kept[kept < 1])
-        return Fixed(calls, whole, change)
+        return Fixed(calls, whole, Change({loop.host: fixed}, self._tiny_in_pool(pool_ops)))
 
-    def _kept_in_pool(self, ops: Array) -> Array:
-        """Where a pool's stretch is mostly the starting of a program, only its ops' time stays."""
+    def _tiny_in_pool(self, ops: Array) -> Array:
+        """Also those whose programs take longer to start than to run. Compiled, they fuse."""
         if not len(ops):
-            return np.zeros(0)
+            return ops
         trace, pool = self._trace, self._execution.graph.hosts[self._loop.host].queues[-1]
         stretches = Intervals(pool.start_ps, pool.end_ps)
         busy_ps = Intervals.of(trace, ops).within(pool.start_ps, pool.end_ps)
         busy = (busy_ps / np.maximum(stretches.length_ps, 1))[stretches.at(trace.start_ps[ops])]
-        return np.where(trace.duration_ps[ops] < 2 * _FIXED_PS, 0, np.where(busy < 0.5, busy, 1))
+        return ops[(trace.duration_ps[ops] < 2 * _FIXED_PS) | (busy < 0.5)]
 
     def _with_their_lines(self, stretches: Intervals) -> Intervals:
         """A line that is mostly within them goes whole, with its longer pauses between two ops."""

@@ -21,7 +21,8 @@ from ...frameworks.python import Function
 _INSTALLED_FOLDER = re.compile(r"(site|dist)-packages/|lib/python3\.\d+/")
 _DEFINITION = re.compile(r"\s*(?:async )?def (\w+)")
 # From one release to the next, a library's function moves by up to this share of its line number.
-_DRIFT = 0.25
+# Python's own modules, which few files are named after, move further.
+_DRIFT, _STANDARD_DRIFT = 0.25, 0.6
 _DECORATOR_LINES = 5
 
 
@@ -113,9 +114,10 @@ def _defining(paths: Iterable[str | Path], functions: tuple[Function, ...]) -> P
     named = [each for each in functions if not each.is_anonymous]
     for path in map(Path, paths):
         lines = _definitions(path)
+        drift = _STANDARD_DRIFT if path.parent == Path(sysconfig.get_path("stdlib")) else _DRIFT
         matching = sum(
             any(
-                abs(line - each.line) <= _DRIFT * line + _DECORATOR_LINES
+                abs(line - each.line) <= drift * line + _DECORATOR_LINES
                 for line in lines.get(each.name.rpartition(".")[2], ())
             )
             for each in named

@@ -37,7 +37,8 @@ class Aside:
 
     @cached_property
     def times(self) -> LineTimes:
-        return LineTimes(self._loop, [self._fetching - self.stretches, self.stretches])
+        fetching, evaluating = self._fetching - self.stretches, self.evaluating - self.stretches
+        return LineTimes(self._loop, [fetching, evaluating - fetching, self.stretches])
 
 
 def _evaluating(loop: Loop) -> Intervals:

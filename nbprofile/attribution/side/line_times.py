@@ -1,7 +1,7 @@
 """Which line a loop is on at each moment, with the samples' edges set right by the trace.
 
 A sample stands for some milliseconds around it, so a line seems to reach into what its neighbours
-do. The trace knows exactly when the loop runs the model, waits for input, or does neither.
+do. The trace knows exactly when the loop trains, evaluates, waits for input, or does none of it.
 """
 
 from __future__ import annotations
@@ -57,6 +57,13 @@ class LineTimes:
         for each, at in groups(np.where(is_stray, usual, -1)):
             around_ps = pieces.start_ps[at] - reach_ps, pieces.end_ps[at] + reach_ps
             is_stray[at] &= pieces[doing == each].within(*around_ps) > 0
+        # One sample of a quick line outweighs its exact times, which show that it is never here.
+        own = codes(trace.name[line])
+        exact_ps = np.bincount(
+            own * count + doing, pieces.length_ps * is_exact, (own.max() + 1) * count
+        )
+        exact_ps = exact_ps.reshape(-1, count)
+        is_stray |= exact_ps.any(axis=1)[own] & (4 * exact_ps[own, doing] < pieces.length_ps)
         is_stray &= pieces.length_ps < reach_ps
         stretch, place = np.cumsum(run_starts(doing)) - 1, np.arange(len(doing))
         before = np.maximum.accumulate(np.where(is_stray, 0, place))

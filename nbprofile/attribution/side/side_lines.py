@@ -82,7 +82,4 @@ def _described(
     if 2 * (in_others & stretches).total_ps > stretches.total_ps:
         return None
     calls = loop.owners.library_calls(ids, stretches)
-    recurrence = loop.recurrence(stretches)
-    # Samples miss a short line in some steps.
-    is_long = recurrence.each_ps > 2 * loop.execution.lines.sample_ps(loop.host)
-    return _Line(site, line, calls.package(trace), recurrence.is_occasional and is_long)
+    return _Line(site, line, calls.package(trace), loop.sampled_recurrence(stretches).is_occasional)

@@ -38,7 +38,9 @@ class SideTask:
 class _Finder:
     def __init__(self, loop: Loop, aside: Aside, free: Intervals) -> None:
         self._loop, self._trace, self._free = loop, loop.trace, free
-        self._least_ps = _LEAST_SHARE * free.total_ps
+        # A block that does nothing still spends some microseconds on its own lines.
+        has_lines = loop.execution.lines.are_recorded(loop.host)
+        self._least_ps = max(_LEAST_SHARE * free.total_ps, GLUE_PS * has_lines)
         self._fetching = loop.execution.fetching(loop.host)
         self._aside, self._evaluating = aside, aside.evaluating
         self.found: list[SideTask] = []
@@ -96,7 +98,7 @@ class _Finder:
             return False
         if 2 * (stretches & self._evaluating).total_ps > stretches.total_ps:
             return True
-        if not loop.recurrence(stretches).is_occasional:
+        if not loop.sampled_recurrence(stretches).is_occasional:
             return False
         # Saving a model also copies much, and an optimizer may have a slow step.
         models = loop.ops[trace.is_named(loop.ops, pytorch.MODEL_OP)]

@@ -14,6 +14,9 @@ from ...trace.intervals import Intervals
 from .graph import Graph, HostLane
 from .longest_paths import NO_EDGE, LongestPaths
 
+# A share that is only rounding.
+_NOTHING_LEFT = 1e-3
+
 
 @dataclass(frozen=True, eq=False)
 class Discount:
@@ -132,6 +135,10 @@ class Replay:
                 growth[graph.nodes_of(lane.queues[-1])] = self._pool_growth(lane, by_event)
         return growth
 
+    def is_emptied(self, growth: Array) -> Array:
+        """A pool's stretch that has no ops left need not be woken, and wakes nobody."""
+        return (self.graph.event < 0) & (growth < _NOTHING_LEFT - 1)
+
     def _run(self, change: Change) -> _Times:
         graph, duration_ps, gap_ps = self.graph, self._duration_ps, self.graph.gap_ps.copy()
         for host, (lane, busy_ps) in enumerate(zip(graph.hosts, self._moments_ps, strict=True)):
@@ -139,6 +146,7 @@ class Replay:
                 edges = (self.busy_ps(host, ps) for ps in (chosen.start_ps, chosen.end_ps))
                 busy_ps = busy_ps + ints((change.scale - 1) * Intervals(*edges).before(busy_ps))
             gap_ps[lane.first : lane.first + len(busy_ps)] = np.diff(busy_ps, prepend=0)
+        none_ps, lag_ps = np.zeros(self._meetings, np.int64), self._lag_ps
         if len(change.work):
             growth = self.growth(change)
             duration_ps = duration_ps + ints(growth * duration_ps)
@@ -147,8 +155,11 @@ class Replay:
             # Between its ops a pool makes and frees their buffers, which shrink with them.
             shrinks = (growth < 0) & (graph.event < 0) & ~graph.is_first
             gap_ps[shrinks] += ints(growth[shrinks] * gap_ps[shrinks])
-        none_ps = np.zeros(self._meetings, np.int64)
-        lag_ps = self._lag_ps + appended(duration_ps, none_ps)[self._target]
+            is_gone = appended(self.is_emptied(growth), none_ps > 0)
+            lag_ps = np.where(
+                is_gone[self._source] | is_gone[self._target], np.minimum(lag_ps, 0), lag_ps
+            )
+        lag_ps = lag_ps + appended(duration_ps, none_ps)[self._target]
         if len(change.skipped_waits):
             lag_ps[np.flatnonzero(is_among(graph.wait, change.skipped_waits))] = NO_EDGE
         end_ps = self._paths.ends(appended(gap_ps + duration_ps, none_ps), lag_ps)
