@@ -54,6 +54,7 @@ def test_predict_in_a_loop_compiles_nothing_again_but_new_python_arguments_do():
         for scale in range(6):
             scaled(row, float(scale))
     assert "compilation" not in predicting.run.findings["kind"].tolist()
+    assert "keras: Model.predict" in set(predicting.run.lines["callee"])
     assert retracing.run.findings["kind"][0] == "compilation"
 
 

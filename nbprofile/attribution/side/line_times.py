@@ -63,7 +63,7 @@ class LineTimes:
             own * count + doing, pieces.length_ps * is_exact, (own.max() + 1) * count
         )
         exact_ps = exact_ps.reshape(-1, count)
-        is_stray |= exact_ps.any(axis=1)[own] & (4 * exact_ps[own, doing] < pieces.length_ps)
+        is_stray |= (exact_ps.sum(axis=1)[own] > 0) & (4 * exact_ps[own, doing] < pieces.length_ps)
         is_stray &= pieces.length_ps < reach_ps
         stretch, place = np.cumsum(run_starts(doing)) - 1, np.arange(len(doing))
         before = np.maximum.accumulate(np.where(is_stray, 0, place))

@@ -151,8 +151,9 @@ def _as_known(kind: type, name: str) -> type:
     if _is_exported(kind):
         return kind
     heirs = [each for each in _exported(_package(kind)) if kind in _bases(each)]
-    method = _namespace(kind)[name]
-    heirs = [each for each in heirs if inspect.getattr_static(each, name, None) is method]
+    # An heir may have the method within a decorator, as the recording's own patches put it.
+    code = _code(_namespace(kind)[name])
+    heirs = [each for each in heirs if _code(inspect.getattr_static(each, name, None)) is code]
     return _most_general(heirs) if heirs else kind
 
 
