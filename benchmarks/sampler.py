@@ -48,6 +48,7 @@ LOOPS = {
     "an operator, then a release": ("x = -1 in numbers", "time.sleep(0.002)"),
     "an operator, then a holding call": ("x = -1 in numbers", "json.loads(text)"),
     "Python, then a release": ("spin(40_000)", "np.sin(vector)"),
+    "small ops, then a large one": ("[np.sin(small[:600]) for _ in range(600)]", "np.sin(vector)"),
     "short Python, then a short release": ("spin(8_000)", "np.dot(matrix[:60], matrix)"),
 }
 STEPS = {
@@ -55,7 +56,7 @@ STEPS = {
     "small ops": ("for _ in range(110): np.sin(small)",),
     "large ops": ("np.sin(vector)", "matrix @ matrix"),
 }
-SECONDS, ROUNDS, ROUND_STEPS = 12.0, 15, 60
+SECONDS, ROUNDS, ROUND_STEPS = 12.0, 9, 200
 Loop = Callable[[int, Callable[[], object]], Any]
 
 

@@ -35,17 +35,20 @@ def measured() -> float:
 
 
 if __name__ == "__main__":
-    print("forecast  measured before and after")
-    ratios = []
+    print("forecast  the same steps less their pause  the cure, before and after")
+    of_steps, of_cure = [], []
     for _ in range(ROUNDS):
         before = measured()
         with nbprofile.record(skip=8, steps=8, stacks=True, shapes=True, memory=True) as recording:
-            train(26, PAUSE_S)
+            train(16, PAUSE_S)
+            step_s = train(10, PAUSE_S)
         after = measured()
         forecast = recording.run.findings.query("kind == 'host'")["speedup"].max()
-        ratios.append(2 * forecast / (before + after))
-        print(f"{forecast:8.2f}  {before:8.2f}  {after:8.2f}")
-    within = sum(abs(each - 1) <= 0.15 for each in ratios)
-    print(
-        f"Forecast over measured: {median(ratios):.2f}; within 15% in {within} of {ROUNDS} rounds"
-    )
+        # A model runs slower after a pause than it does with none, which no replay can know.
+        without_pause = step_s / (step_s - PAUSE_S)
+        of_steps.append(forecast / without_pause)
+        of_cure.append(2 * forecast / (before + after))
+        print(f"{forecast:8.2f}  {without_pause:31.2f}  {before:8.2f}  {after:8.2f}")
+    for name, ratios in (("the steps less their pause", of_steps), ("the cure", of_cure)):
+        within = sum(abs(each - 1) <= 0.15 for each in ratios)
+        print(f"Over {name}: {median(ratios):.2f}; within 15% in {within} of {ROUNDS} rounds")

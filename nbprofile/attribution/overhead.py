@@ -79,9 +79,11 @@ def tracing(execution: Execution, owners: Ownership, host: int, own: Intervals) 
     if (speed := true_speed.measure(execution.history(host), steps)) is None:
         return estimate
 
+    usual = steps.steady_loop[true_speed.are_usual(steps.steady_loop.length_ps)]
+
     def per_step_ps(stretches: Intervals) -> float:
-        loop = steps.steady_loop
-        return true_speed.usual_ps(stretches.within(loop.start_ps, loop.end_ps))
+        """Over the same steps as the speed, so that no cost is taken off twice."""
+        return float(stretches.within(usual.start_ps, usual.end_ps).mean())
 
     wanted_ps = max(speed.cost_ps - per_step_ps(own - blocked), 0)
     got_ps = estimate.share * per_step_ps(estimate.stretches)

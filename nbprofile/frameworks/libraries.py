@@ -53,7 +53,7 @@ EVALUATES = Patterns(r"(keras|tf_keras|tensorflow): \w+\.evaluate$")
 UPDATES = Patterns(r"torch: \w+\.step$")
 IS_MODEL = Patterns(
     r"sklearn: (?!\w*(Scaler|Encoder|Vectorizer|Imputer|Normalizer|Transformer|Features|PCA)\.)"
-    r"\w+\.((partial_)?fit|predict)\w*$",
+    r"(\w+\.)?((partial_)?fit|predict)\w*$",
     r"(xgboost|lightgbm|catboost|onnxruntime): |sklearn: cross_val",
     r"numpy: (\w+\.)?(dot|matmul|einsum|tensordot|solve|lstsq|svd|eigh?)$",
 )

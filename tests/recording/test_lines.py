@@ -85,7 +85,7 @@ def test_lines_nest_on_each_threads_track_and_survive_an_export(tmp_path):
 
 KNOWN = """
 import hashlib, json
-numbers, data = list(range(900_000)), bytes(100_000)
+numbers, data, brief = list(range(900_000)), bytes(100_000), bytes(2048)
 text = json.dumps(numbers[:150_000])
 def spin():
     for _ in range(600_000):
@@ -103,6 +103,7 @@ def loop(end_step):
     [
         ("spin()", "hashlib.md5(data)"),
         ("json.loads(text)", "hashlib.md5(data)"),
+        ("[hashlib.md5(brief) for _ in range(1500)]", "hashlib.md5(data * 4)"),
         ("found = -1 in numbers", "found = not found"),
         pytest.param(("found = -1 in numbers", "json.loads('1')"), marks=has_exact_lines),
     ],

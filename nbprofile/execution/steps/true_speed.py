@@ -29,10 +29,14 @@ class TrueSpeed(NamedTuple):
         return self.traced_ps - self.untraced_ps
 
 
-def usual_ps(took_ps: Array, stall_ps: float = 0) -> float:
-    """The mean of those that are no stalls: within `stall_ps`, or a half, of the lower quartile."""
+def are_usual(took_ps: Array, stall_ps: float = 0) -> Array:
+    """Those that are no stalls: within `stall_ps`, or a half, of the lower quartile."""
     quick_ps = np.quantile(took_ps, 0.25, method="lower")
-    return float(took_ps[took_ps <= quick_ps + (stall_ps or quick_ps / 2)].mean())
+    return took_ps <= quick_ps + (stall_ps or quick_ps / 2)
+
+
+def usual_ps(took_ps: Array, stall_ps: float = 0) -> float:
+    return float(took_ps[are_usual(took_ps, stall_ps)].mean())
 
 
 def measure(history: History | None, steps: HostSteps) -> TrueSpeed | None:

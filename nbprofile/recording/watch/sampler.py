@@ -7,13 +7,14 @@ import threading
 from array import array
 from collections.abc import Callable
 from contextlib import closing
-from random import Random
 from time import perf_counter_ns, thread_time_ns
+from typing import NamedTuple
 
 import numpy as np
 
 from ..boundary import Boundary
 from . import own_thread
+from .cells import Cells
 from .lines.exact_lines import Burst
 from .lines.frames import Snapshot, has_just_begun, was_interrupted
 from .lines.look_back import LATE_NS, LookBack
@@ -27,7 +28,6 @@ from .turns import (
     HANDOVER_NS,
     LEAST_WAIT_NS,
     SHORT_SWITCH_S,
-    WORKING_SWITCH_S,
     Followed,
     Pace,
     Queues,
@@ -44,9 +44,18 @@ _BATCH, _READ_EVERY = 32, 8
 _START_S = 0.5
 # Which of the traced steps are followed line by line, and what that may add to each.
 _EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.25, 10**6, 10**8
-# When a sample was due and when it was taken, the end of the last cell that it stands for,
-# whether the switch interval was short, and whether it may have had to wait for the GIL.
-_Timing = tuple[int, int, int, bool, bool]
+
+
+class _Timing(NamedTuple):
+    due_ns: int
+    taken_ns: int
+    end_ns: int
+    """Of the last cell that the sample stands for."""
+    is_hurried: bool
+    """Whether the switch interval was short."""
+    may_have_waited: bool
+
+
 # For each thread, how long it has run, or -1, and its frames unless they are as before.
 _Sample = tuple[_Timing, list[tuple[Followed, int, Walk | None]], Queues | None, Collection | None]
 
@@ -187,11 +196,6 @@ class Sampler:
                     self._switching.set(None)
 
     def _keep_sampling(self, is_over: threading.Event) -> None:
-        """Time is cut into cells, and each has a sample that is due at a random moment within it.
-
-        So samples neither keep time with the steps nor depend on what the job does. One that has
-        to wait for the GIL stands for all that fall due meanwhile.
-        """
         with self._lock:
             if is_over.is_set() or not (turns := self._turns):
                 return
@@ -199,47 +203,51 @@ class Sampler:
             turns.sample_from(threading.get_native_id())
         wake_on_time()
         self._is_ready.set()
-        random, switching = Random().random, self._switching
-        ticked_ns = end_ns = perf_counter_ns()
-        due_ns = end_ns + int(random() * self.interval_s * 1e9)
-        end_ns += int(self.interval_s * 1e9)
-        is_hurried = False
+        cells, ticked_ns, is_hurried = Cells(self.interval_s), perf_counter_ns(), False
         while True:
             # The loop is about to ask for the GIL back, and waits for as long as is set by then.
-            frames = Snapshot(max(due_ns - perf_counter_ns(), 0) / 1e9, switching.to_working())
+            frames = Snapshot(cells.sleep_s, self._switching.to_working())
             with self._lock, closing(frames):
                 if is_over.is_set():
                     return
-                if self.may_be_traced or sys.getprofile() is not None:
-                    self.may_be_traced = not own_thread.leave_tracer()
-                now_ns, began_cpu_ns = frames.at_ns, thread_time_ns()
-                cell_s = max(self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended)
-                times_ns, cell_ns = (due_ns, now_ns), int(cell_s * 1e9)
-                end_ns += max(now_ns - end_ns, 0) // cell_ns * cell_ns
-                if (due_ns := end_ns + int(random() * cell_ns)) <= now_ns:
-                    end_ns += cell_ns
-                    due_ns = end_ns + int(random() * cell_ns)
-                timing = *times_ns, end_ns, is_hurried, frames.may_have_waited
-                is_urgent = self._sample(frames, turns, timing)
-                frames.close()
-                end_ns += cell_ns
-                took_ns = thread_time_ns() - began_cpu_ns
-                if is_urgent or len(self._samples) >= _BATCH:
-                    self._go_through()
-                self._pace.note(
-                    took_ns * (1 + is_urgent), self._off_core_ns, frames.may_have_waited
-                )
-                is_hurried, is_tick = turns.may_hurry, now_ns > ticked_ns + self.tick_s * 1e9
-                short_s = WORKING_SWITCH_S if is_tick else SHORT_SWITCH_S
-                switching.set(short_s if is_hurried else None)
-            if is_tick:
+                due_ns, now_ns = cells.due_ns, frames.at_ns
+                self._take_in(frames, turns, cells, is_hurried)
+                is_hurried = turns.may_hurry
+            if now_ns > ticked_ns + self.tick_s * 1e9:
                 with self._ticking:
                     if not is_over.is_set():
                         self._tick()
                 ticked_ns = perf_counter_ns()
-                with self._lock:
-                    if not is_over.is_set():
-                        switching.set(SHORT_SWITCH_S if is_hurried else None)
+            with self._lock:
+                if is_over.is_set():
+                    return
+                self._switching.set(
+                    self._switching.asleep_s(due_ns, now_ns) if is_hurried else None
+                )
+                # Taken now, a sample would find the loop wherever that has let this thread work.
+                if not cells.sleep_s:
+                    self._let_last_stand(cells.begin_anew())
+
+    def _take_in(self, frames: Snapshot, turns: Turns, cells: Cells, is_hurried: bool) -> None:
+        if self.may_be_traced or sys.getprofile() is not None:
+            self.may_be_traced = not own_thread.leave_tracer()
+        began_cpu_ns, due_ns = thread_time_ns(), cells.due_ns
+        cell_s = max(self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended)
+        end_ns = cells.pass_on(frames.at_ns, cell_s)
+        timing = _Timing(due_ns, frames.at_ns, end_ns, is_hurried, frames.may_have_waited)
+        is_urgent = self._sample(frames, turns, timing)
+        frames.close()
+        took_ns = thread_time_ns() - began_cpu_ns
+        if is_urgent or len(self._samples) >= _BATCH:
+            self._go_through()
+        self._pace.note(took_ns * (1 + is_urgent), self._off_core_ns, frames.may_have_waited)
+
+    def _let_last_stand(self, until_ns: int) -> None:
+        if self._samples:
+            timing = self._samples[-1][0]
+            self._samples[-1] = (timing._replace(end_ns=until_ns), *self._samples[-1][1:])
+        else:
+            self._covered_ns = until_ns
 
     def _sample(self, snapshot: Snapshot, turns: Turns, timing: _Timing) -> bool:
         """The job waits meanwhile. Returns whether any thread but the loop's is at work."""
@@ -247,7 +255,7 @@ class Sampler:
         for ident in list(own_thread.idents):
             frames.pop(ident, None)
         found, is_urgent, queues = [], False, None
-        elapsed_ns, self._taken_ns = timing[1] - self._taken_ns, timing[1]
+        elapsed_ns, self._taken_ns = timing.taken_ns - self._taken_ns, timing.taken_ns
         for ident, frame in frames.items():
             if is_new := (thread := self._threads.get(ident)) is None:
                 thread = self._follow(ident, snapshot.clocks.get(ident))
@@ -269,8 +277,8 @@ class Sampler:
             for thread in map(self._threads.pop, self._threads.keys() - frames):
                 found.append((thread, 0, []))
                 self._cpu_when_gone_ns[thread.native_id] = thread.cpu_ns
-        is_late = timing[1] - timing[0] > LEAST_WAIT_NS
-        collection = self._collections.last_since(timing[0]) if is_late else None
+        is_late = timing.taken_ns - timing.due_ns > LEAST_WAIT_NS
+        collection = self._collections.last_since(timing.due_ns) if is_late else None
         self._samples.append((timing, found, queues, collection))
         return is_urgent
 

@@ -11,10 +11,13 @@ from operator import methodcaller
 from .pauses import FOR_CORE, FOR_GIL
 from .scheduling import RunQueue, cpu_ns
 
-# While the sampler sleeps, and while it works, which it should not be cut off in.
-# They are odd values, which a job is unlikely to choose for itself.
-# Python keeps whole microseconds, gives them back as this product, and rounds down.
-SHORT_SWITCH_S, WORKING_SWITCH_S, _ROUNDING_S = 1e-6 * 63, 1e-6 * 997, 1e-7
+# While the sampler sleeps, the same after a long wait, and while it works, which it should not be
+# cut off in. They are odd values, which a job is unlikely to choose for itself. Python keeps whole
+# microseconds, gives them back as these products, and rounds down.
+SHORT_SWITCH_S, _PATIENT_SWITCH_S, WORKING_SWITCH_S = 1e-6 * 7, 1e-6 * 63, 1e-6 * 997
+_ASLEEP_S, _ROUNDING_S = (SHORT_SWITCH_S, _PATIENT_SWITCH_S), 1e-7
+# A wait of this length makes the sampler patient for so many times as long.
+_LONG_WAIT_NS, _PATIENT_TIMES = 500_000, 20
 # Any thread takes some time to wake. A wait counts from this length on.
 LEAST_WAIT_NS = 300_000
 # The loop mostly gives up its core for less than this while a sample is taken.
@@ -49,18 +52,28 @@ class Switching:
 
     def __init__(self) -> None:
         self.jobs_s = sys.getswitchinterval()
+        self._patient_until_ns, self._is_patient = 0, False
+
+    def asleep_s(self, due_ns: int, taken_ns: int) -> float:
+        """For the next sample. Each release of the GIL starts a wait for it anew, so beside many
+        small ops only a very short one ever ends. But beside one long call, it takes a core.
+        """
+        if not self._is_patient and taken_ns - due_ns > _LONG_WAIT_NS:
+            self._patient_until_ns = taken_ns + _PATIENT_TIMES * (taken_ns - due_ns)
+        self._is_patient = taken_ns < self._patient_until_ns
+        return _PATIENT_SWITCH_S if self._is_patient else SHORT_SWITCH_S
 
     def set(self, interval_s: float | None) -> None:
         """None for the job's own. It may set that at any time, even to one of ours that it read."""
-        if (now_s := sys.getswitchinterval()) not in (SHORT_SWITCH_S, WORKING_SWITCH_S):
+        if (now_s := sys.getswitchinterval()) not in (*_ASLEEP_S, WORKING_SWITCH_S):
             self.jobs_s = now_s
         wanted_s = min(interval_s or self.jobs_s, self.jobs_s)
         if abs(wanted_s - now_s) > 5e-7:
             sys.setswitchinterval(wanted_s + _ROUNDING_S)
 
     def to_working(self) -> Callable[[], object]:
-        """A compiled call that lengthens the interval, if that is the short one by then."""
-        longer = {SHORT_SWITCH_S: min(WORKING_SWITCH_S, self.jobs_s) + _ROUNDING_S}
+        """A compiled call that lengthens the interval, if that is a short one by then."""
+        longer = dict.fromkeys(_ASLEEP_S, min(WORKING_SWITCH_S, self.jobs_s) + _ROUNDING_S)
         now_s = map(methodcaller("__call__"), [sys.getswitchinterval])
         return partial(any, map(sys.setswitchinterval, filter(None, map(longer.get, now_s))))
 
