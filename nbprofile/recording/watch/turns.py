@@ -81,7 +81,7 @@ class Switching:
 class Pace:
     """How far apart samples have to be, to take no more than a few percent of the loop's time."""
 
-    _TIMES, _ENOUGH_S, _LONGEST_S = 30, 0.02, 0.05
+    _TIMES, _ENOUGH_S, _LONGEST_S = 40, 0.02, 0.05
     # Where a virtual machine's idle cores are slow to wake, a handover takes up to this long.
     _LONGEST_HANDOVER_NS = 1_500_000
 

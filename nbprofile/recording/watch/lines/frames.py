@@ -18,6 +18,8 @@ from .stacks import Places, Walk
 
 _RESUME = dis.opmap.get("RESUME")
 _JUMPS_BACK = {code for name, code in dis.opmap.items() if "BACKWARD" in name or "ABSOLUTE" in name}
+# A wait that is too short to sleep in keeps the core, and takes far longer than waking does.
+_SPUN_NS = 150_000
 _CALL = methodcaller("__call__")
 _CALLER, _PLACE = attrgetter("f_back"), attrgetter("f_back", "f_lasti")
 
@@ -40,7 +42,8 @@ class Snapshot:
         self.cpu_ns: dict[int, int] = {}
         frames: list[FrameType | None] = []
         was_enabled: list[object] = []
-        waiting = [own_usage, partial(time.sleep, after_s or 0), on_waking, own_usage]
+        usage = [own_usage, time.thread_time_ns]
+        waiting = [*usage, partial(time.sleep, after_s or 0), on_waking, *usage]
         waiting *= after_s is not None
         calls: list[Callable[[], object]] = [
             partial(any, map(self.innermost.update, map(_CALL, [sys._current_frames]))),
@@ -65,7 +68,9 @@ class Snapshot:
             restoring()
             raise
         self.at_ns: int = results[len(waiting)]
-        self.may_have_waited = not waiting or slept_again(results[0], results[3])
+        self.may_have_waited = (
+            not waiting or slept_again(results[0], results[4]) or results[5] - results[1] > _SPUN_NS
+        )
         """For the GIL, as against only waking late."""
         # It holds this frame, which would then keep all the others.
         frames.clear()
