@@ -135,8 +135,8 @@ class Ownership:
         return self.source(int(ids[self.commonest_caller(ids, np.ones(len(ids)))][0]))
 
     def holding(self, host: int, during: Intervals) -> Source:
-        """The innermost line that the loop is on for nearly all of some time."""
-        found = self._deepest(self._lines.on_loop(self._lines.event, host), during, 0.9)
+        """The innermost line that the loop is on for most of some time. Samples blur its edges."""
+        found = self._deepest(self._lines.on_loop(self._lines.event, host), during, CALLEE_SHARE)
         return source_code.locate(found and self.python.function(found.longest))
 
     def outside_models(self, host: int) -> Array:
