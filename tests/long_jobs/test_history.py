@@ -1,6 +1,7 @@
 """The history of a whole block, and the end of its trace, with no framework."""
 
 import json
+import mmap
 import pickle
 import signal
 import subprocess
@@ -51,7 +52,9 @@ def long_job(tmp_path_factory):
             if step == 350:
                 upload()
             if step == 200:
-                kept.append(np.ones(2**23))
+                # An array might get memory that earlier tests have freed.
+                kept.append(fresh := mmap.mmap(-1, 2**26))
+                fresh[:: mmap.PAGESIZE] = bytes(2**26 // mmap.PAGESIZE)
             took_us.append(1e6 * (time.perf_counter() - began_s))
             recording.step()
     return folder, recording.run, np.array(took_us)
