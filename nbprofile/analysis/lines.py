@@ -65,7 +65,8 @@ class HostLines:
     def _work(self) -> Array:
         """What runs away from the loop, on a device or a pool of threads."""
         trace, execution = self._trace, self._execution
-        pool_ops = execution.modules.events.own_ops(execution.graph.hosts[self.host].pool_ops)
+        pool_ops = execution.graph.hosts[self.host].pool_ops
+        pool_ops = execution.modules.events.own_ops(execution.trace, pool_ops)
         return union(trace.on_host(execution.work.on_devices, self.host), pool_ops)
 
     @cached_property

@@ -153,7 +153,7 @@ def of_ledger(
     for host, at in groups(ledger.on_host[row]) if len(lines.event) else ():
         time_ps, node = start_ps[at], ledger.node[row[at]]
         is_queued = ~by_loop[row[at]]
-        time_ps[is_queued] = graph.handed_ps(host, node[is_queued])
+        time_ps[is_queued] = graph.mid_call_ps(host, node[is_queued])
         own = lines.launching_at(host, time_ps, activities[host].aside.times.line_at(time_ps))
         line[at] = np.where(is_queued, own, activities[host].pauses.answering(time_ps, own))
     return Entries(execution, owners, ledger, row, start_ps, end_ps, event, line)

@@ -25,6 +25,7 @@ from ..trace.arrays import (
 from ..trace.intervals import Intervals
 from ..trace.model import PS_PER_US
 from .code.ownership import Ownership
+from .compiled_calls import CompiledCalls
 from .recurrence import Recurrence
 
 # Between ops that are closer than this, Python only passes from one to the next.
@@ -39,6 +40,7 @@ class Loop:
     def __init__(self, execution: Execution, owners: Ownership, host: int) -> None:
         self.execution, self.trace, self.owners = execution, execution.trace, owners
         self.host, self.steps = host, execution.host_steps[host].steady_loop
+        self.compiled = CompiledCalls(execution, host)
 
     def driving(self, ids: Array) -> Array:
         return self.execution.threads.on_driving(ids, self.host)
@@ -115,7 +117,8 @@ class Loop:
         if not execution.lines.are_recorded(self.host):
             return self.bridged(ops[is_models])
         is_models |= trace.is_named(ops, pytorch.MODEL_OP)
-        is_models |= self.in_callees(libraries.RUNS_MODEL).at(trace.start_ps[ops]) >= 0
+        middle_ps = trace.start_ps[ops] + trace.duration_ps[ops] // 2
+        is_models |= self.in_callees(libraries.RUNS_MODEL).at(middle_ps) >= 0
         if len(self.training) and not len(execution.op_calls.updates(self.host)[0]):
             # With no optimizer, the loop updates the weights itself.
             is_models |= trace.is_named(ops, pytorch.IN_PLACE_OP)

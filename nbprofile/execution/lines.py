@@ -18,6 +18,8 @@ from .threads import Threads
 _THREAD_ID = re.compile(r"\((\d+)\)$")
 # Samples are between so far apart. A slow machine needs more time between them.
 _LEAST_SAMPLE_PS, _MOST_SAMPLE_PS = 1000 * PS_PER_US, 20_000 * PS_PER_US
+# A call that was seen this often on one line, and on no other, is taken to be always there.
+_TURNS = 8
 
 
 class Lines:
@@ -29,7 +31,7 @@ class Lines:
         trace = self._trace = threads.trace
         self.event = trace.in_category(recorders.LINES)
         self.callees = trace.in_category([recorders.CALLEE])
-        self._calls: dict[int, tuple[Intervals, Array]] = {}
+        self._calls: dict[int, tuple[Array, Array]] = {}
 
     def are_recorded(self, host: int) -> bool:
         return bool(self.loop[host] >= 0)
@@ -113,26 +115,40 @@ class Lines:
 
     def launching_at(self, host: int, time_ps: Array, sampled: Array) -> Array:
         """The `sampled` lines, set right within the calls that are too short for samples."""
-        if host not in self._calls:
-            self._calls[host] = self._from_exact_steps(host)
-        calls, line = self._calls[host]
-        at = calls.at(time_ps)
+        ids, line = self.told(host)
+        at = Intervals(self._trace.start_ps[ids], self._trace.end_ps(ids)).at(time_ps)
         return np.where(at >= 0, appended(line, -1)[at], sampled)
 
-    def _from_exact_steps(self, host: int) -> tuple[Intervals, Array]:
+    def told(self, host: int) -> tuple[Array, Array]:
+        """The calls whose lines are better known than samples say, and those lines."""
+        if host not in self._calls:
+            self._calls[host] = self._from_exact_steps(host)
+        return self._calls[host]
+
+    def _from_exact_steps(self, host: int) -> tuple[Array, Array]:
         """Steps repeat, so a step's nth call of an op is on the line that an exact step's was."""
         trace, ids, steps = self._trace, self.calls(host), self._steps(host)
         ids = ids[steps.at(trace.start_ps[ids]) >= 0]
         line = self.running_at(host, trace.start_ps[ids] + trace.duration_ps[ids] // 2)
         is_exact = (line >= 0) & trace.is_in(line, [recorders.EXACT_LINE])
         if not is_exact.any():
-            return Intervals(), ints()
+            return ints(), ints()
         alike = codes(steps.at(trace.start_ps[ids]), trace.name[ids])
         place = pd.Series(alike).groupby(alike).cumcount().to_numpy()
         key = codes(trace.name[ids], place, np.bincount(alike)[alike])
         known = max_by(key[is_exact], line[is_exact], len(key), -1)[key]
+        known = np.where(known >= 0, known, self._of_same_loop(ids, np.where(is_exact, line, -1)))
         is_told = ~is_exact & (known >= 0) & (trace.duration_ps[ids] < 3 * self.sample_ps(host))
-        return Intervals(trace.start_ps[ids], trace.end_ps(ids))[is_told], known[is_told]
+        return ids[is_told], known[is_told]
+
+    def _of_same_loop(self, ids: Array, exact: Array) -> Array:
+        """The first turns of a loop tell of the rest: the same call between the same neighbours."""
+        name, seen = self._trace.name[ids], exact >= 0
+        turn = codes(name, np.roll(name, 1), np.roll(name, -1))
+        line = max_by(turn[seen], exact[seen], len(turn), -1)[turn]
+        differs = seen & (self._trace.name[exact] != self._trace.name[line])
+        is_sure = (np.bincount(turn, seen) >= _TURNS) & (np.bincount(turn, differs) == 0)
+        return np.where(is_sure[turn], line, -1)
 
     def self_ps(self, ids: Array, during: Intervals) -> Array:
         """How much of `during` each of the ascending `ids` spends in no other of them."""

@@ -314,7 +314,7 @@ class Work:
         for host in range(len(self.trace.hosts)):
             ids = self.of_kind(Kind.compute, host)
             if self.computes_on_cpu(host):
-                ids = self.modules.events.own_ops(ids)
+                ids = self.modules.events.own_ops(self.trace, ids)
                 ids = ids[~self.trace.is_named(ids, NAMES.input_op)]
             found.append(ids)
         return found

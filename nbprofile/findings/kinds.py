@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from ..analysis import evidence
 from ..analysis.analyses import Analyses
 from ..analysis.memory import Usage
+from ..execution import evidence
 from ..execution.graph.replay import Change
 from .claim import Claim
 from .rules import (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..analysis.costs.fixed import REPEATS
 from ..attribution.code import source_code
 from ..attribution.code.library_calls import LibraryCalls
 from ..attribution.code.ownership import Culprit
@@ -33,6 +34,8 @@ class Task(NamedTuple):
     """Whether `source` is a line that the watch saw."""
     is_update: bool = False
     """Whether it is the optimizer's."""
+    repeats_ops: bool = False
+    """Whether it is a loop that runs the same few ops many times in each step."""
     neighbours: tuple[int, int] = (-1, -1)
     """For one with no call of its own: the events before and after it, or -1."""
     span: int = -1
@@ -125,4 +128,11 @@ def _of_lines(loop: Loop, task: SideTask, recurrence: Recurrence) -> Task:
         outer,
         is_users=True,
         is_line=True,
+        repeats_ops=_repeats_ops(loop, task.stretches),
     )
+
+
+def _repeats_ops(loop: Loop, stretches: Intervals) -> bool:
+    trace, calls = loop.trace, loop.execution.lines.calls(loop.host)
+    names = trace.name[calls[stretches.at(trace.start_ps[calls]) >= 0]]
+    return bool(np.bincount(names, minlength=1).max() >= REPEATS * max(len(loop.steps), 1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from .names import Names, Patterns
 
@@ -29,17 +29,19 @@ NAMES = Names(
 )
 
 
-def with_backward_pass(programs: Mapping[str, bytes]) -> Patterns:
-    """The calls of the functions whose modules have ops that differentiation made."""
-    return _calls_with(programs, b"transpose(jvp")
+def with_backward_pass(programs: Mapping[str, bytes]) -> set[str]:
+    """The modules that have ops which differentiation made."""
+    return {name for name, proto in programs.items() if b"transpose(jvp" in proto}
 
 
-def with_products(programs: Mapping[str, bytes]) -> Patterns:
+def with_products(programs: Mapping[str, bytes]) -> set[str]:
     """Those that multiply matrices or convolve, as a model does and an optimizer does not."""
-    return _calls_with(programs, b"dot_general") + _calls_with(programs, b"conv_general")
+    texts = b"dot_general", b"conv_general"
+    return {name for name, proto in programs.items() if any(each in proto for each in texts)}
 
 
-def _calls_with(programs: Mapping[str, bytes], text: bytes) -> Patterns:
-    modules = (name for name, proto in programs.items() if text in proto)
-    functions = (name.removeprefix("jit_").partition("(")[0] for name in modules)
-    return Patterns(*(rf"PjitFunction\({re.escape(each)}\)$" for each in functions))
+def calls_of(modules: Iterable[str]) -> Patterns:
+    """A module has its function's name, with an underscore for each sign."""
+    functions = (name.removeprefix("jit_").partition("(")[0].rstrip("_") for name in modules)
+    words = (re.escape(each).replace("_", r"[\W_]") for each in functions)
+    return Patterns(*(rf"PjitFunction\({each}[\W_]*\)$" for each in sorted(set(words))))

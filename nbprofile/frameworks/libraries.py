@@ -49,6 +49,10 @@ RUNS_MODEL = CALLS_MODULE + Patterns(
     r"torch: (clip_grad_\w+|GradScaler\.\w+)$",
 )
 RUNS_LOOP = Patterns(r"(keras|tf_keras|tensorflow): \w+\.predict$")
+SAVES = Patterns(
+    r"(torch|numpy|safetensors|keras|tensorflow|flax|orbax|transformers|lightning): "
+    r"([\w.]+\.)?_?save",
+)
 EVALUATES = Patterns(r"(keras|tf_keras|tensorflow): \w+\.evaluate$")
 UPDATES = Patterns(r"torch: \w+\.step$")
 IS_MODEL = Patterns(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from .names import Names, Patterns
 
@@ -39,6 +40,11 @@ NAMES = Names(
     compilation=TRACING,
     dispatch=Patterns(r"EagerLocalExecute: |SessionRun$"),
 )
+
+
+def calls_of(functions: Iterable[str]) -> Patterns:
+    """By the names that traced functions have."""
+    return Patterns(*(f"EagerLocalExecute: {re.escape(each)}$" for each in functions))
 
 
 def without_trace_number(name: str) -> str:

@@ -22,6 +22,7 @@ from ..trace.arrays import (
     sum_by,
     union,
 )
+from ..trace.intervals import Intervals
 from ..trace.model import MAX_TIME_PS, Trace
 from ..trace.nesting import parents
 
@@ -57,10 +58,14 @@ class HloEvents:
         """Those of `ids` that ran an instruction."""
         return ids[position(self.event, ids) >= 0]
 
-    def own_ops(self, ids: Array) -> Array:
-        """An op that calls a compiled program only waits for it. If there are any, its ops."""
-        compiled = self.among(ids)
-        return compiled if len(compiled) else ids
+    def own_ops(self, trace: Trace, ids: Array) -> Array:
+        """An op that calls a compiled program only waits for it, and is left out."""
+        is_own = position(self.event, ids) >= 0
+        if is_own.all() or not is_own.any():
+            return ids
+        others, running = ids[~is_own], Intervals.of(trace, ids[is_own])
+        is_own[~is_own] = running.within(trace.start_ps[others], trace.end_ps(others)) == 0
+        return ids[is_own]
 
     def op_of(self, event: int) -> tuple[str, str] | None:
         """The module and the instruction that an event ran."""

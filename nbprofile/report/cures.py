@@ -37,6 +37,10 @@ TOKENIZING = Cure(
     ),
     "Tokenize once, ahead of time and many texts in one call, and keep the ids.",
 )
+_FROM_LIST = (
+    "Given a list, it reads one number at a time, so keep the data in NumPy arrays and stack "
+    "those. If it is the same each time, make the tensor once."
+)
 CURES = (
     Cure(
         python.GARBAGE_COLLECTION,
@@ -51,9 +55,13 @@ CURES = (
         "y = model.predict_on_batch(x)",
     ),
     Cure(
-        Patterns(
-            r"(torch|numpy|safetensors|keras|tensorflow|flax|orbax|transformers|lightning): "
-            r"([\w.]+\.)?_?save",
+        Patterns(r"orbax: [\w.]+\.save$|torch: async_save$"),
+        "Even a save that writes on another thread first waits for the last one, and copies the "
+        "state. Save less often.",
+    ),
+    Cure(
+        libraries.SAVES
+        + Patterns(
             r"(_?pickle|joblib|json): dump$|pandas: \w+\.to_(csv|parquet|pickle|json)$",
             r".*(serialization|npyio\w*|saving_\w+)\.py\S* _?(save|to_bytes)",
             r".*checkpoint(er|_manager|s)\.py\S* save",
@@ -115,9 +123,14 @@ CURES = (
     ),
     Cure(
         Patterns(r"torch: (as_tensor|tensor|\w*Tensor)$", r"<built-in method (as_)?tensor of"),
-        "A list becomes a tensor one number at a time. If it holds NumPy arrays, stack them first. "
-        "If it is the same each time, make the tensor once.",
+        _FROM_LIST,
         "batch = torch.from_numpy(np.stack(arrays))",
+    ),
+    Cure(Patterns(r"jax: (as)?array$"), _FROM_LIST, "batch = jnp.asarray(np.stack(arrays))"),
+    Cure(
+        Patterns(r"tensorflow: (constant|convert_to_tensor\w*)$"),
+        _FROM_LIST,
+        "batch = tf.constant(np.stack(arrays))",
     ),
     Cure(
         Patterns(r"numpy: (as)?array$|<built-in function (as)?array>"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jobs import waste
 
-from nbprofile.analysis.evidence import Batch
+from nbprofile.execution.evidence import Batch
 from nbprofile.recording.adapters.evidence import padding
 
 

@@ -26,6 +26,10 @@ def findings(path, framework, setup, body):
     return recording.run.findings
 
 
+def _snippets(found):
+    return found.advice.str.extract(r"(?m)^Try: (.*)$")[0].fillna("")
+
+
 def check_cure(folder, framework, kind, setup, slow, cured, start, before="pass"):
     """`setup` and `cured` hold SNIPPET where the advice's code goes, which begins with `start`.
 
@@ -34,7 +38,7 @@ def check_cure(folder, framework, kind, setup, slow, cured, start, before="pass"
     # Ten steps of a line of a few milliseconds have few samples, and fewer on a busy machine.
     for _ in range(2):
         found = findings(folder / "slow.py", framework, setup.replace("SNIPPET", before), slow)
-        snippets = found.advice.str.extract(r"(?m)^Try: (.*)$")[0].fillna("")
+        snippets = _snippets(found)
         is_given = snippets.str.startswith(start) & (found.kind == kind)
         if is_given.any():
             break
@@ -43,7 +47,7 @@ def check_cure(folder, framework, kind, setup, slow, cured, start, before="pass"
     snippet = snippets[is_given].iloc[0]
     setup, cured = (each.replace("SNIPPET", snippet) for each in (setup, cured))
     left = findings(folder / "cured.py", framework, setup, cured)
-    assert not left.advice.str.contains(snippet, regex=False).any(), left.title.to_numpy()
+    assert snippet not in set(_snippets(left)), left.title.to_numpy()
 
 
 def any_gain():

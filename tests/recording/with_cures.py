@@ -1,8 +1,11 @@
 """Each snippet of the advice for a PyTorch job on a CPU, in the place of what it cures."""
 
+import os
+import re
+
 import pytest
 from recording.children import forked
-from recording.snippets import check_cure, findings
+from recording.snippets import any_gain, check_cure, findings
 
 from nbprofile.report.cures import CURES
 
@@ -97,10 +100,17 @@ def test_of_a_library_call(start, tmp_path):
     check_cure(tmp_path, "torch", kind, MODEL + setup, *bodies, start)
 
 
+def test_a_loop_over_samples_is_told_to_vectorise_whatever_it_calls(tmp_path):
+    body = "for row in x[:, :4]:\n    row.argmax().item()\nlearn()"
+    with any_gain():
+        found = findings(tmp_path / "job.py", "torch", MODEL, body)
+    assert "Vectorise" in found.query("kind in ('host', 'launch')").advice.iloc[0]
+
+
 def test_every_snippet_of_the_table_is_tried():
     codes = [each.code if isinstance(each.code, str) else each.code["torch"] for each in CURES]
-    # Keras's is tried with TensorFlow.
-    codes = [code for code in codes if code and "predict_on_batch" not in code]
+    # These are tried with their own frameworks.
+    codes = [e for e in codes if e and not re.search(r"predict_on_batch|\b(jnp|tf)\.", e)]
     assert [code for code in codes if not code.startswith(tuple(OF_CALLS))] == []
 
 
@@ -174,3 +184,9 @@ def test_of_automatic_collections(tmp_path):
     setup = f"{MODEL}gc.unfreeze()\ngc.collect()\nkept = [None] * 2\nSNIPPET"
     body = "kept[i % 2] = [[] for _ in range(90_000)]\nlearn()"
     check_cure(tmp_path, "torch", "garbage_collection", setup, body, body, "gc.freeze(); gc.set_")
+
+
+def test_of_more_threads_than_cores(tmp_path):
+    setup = f"{MODEL}torch.set_num_threads({8 * os.cpu_count()})\nx = x.repeat(4, 1)\nSNIPPET"
+    body = "for _ in range(5):\n    learn()"
+    check_cure(tmp_path, "torch", "contention", setup, body, body, "torch.set_num_threads(")

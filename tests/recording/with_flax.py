@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import optax
 import pytest
+from recording.snippets import check_cure
 
 import nbprofile
 
@@ -78,3 +79,16 @@ def test_the_steps_of_keras_on_jax_last_until_their_work_is_done(monkeypatch):
     held = ops.groupby(steps["start_us"].searchsorted(ops["start_us"], "right")).size()
     assert held.tolist() == [len(ops) // 6] * 6
     assert ops["start_us"].max() < steps["start_us"].iloc[-1] + steps["duration_us"].iloc[-1]
+
+
+SAVING = """
+import jax, jax.numpy as jnp, orbax.checkpoint, pickle
+step, x, state = jax.jit(lambda x: x @ x), jnp.ones((400, 400)), {"w": jnp.zeros(20_000_000)}
+saver, path = orbax.checkpoint.StandardCheckpointer(), __file__ + ".saved"
+"""
+
+
+def test_the_snippet_for_saving_cures_it(tmp_path):
+    body = "step(x).block_until_ready()\nif i == 4:\n    {}".format
+    slow = body("with open(path, 'wb') as file:\n        pickle.dump(state, file)")
+    check_cure(tmp_path, "jax", "host", SAVING, slow, body("SNIPPET"), "saver.save(")

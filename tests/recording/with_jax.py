@@ -137,8 +137,9 @@ def test_a_compiled_ops_cell_is_named_in_another_kernel(tmp_path, monkeypatch):
 
 
 UPDATING = """
-import jax, jax.numpy as jnp
-x, weights = jnp.ones((300, 300)), [jnp.ones(4)] * 100
+import jax, jax.numpy as jnp, numpy as np
+x, weights, arrays = jnp.ones((300, 300)), [jnp.ones(4)] * 100, list(np.zeros((64, 128)))
+lists = np.stack(arrays).tolist()
 def train_step(weights):
     return x @ x, [0.9 * each + 1 for each in weights]
 def step(x):
@@ -150,12 +151,13 @@ SNIPPET
 @pytest.mark.parametrize(
     ("kind", "slow", "cured", "start"),
     [
-        ("launch", "train_step(weights)", "train_step(weights)", "train_step = jax.jit("),
-        ("compilation", "jax.jit(lambda x: step(x))(x)", "step(x)", "step = jax.jit("),
+        ("launch", "y = train_step(weights)", "y = train_step(weights)", "train_step = jax.jit("),
+        ("compilation", "y = jax.jit(lambda x: step(x))(x)", "y = step(x)", "step = jax.jit("),
+        ("host", "jnp.array(lists)\ny = step(x)", "SNIPPET\ny = step(x)", "batch = jnp.asarray("),
     ],
 )
 def test_the_snippet_of_a_finding_cures_it(kind, slow, cured, start, tmp_path):
-    bodies = (f"jax.block_until_ready({each})" for each in (slow, cured))
+    bodies = (f"{each}\njax.block_until_ready(y)" for each in (slow, cured))
     check_cure(tmp_path, "jax", kind, UPDATING, *bodies, start)
 
 
@@ -236,14 +238,25 @@ def descend(w, g):
     return [w - 0.1 * g, jnp.tanh(held_out * g[0]).sum()]
 def gradient(w, x):
     return jax.grad(error)(w, x)
+same_name = jax.jit(jax.grad(error))
 gradient, error, descend = map(jax.jit, (gradient, error, descend))
+first, second = jax.jit(lambda w, x: gradient(w, x)), jax.jit(lambda w, x: error(w, x))
 """
 
 
 @pytest.mark.parametrize(
-    ("after", "is_one"), [("error(w, held_out)", True), ("descend(w, g)[1]", False)]
+    ("learn", "after", "is_one"),
+    [
+        ("gradient", "error(w, held_out)", True),
+        ("gradient", "descend(w, g)[1]", False),
+        ("same_name", "error(w, held_out)", True),
+        ("same_name", "descend(w, g)[1]", False),
+        ("first", "second(w, held_out)", True),
+    ],
 )
-def test_a_model_whose_result_is_read_is_evaluation_and_an_update_is_not(after, is_one, tmp_path):
-    found = findings(tmp_path / "job.py", "jax", LEARNING, f"g = gradient(w, x)\nfloat({after})")
+def test_a_model_whose_result_is_read_is_evaluation_and_an_update_is_not(
+    learn, after, is_one, tmp_path
+):
+    found = findings(tmp_path / "job.py", "jax", LEARNING, f"g = {learn}(w, x)\nfloat({after})")
     found = found[found.title.str.contains("without training it")]
     assert found.source_text.tolist() == [f"float({after})"] * is_one

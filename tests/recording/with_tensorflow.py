@@ -12,7 +12,7 @@ from watch_support import unwatched
 
 import nbprofile
 import nbprofile.run
-from nbprofile.analysis import evidence
+from nbprofile.execution import evidence
 
 # isort: split
 import keras
@@ -187,7 +187,8 @@ def test_a_pytorch_cell_beside_keras(tmp_path, monkeypatch):
 
 
 STEPPING = """
-import itertools, keras, tensorflow as tf
+import itertools, keras, numpy as np, tensorflow as tf
+square = tf.ones((300, 300))
 batch, rates, x = tf.ones((300, 300)), itertools.count(0.5), tf.ones((4, 3)).numpy()
 model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
 def train_step():
@@ -212,11 +213,78 @@ NEXT_RATE = "rate = next(rates)\n"
             "step = tf.function(",
         ),
         ("host", "", "model.predict(x, verbose=0)\nstep(batch, 1.0)", "SNIPPET", "y = model."),
+        (
+            "host",
+            "arrays = list(np.zeros((8, 2)))\nlists = np.zeros((100_000, 2)).tolist()",
+            "tf.constant(lists)\nstep(square, 1.0)",
+            "SNIPPET\nstep(square, 1.0)",
+            "batch = tf.constant(",
+        ),
+        (
+            "host",
+            "checkpoint = tf.train.Checkpoint(w=tf.Variable(tf.zeros(10_000_000)))\n"
+            "path = __file__ + '.saved'",
+            "step(square, 1.0)\nif i == 4:\n    checkpoint.save(path)",
+            "step(square, 1.0)\nif i == 4:\n    SNIPPET",
+            "checkpoint.save(",
+        ),
     ],
-    ids=["eager", "Python number", "wrapped again", "predict"],
+    ids=["eager", "Python number", "wrapped again", "predict", "lists", "saving"],
 )
 def test_the_snippet_of_a_finding_cures_it(kind, once, slow, cured, start, tmp_path):
     check_cure(tmp_path, "tensorflow", kind, STEPPING + once, slow, cured, start)
+
+
+PIPELINE = """
+import time, numpy as np, tensorflow as tf
+square, n, size = tf.ones((200, 200)), 10**6, 40_000
+step = tf.function(lambda x: x @ x)
+def pause(x):
+    time.sleep(0.018)
+    return x
+def slow(x):
+    return tf.numpy_function(pause, [x], x.dtype)
+def made():
+    yield from map(pause, range(n))
+source = ds = files = tf.data.Dataset.range(n)
+{}
+SNIPPET
+batches = iter({} if ds is source else ds)
+"""
+# By the start of each snippet: what it needs, and the pipeline that it cures.
+PIPELINES = {
+    "ds = ds.map(fn, num_parallel_calls=tf.data.AUTOTUNE)": ("fn = slow", "ds.map(fn)"),
+    "ds = ds.map(fn, num": ("fn = slow", "ds.map(fn, num_parallel_calls=1)"),
+    "ds = ds.interleave(fn": (
+        "fn = lambda x: tf.data.Dataset.from_tensors(slow(x))",
+        "ds.flat_map(fn)",
+    ),
+    "ds = ds.map(lambda x: (x, keep": (
+        "keep = lambda x: tf.reshape(slow(x), ()) >= 0",
+        "ds.filter(keep)",
+    ),
+    "ds = tf.data.Dataset.from_tensor_slices(paths)": (
+        "paths, load = np.arange(100), slow",
+        "tf.data.Dataset.from_generator(made, tf.int64)",
+    ),
+    "ds = tf.data.Dataset.range(n).batch": (
+        "data = tf.zeros((n, 2))",
+        "tf.data.Dataset.from_tensor_slices(data).batch(size)",
+    ),
+    "ds = files.interleave(tf.data.TextLineDataset": (
+        "path = __file__ + '.txt'\nopen(path, 'w').write('a' * 20_000_000)\n"
+        "files = tf.data.Dataset.from_tensors(path).repeat()",
+        "tf.data.TextLineDataset([path] * 20)",
+    ),
+}
+
+
+@pytest.mark.parametrize("start", PIPELINES)
+def test_the_snippet_for_a_stage_cures_it(start, tmp_path):
+    body = "next(batches)\nstep(square)\ntime.sleep(0.012)"
+    check_cure(
+        tmp_path, "tensorflow", "input", PIPELINE.format(*PIPELINES[start]), body, body, start
+    )
 
 
 WASTEFUL = """
@@ -253,6 +321,14 @@ WASTE = {
         "model, learning_rate = keras.Sequential([keras.layers.Embedding(50_000, 32)]), 0.1\n"
         "model.compile('adam', loss)\nSNIPPET\nids = np.arange(16).reshape(8, 2) * 9",
         "model.train_on_batch(ids, batch[:8, :1, None])  # here",
+    ),
+    "recomputed": (
+        "recomputation", "computes the forward pass again",
+        "w = tf.Variable(tf.ones((256, 256)) / 256)\ndef block(x):\n    return tf.tanh(x @ w @ w)\n"
+        "@tf.function\ndef step(x):\n    with tf.GradientTape() as tape:\n        y = None\n"
+        "        SNIPPET\n        if y is None:\n"
+        "            y = tf.recompute_grad(block)(x)  # here\n    return y, tape.gradient(y, w)",
+        "step(batch)",
     ),
     "padded": (
         "padding", "it is 128 long, and its sequences 14 on average and 16 at most",
@@ -320,3 +396,53 @@ def test_evaluate_after_every_step_is_evaluation(tmp_path):
     )
     found = found[found.title.str.contains("without training it")]
     assert found.source_text.str.startswith("model.evaluate(").tolist() == [True]
+
+
+OWN_LOOP = """
+import tensorflow as tf
+x, held_out = tf.ones((300, 300)), tf.ones((4000, 300))
+w, teacher, total = tf.Variable(x), tf.Variable(x), tf.Variable(0.0)
+def error(rows):
+    return tf.reduce_mean(tf.tanh(rows @ w))
+@tf.function(jit_compile=COMPILED)
+def learn(rows):
+    with tf.GradientTape() as tape:
+        loss = error(rows)
+    w.assign_sub(1e-3 * tape.gradient(loss, w))
+    return loss
+@tf.function
+def add_up(rows):
+    total.assign_add(error(rows))
+@tf.function
+def update(gradient):
+    w.assign_sub(1e-9 * (held_out @ gradient)[:300])
+score, teach = tf.function(error), tf.function(lambda rows: (rows @ teacher)[:300])
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "is_compiled", "is_one"),
+    [
+        ("score(held_out)", False, True),
+        ("score(held_out)", True, True),
+        ("add_up(held_out)", False, True),
+        ("learn(held_out)", True, False),
+        ("teach(held_out)", False, False),
+        ("update(x)", False, False),
+    ],
+)
+def test_a_loop_of_its_own_that_evaluates_in_every_step(call, is_compiled, is_one, tmp_path):
+    setup = OWN_LOOP.replace("COMPILED", str(is_compiled))
+    found = findings(tmp_path / "job.py", "tensorflow", setup, f"learn(x)\n{call}")
+    found = found[found.title.str.contains("without training it")]
+    assert found.source_text.tolist() == [call] * is_one
+
+
+def test_padding_that_a_pipeline_adds_on_its_way_into_fit():
+    dataset = tf.data.Dataset.range(32).map(lambda i: (tf.range(1, 5 + i % 7), 1.0))
+    model = keras.Sequential([keras.layers.Embedding(20, 1), keras.layers.GlobalMaxPooling1D()])
+    model.compile("sgd", "mse")
+    with nbprofile.record(framework="tensorflow") as recording:
+        model.fit(dataset.padded_batch(16, ([64], [])), verbose=0, shuffle=False)
+    seen = evidence.of_host(nbprofile.run.profile_of(recording.run).trace, 0).batches
+    assert (seen[0].rows, seen[0].width, seen[0].longest) == (16, 64, 10)

@@ -13,7 +13,7 @@ from recording.snippets import any_gain, check_kind_goes, kinds
 from torch import nn
 
 import nbprofile
-from nbprofile.analysis import evidence
+from nbprofile.execution import evidence
 from nbprofile.run import profile_of
 
 START = """

@@ -9,7 +9,7 @@ CAUSE = "A mean for each group is taken over the whole frame for every batch."
 def make(cured):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"shop": rng.integers(0, 500, 300_000).astype(str), "sold": 1.0})
-    x, model = rng.normal(size=(600, 200)), MLPRegressor((256,))
+    x, model = rng.normal(size=(600, 200)), MLPRegressor(hidden_layer_sizes=(256,))
     kept = frame.groupby("shop")["sold"].mean()
 
     def train(steps):

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from ...execution import evidence
 from ...frameworks import NAMES, pytorch
 from ...frameworks.hardware.kernel_names import HEAVY
 from ...frameworks.loaders import tf_data
@@ -14,7 +15,7 @@ from ...frameworks.ops import operands
 from ...hlo.model import Instruction
 from ...trace.arrays import Array, joined
 from ...trace.frames import from_rows
-from .. import evidence, settings
+from .. import settings
 from .sample import StepSample, watched
 
 BATCH_SIZE, SEQUENCE_LENGTH, SAMPLE_SHAPE = "batch size", "sequence length", "sample shape"

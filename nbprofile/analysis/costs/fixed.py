@@ -22,7 +22,7 @@ _FIXED_PS, _CALL_PS = 8 * PS_PER_US, 3 * PS_PER_US
 # about four times as fast as it reads.
 _BATCHED_SHARE = 0.25
 # Ops that follow one another this often in a step are the body of a loop.
-_REPEATS = 16
+REPEATS = 16
 
 
 class Fixed(NamedTuple):
@@ -77,7 +77,7 @@ class FixedCosts:
             # What was taken for a step may be one turn of that loop.
             step = np.zeros_like(step)
         alike = codes(step, name, np.roll(name, 1), np.roll(name, -1))
-        return np.sort(ids[np.bincount(alike)[alike] >= _REPEATS])
+        return np.sort(ids[np.bincount(alike)[alike] >= REPEATS])
 
     def of(self, calls: Array) -> Fixed:
         trace, execution, loop = self._trace, self._execution, self._loop

@@ -188,7 +188,11 @@ def _within_fetches(execution: Execution, fetches: Fetches) -> Array:
     line = python.function_of(on_loop)
     during_ps = fetches.waiting.within(trace.start_ps[on_loop], trace.end_ps(on_loop))
     is_input = 2 * np.bincount(line, during_ps) > np.bincount(line, trace.duration_ps[on_loop])
-    inside = on_loop[is_input[line]]
+    inside, beside = on_loop[is_input[line]], on_loop[~is_input[line]]
+    # The lines that lead to the whole loop are mostly in its waits too.
+    start_ps, end_ps = trace.start_ps[inside], trace.end_ps(inside)
+    holds_step = execution.host_steps[fetches.host].marks.fit_within(start_ps, end_ps)
+    inside = inside[~holds_step | (Intervals.of(trace, beside).within(start_ps, end_ps) == 0)]
     elsewhere = excluding(ids[~execution.threads.in_workers[trace.track[ids]]], on_loop)
     # A thread that stays on one line for the whole run is waiting for something else.
     elsewhere = elsewhere[2 * trace.duration_ps[elsewhere] < trace.span_ps]

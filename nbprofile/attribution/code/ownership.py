@@ -95,13 +95,8 @@ class Ownership:
 
     def _line_behind(self, host: int, ids: Array) -> Array:
         trace, graph = self._trace, self._execution.graph
-        time_ps, lane = trace.start_ps[ids] + trace.duration_ps[ids] // 2, graph.hosts[host]
-        # A pool's ops may run long after the loop has gone on.
-        if (in_pool := is_among(ids, lane.pool_ops)).any():
-            pool = lane.queues[-1]
-            item = np.maximum(np.searchsorted(pool.start_ps, time_ps[in_pool], "right") - 1, 0)
-            time_ps[in_pool] = graph.handed_ps(host, graph.nodes_of(pool)[item])
-        found, own = self._lines.behind(ids, time_ps), trace.at_or_above(ids, self._lines.event)
+        found = self._lines.behind(ids, graph.started_ps(host, ids))
+        own = trace.at_or_above(ids, self._lines.event)
         # Where the launch of a device's work is lost, so is its line.
         found[is_among(ids, graph.work.on_devices)] = -1
         return np.where(own >= 0, own, found)

@@ -130,7 +130,7 @@ def _work_of(
     if len(own):
         ids = ids[trace.process_of(ids) == trace.process_of(own[:1])[0]]
     elif not work.has_device(host):
-        ids = trace.outermost(work.modules.events.own_ops(ids))
+        ids = trace.outermost(work.modules.events.own_ops(trace, ids))
     at = Intervals(steps.start_ps, steps.end_ps)[step].at(trace.start_ps[ids])
     ids, at = ids[at >= 0], at[at >= 0]
     return ids, at, working_ps(execution, ids)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...frameworks import NAMES, jax, libraries, pytorch
+from ...frameworks import NAMES, libraries, pytorch
 from ...frameworks.inference import decoding
 from ...trace.arrays import Array, appended, max_by, union
 from ...trace.intervals import Intervals
@@ -33,6 +33,8 @@ class Aside:
         # Model.predict sets up a whole loop in each call, which may then compute next to nothing.
         calls = loop.in_callees(libraries.RUNS_LOOP)
         calls = calls[3 * loop.launched_ps(calls.start_ps, calls.end_ps) < calls.length_ps]
+        # TensorFlow saves with ops of its own.
+        calls |= loop.in_callees(libraries.SAVES) & loop.in_model & steps
         return (steps - loop.in_model - self._fetching - self.evaluating - loop.waiting) | calls
 
     @cached_property
@@ -46,13 +48,13 @@ def _evaluating(loop: Loop) -> Intervals:
     if len(loop.learnt_from):
         models = loop.ops[trace.is_named(loop.ops, pytorch.MODEL_OP)]
         return _until_read(loop, models, union(loop.learnt_from, loop.training))
-    calls = trace.outermost(loop.execution.threads.calls(NAMES.compiled_call, loop.host))
-    learning = calls[trace.is_named(calls, jax.with_backward_pass(trace.programs))]
-    if len(learning):
-        models = calls[trace.is_named(calls, jax.with_products(trace.programs))]
-        return _until_read(loop, models, learning)
+    compiled = loop.compiled
+    if len(compiled.learning) and len(compiled.only_running):
+        return _until_read(loop, compiled.only_running, compiled.learning)
     stated = loop.in_callees(libraries.EVALUATES)
-    return stated if (stated.at(trace.start_ps[calls]) < 0).any() else Intervals()
+    if len(compiled.learning):
+        return Intervals.of(trace, compiled.scoring) | stated
+    return stated if (stated.at(trace.start_ps[compiled.every]) < 0).any() else Intervals()
 
 
 def _until_read(loop: Loop, models: Array, learners: Array) -> Intervals:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...frameworks import recorders
+from ...frameworks import NAMES, recorders
 from ...trace.arrays import (
     Array,
     appended,
@@ -33,9 +33,16 @@ class LineTimes:
         self._loop, trace, lines = loop, loop.trace, loop.execution.lines
         self.event = ids = lines.on_loop(union(lines.event, lines.callees), loop.host)
         """The loop's lines and callees."""
-        sides = (ps for each in doings for ps in (each.start_ps, each.end_ps))
+        told, line = lines.told(loop.host)
+        # Between PyTorch's many ops, the samples' edges are as good as any.
+        is_dispatch = trace.is_named(told, NAMES.dispatch)
+        told, line = told[is_dispatch], line[is_dispatch]
+        calls = Intervals(trace.start_ps[told], trace.end_ps(told))
+        sides = (ps for each in (*doings, calls) for ps in (each.start_ps, each.end_ps))
         edges_ps = union(trace.start_ps[ids], trace.end_ps(ids), *sides)
         innermost = lines.innermost(loop.host, edges_ps[:-1])
+        call = calls.at(edges_ps[:-1])
+        innermost = np.where(call >= 0, appended(line, -1)[call], innermost)
         self.pieces = Intervals(edges_ps[:-1], edges_ps[1:])[innermost >= 0]
         self._innermost = innermost[innermost >= 0]
         doing = np.zeros(len(self.pieces), np.int64)

@@ -94,7 +94,8 @@ class _Finder:
     def _evaluates(self, calls: Array, stretches: Intervals) -> bool:
         """Where no backward pass tells, it is computing that only some steps do."""
         trace, loop = self._trace, self._loop
-        if (stretches.at(trace.start_ps[loop.learnt_from]) >= 0).any():
+        learning = union(loop.learnt_from, loop.compiled.learning)
+        if (stretches.at(trace.start_ps[learning] + trace.duration_ps[learning] // 2) >= 0).any():
             return False
         if 2 * (stretches & self._evaluating).total_ps > stretches.total_ps:
             return True
@@ -106,8 +107,13 @@ class _Finder:
             return False
         launched_ps = loop.launched_ps(trace.start_ps[calls], trace.end_ps(calls))
         step = loop.steps.at(trace.start_ps[calls[launched_ps > 0]])
-        is_rare = 2 * len(np.unique(step[step >= 0])) <= len(loop.steps)
-        return is_rare and bool(launched_ps.sum() > self._least_ps)
+        step = np.unique(step[step >= 0])
+        if 2 * len(step) > len(loop.steps) or launched_ps.sum() <= self._least_ps:
+            return False
+        # Samples may catch in only some steps what all of them compute.
+        by_step_ps = loop.launched_ps(loop.steps.start_ps, loop.steps.end_ps)
+        excess_ps = by_step_ps[step].sum() - len(step) * np.median(np.delete(by_step_ps, step))
+        return not len(step) or bool(2 * excess_ps > launched_ps.sum())
 
     def of_calls(self, made_of: MadeOf, calls: Array) -> None:
         trace = self._trace

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...frameworks import recorders
-from ...trace.arrays import Array, appended, ints, joined, max_by, run_starts, union
+from ...trace.arrays import Array, appended, ints, is_among, joined, max_by, run_starts, union
 from ...trace.intervals import Intervals
 from ...trace.model import PS_PER_US
 from ..collectives.matching import Matching
@@ -104,6 +104,22 @@ class Graph:
         time_ps = joined([each.queued_ps - (each.event < 0) for each in own])
         result: Array = time_ps[nodes - (self._first[own[0]] if own else 0)]
         return result
+
+    def mid_call_ps(self, host: int, nodes: Array) -> Array:
+        """As `handed_ps`, but the middle of a dispatch, since samples of lines blur its edges."""
+        time_ps, calls = self.handed_ps(host, nodes), self.waits.dispatches(host)
+        call, middle_ps = calls.at(time_ps), calls.start_ps + calls.length_ps // 2
+        return np.where(call >= 0, appended(middle_ps, 0)[call], time_ps)
+
+    def started_ps(self, host: int, ids: Array) -> Array:
+        """A moment within each event or, for a pool's op, within the call that handed it over."""
+        trace, lane = self.trace, self.hosts[host]
+        time_ps: Array = trace.start_ps[ids] + trace.duration_ps[ids] // 2
+        if (in_pool := is_among(ids, lane.pool_ops)).any():
+            pool = lane.queues[-1]
+            item = np.maximum(np.searchsorted(pool.start_ps, time_ps[in_pool], "right") - 1, 0)
+            time_ps[in_pool] = self.mid_call_ps(host, self.nodes_of(pool)[item])
+        return time_ps
 
     def _add_lane(self, start_ps: Array, end_ps: Array, event: Array) -> int:
         self._lanes.append((start_ps, end_ps, event))

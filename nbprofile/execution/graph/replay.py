@@ -186,7 +186,7 @@ class Replay:
     def _pool_growth(self, lane: HostLane, growth_by_event: Array) -> Array:
         """For each of the pool's stretches, the mean growth of its ops, weighted by their time."""
         trace, pool = self._trace, lane.queues[-1]
-        ops = self.graph.work.modules.events.own_ops(lane.pool_ops)
+        ops = self.graph.work.modules.events.own_ops(self._trace, lane.pool_ops)
         weight = trace.self_ps[ops] / np.maximum(trace.duration_ps[ops], 1)
         time_ps = appended(trace.start_ps[ops], trace.end_ps(ops))
         order = np.argsort(time_ps, kind="stable")

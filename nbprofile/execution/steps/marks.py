@@ -187,7 +187,7 @@ class StepFinder:
         """The calls of the compiled function that makes a step, as against one that evaluates."""
         trace = self._trace
         calls = trace.outermost(self._threads.named(NAMES.compiled_call, host))
-        learns = calls[trace.is_named(calls, jax.with_backward_pass(trace.programs))]
+        learns = calls[trace.is_named(calls, jax.calls_of(jax.with_backward_pass(trace.programs)))]
         # Evaluation may take longer in all, but it does so in many calls that are each quicker.
         return self._costliest_repeat(learns if len(learns) > 1 else calls, by_call=True)
 

@@ -44,6 +44,8 @@ _BATCH, _READ_EVERY = 32, 8
 _START_S = 0.5
 # Which of the traced steps are followed line by line, and what that may add to each.
 _EXACT_STEPS, _EXACT_SHARE, _LEAST_BUDGET_NS, _MOST_BUDGET_NS = (1, 3, 8), 0.25, 10**6, 10**8
+# Where nothing tells of steps, the first has to fit in this. A compiled call passes much Python.
+_FIRST_BUDGET_NS = 5 * 10**6
 
 
 class _Timing(NamedTuple):
@@ -109,7 +111,7 @@ class Sampler:
         self._is_ready.wait(_START_S)
         self._looping.since_ns = perf_counter_ns()
         if is_exact:
-            self._begin_burst(_LEAST_BUDGET_NS)
+            self._begin_burst(_FIRST_BUDGET_NS)
 
     def end_step(self, is_traced: bool) -> None:
         """`is_traced` is about the step that begins."""

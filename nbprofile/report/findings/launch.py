@@ -9,6 +9,11 @@ from ...units import counted, duration
 from ..advice import Advice
 from .phrases import Phrases, Told, in_code
 
+VECTORISE = (
+    "A loop in Python runs the same few ops again and again. Vectorise it: give each op all "
+    "samples or classes at once."
+)
+_OVER_TIME = "A loop over time steps needs a fused layer, such as nn.GRU, or a compiler."
 _GAINS: dict[Why, str] = {
     "eager": "as one compiled function",
     "loop": "if it were vectorised",
@@ -26,11 +31,7 @@ def _advice(words: Phrases, why: Why) -> Advice:
             tensorflow="train_step = tf.function(train_step)",
         )
     if why == "loop":
-        return Advice(
-            "A loop in Python runs the same few ops again and again. Vectorise it: give each op "
-            "all samples or classes at once. A loop over time steps needs a fused layer, such as "
-            "nn.GRU, or a compiler."
-        )
+        return Advice(f"{VECTORISE} {_OVER_TIME}")
     if why == "small_batch":
         return words.advice(
             "Each op does too little to hide the cost of its call. Give the model a larger batch.",

@@ -11,6 +11,7 @@ from ...trace.frames import us
 from ...units import agreeing, counted, duration, listed, percent
 from .. import cures
 from ..advice import Advice
+from .launch import VECTORISE
 from .phrases import Phrases, Told, calling, capitalised, how_often, in_code
 
 _NOTABLE_SHARE = 0.2
@@ -102,6 +103,8 @@ def advice(words: Phrases, task: Task) -> Advice:
     text, code = _UPDATE if task.is_update else _BY_MAKE[made_of], ""
     if made_of != "evaluation" and (cure := cures.fitting(words.trace, task.library_calls)):
         text, code, _ = cure.advice(words.trace)
+    elif task.repeats_ops and made_of != "evaluation":
+        text = VECTORISE
     elif task.is_users and made_of != "evaluation":
         text = _NO_CURE if task.library_calls.main(words.trace) >= 0 else _OWN_CODE
     if (

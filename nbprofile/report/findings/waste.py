@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...analysis.evidence import Subnormals
+from ...execution.evidence import Subnormals
 from ...findings import thresholds
 from ...findings.claim import Finding
 from ...findings.rules.waste.debugging import Switch
@@ -149,7 +149,9 @@ def recomputed(words: Phrases, finding: Finding[Recomputed]) -> Told:
     if found.uses_transformers:
         torch = "model.gradient_checkpointing_disable()  # and gradient_checkpointing=False"
     jax = "y = block(x)  # in place of jax.checkpoint(block)(x)"
-    return Told(title, words.advice(f"{memory}, so turn checkpointing off.", torch, jax))
+    tensorflow = "y = block(x)  # in place of tf.recompute_grad(block)(x)"
+    text = f"{memory}, so turn checkpointing off."
+    return Told(title, words.advice(text, torch, jax, tensorflow))
 
 
 def padding(words: Phrases, finding: Finding[Padded]) -> Told:

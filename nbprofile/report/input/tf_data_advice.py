@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...frameworks.loaders import tf_data as names
@@ -35,9 +35,14 @@ _PARALLEL_MAPS = ("ParallelMap", "MapAndBatch", "ParseExample", "ParallelBatch",
 _PARALLEL_READS = ("ParallelInterleave", "LegacyParallelInterleave")
 
 
-def for_stage(long_name: str, recorded: Mapping[str, Any], pattern: str = "steady") -> Advice:
-    """Advice for a stage, given the parameters recorded with it and the shape of its cost."""
+def for_stage(
+    long_name: str, recorded: Mapping[str, Any], pattern: str = "steady", others: Iterable[str] = ()
+) -> Advice:
+    """By the parameters recorded with a stage, the shape of its cost, and the other stages."""
     kind = names.family(long_name)
+    sources = [names.family(each) for each in others if each.rpartition("::")[0] == long_name]
+    # Slicing and joining again are one cost, with one cure.
+    kind = "TensorSlice" if kind == "Batch" and sources == ["TensorSlice"] else kind
     above = [names.family(segment) for segment in long_name.split("::")[:-1]]
     advice = _for_kind(kind, above, recorded)
     shuffled, cached = any("Shuffle" in each for each in above), any("Cache" in e for e in above)
@@ -65,7 +70,7 @@ def _for_kind(kind: str, above: list[str], recorded: Mapping[str, Any]) -> Advic
         return Advice(
             "The data is in memory, but is copied out one element at a time. Slice whole batches "
             "instead: batch the indices and gather.",
-            f"tf.data.Dataset.range(n).batch(size).map(lambda i: tf.gather(data, i), {_AUTO})",
+            f"ds = tf.data.Dataset.range(n).batch(size).map(lambda i: tf.gather(data, i), {_AUTO})",
             f"{_GUIDE}#vectorizing_mapping",
         )
     if kind == "Generator":
@@ -74,14 +79,15 @@ def _for_kind(kind: str, above: list[str], recorded: Mapping[str, Any]) -> Advic
         return Advice(
             "The tf.data service delivers too slowly. Profile a worker to find its slow stage; "
             "otherwise add workers, or allow more requests in flight.",
-            "ds.apply(tf.data.experimental.service.distribute(..., max_outstanding_requests=64))",
+            "ds = ds.apply(tf.data.experimental.service.distribute("
+            "..., max_outstanding_requests=64))",
             f"{_API}/experimental/service",
         )
     if kind in _REMOTE:
         return Advice(
             "Elements come from a remote server, and each request waits on the network. Keep "
             "several requests in flight, and run the server near the training job.",
-            f"tf.data.Dataset.range(8).interleave(lambda _: remote_dataset(), {_AUTO})",
+            f"ds = tf.data.Dataset.range(8).interleave(lambda _: remote_dataset(), {_AUTO})",
             f"{_GUIDE}#parallelizing_data_extraction",
         )
     if kind in _PARALLEL_MAPS or kind in _PARALLEL_READS:
@@ -95,7 +101,7 @@ def _files(kind: str, in_parallel: bool) -> Advice:
         return Advice(
             "Files are already read in parallel, and storage is still the limit. Read more at "
             "once, move the data nearer, or cache it after the first pass.",
-            f"files.interleave(read_file, cycle_length=32, {_AUTO}, deterministic=False)",
+            f"ds = files.interleave(read_file, cycle_length=32, {_AUTO}, deterministic=False)",
             link,
         )
     reader = f"tf.data.{_FILE_READERS[kind]}" if kind in _FILE_READERS else "read_file"
@@ -181,7 +187,8 @@ def _sequential(kind: str, recorded: Mapping[str, Any]) -> Advice:
         return Advice(
             "filter tests one element at a time. Compute the test in a parallel map and filter "
             "on its result, or filter once and cache.",
-            f"ds.map(lambda x: (x, keep(x)), {_AUTO}).filter(lambda x, k: k).map(lambda x, k: x)",
+            f"ds = ds.map(lambda x: (x, keep(x)), {_AUTO})"
+            ".filter(lambda x, k: k).map(lambda x, k: x)",
             transform,
         )
     if kind in ("Batch", "PaddedBatch"):
@@ -215,6 +222,6 @@ def _sequential(kind: str, recorded: Mapping[str, Any]) -> Advice:
     return Advice(
         f"{kind} runs on one thread and has no parallel form. Give it a thread of its own with a "
         "prefetch on each side, or run several copies of the pipeline on shards.",
-        f"tf.data.Dataset.range(n).interleave(lambda i: pipeline(shard=i), {_AUTO})",
+        f"ds = tf.data.Dataset.range(n).interleave(lambda i: pipeline(shard=i), {_AUTO})",
         f"{_GUIDE}#prefetching",
     )

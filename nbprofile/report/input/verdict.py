@@ -107,7 +107,8 @@ def _bound(words: Phrases, found: HostInput, share: float, speedup: float, place
 def advice(trace: Trace, found: HostInput, cause: Cause) -> Advice:
     blame = cause.blame
     if found.fetches.stages:
-        given = tf_data_advice.for_stage(cause.stage, cause.settings, cause.pattern)
+        others = (each.stage for each in found.causes)
+        given = tf_data_advice.for_stage(cause.stage, cause.settings, cause.pattern, others)
         if blame:
             runs = f"{blame.name} runs during {percent(blame.share)} of the wait"
             given = _with_cure(trace, blame, given) or given

@@ -10,8 +10,8 @@ import numpy as np
 
 from ....analysis import settings
 from ....analysis.costs import compiled
-from ....analysis.evidence import BackwardPass, Table
 from ....attribution.code.source_code import Source
+from ....execution.evidence import BackwardPass, Table
 from ....frameworks import jax, pytorch, tensorflow
 from ....frameworks.ops import operands
 from ....hlo import kinds

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....analysis import settings
 from ....analysis.costs.kernels import by_name
-from ....analysis.evidence import Subnormals
+from ....execution.evidence import Subnormals
 from ....frameworks import pytorch
 from ....frameworks.hardware import kernel_names
 from ....frameworks.ops import operands

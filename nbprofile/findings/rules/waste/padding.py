@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ....analysis import settings
-from ....analysis.evidence import Batch
+from ....attribution.code.source_code import Source
+from ....execution.evidence import Batch
 from ....frameworks import pytorch
 from ....frameworks.settings import FIXED_LENGTH
 from ....hlo.model import Instruction
@@ -49,11 +50,20 @@ def find(work: ModelWork) -> Iterator[Claim[Padded]]:
     power = np.where(is_squared | trace.is_named(work.ops, pytorch.ATTENTION_SCORES), 2, 1)
     kept = 1 - share * (1 - length**power)
     if (kept < 1).any():
-        source = work.set_at(FIXED_LENGTH)
         yield work.claim(
             Padded(1 - mean / width, width, longest, mean, needs_buckets),
             work.ops[kept < 1],
             # A recurrent layer makes its calls for each position, so those go too.
             work.cheaper(work.ops, kept, are_fewer=work.evidence.is_recurrent),
-            source if source.file else settings.line(work.trace, work.evidence.mask_source),
+            _source(work),
         )
+
+
+def _source(work: ModelWork) -> Source:
+    """Where the length is set, or else where the model is given the batch."""
+    noted = work.set_at(FIXED_LENGTH), settings.line(work.trace, work.evidence.mask_source)
+    found = next((each for each in noted if each.file), Source())
+    forward = work.steady(work.loop.learnt_from)
+    if found.file or not len(forward):
+        return found
+    return work.loop.owners.models_caller(work.host, forward)

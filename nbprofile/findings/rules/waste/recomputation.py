@@ -62,6 +62,10 @@ def find(work: ModelWork) -> Iterator[Claim[Recomputed]]:
         )
         ids = work.ops[sizes > 0]
         needed_bytes = int(sizes[np.isin(work.ops, work.of_one_step(ids))].sum())
+    elif names := set(work.evidence.recomputed):
+        is_named = work.trace.is_named(work.ops, lambda name: name.partition(":")[0] in names)
+        is_inside = work.by_instruction(lambda each: compiled.leading(each).op_name in names) > 0
+        ids = work.ops[is_named | is_inside]
     else:
         return
     if not len(ids):

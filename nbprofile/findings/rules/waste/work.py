@@ -8,11 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from ....analysis import evidence, settings
+from ....analysis import settings
 from ....analysis.analyses import Analyses
 from ....attribution.activities import Activity
 from ....attribution.code.source_code import Source
 from ....attribution.loop import GLUE_PS
+from ....execution import evidence
 from ....execution.graph.replay import Change
 from ....frameworks import pytorch
 from ....hlo.model import Instruction

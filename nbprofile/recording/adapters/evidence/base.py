@@ -12,7 +12,7 @@ from time import perf_counter_ns
 
 import psutil
 
-from ....analysis.evidence import Evidence
+from ....execution.evidence import Evidence
 from ...boundary import Around
 from ...watch.settings import Readers, Settings
 from ..base import Job

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import msgspec
 
-from ....analysis import evidence
+from ....execution import evidence
 from ....export.trace_event import Event
 from ....frameworks.recorders import EVIDENCE
 from ...output.own_events import Clock, naming

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ....analysis.evidence import Evidence
+from ....execution.evidence import Evidence
 from ....frameworks import settings as names
 from ...boundary import Around
 from .base import Inspector, free_host_bytes

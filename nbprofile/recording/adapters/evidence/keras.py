@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ....analysis.evidence import Evidence, Table
+from ....execution.evidence import Evidence, Table
 from ....frameworks import settings as names
 from ....trace.arrays import Array
 from ...boundary import Around

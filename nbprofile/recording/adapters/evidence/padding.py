@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....analysis.evidence import Batch
+from ....execution.evidence import Batch
 from ....trace.arrays import Array
 
 # Of a larger batch only some features are read, and a larger array of ids is no batch.

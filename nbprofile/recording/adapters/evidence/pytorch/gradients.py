@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from .....analysis.evidence import BackwardPass, Evidence, Table
+from .....execution.evidence import BackwardPass, Evidence, Table
 from .....frameworks import pytorch
 from .....frameworks.python import Function
 from ....boundary import Around

@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from .....analysis.evidence import Evidence
+from .....execution.evidence import Evidence
 from .....frameworks import settings as names
 from ....boundary import Around
 from ..base import Inspector

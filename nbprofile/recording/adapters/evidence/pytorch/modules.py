@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .....analysis.evidence import Batch, Evidence, Subnormals
+from .....execution.evidence import Batch, Evidence, Subnormals
 from .....frameworks.python import Function
 from ....boundary import Around
 from .. import padding, page_faults

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
+from ..frameworks import recorders
 from ..trace.model import Trace
-from .settings import recorded
 
 KEY = "evidence"
 _LEAST_KEPT = 0.9
@@ -89,6 +89,10 @@ class Evidence(Struct, omit_defaults=True):
     subnormals: Subnormals | None = None
     fresh_memory_share: Share = 0.0
     """Of a forward pass with gradients on, the time in which the system gives it memory."""
+    scoring: list[str] = []
+    """The compiled functions that run a model and return no more than a loss or a metric."""
+    recomputed: list[str] = []
+    """The ops that a backward pass runs again, where their names do not tell."""
     activation_bytes: Count = 0
     """At most what a backward pass would hold, if nothing were computed again."""
     free_bytes: Count | None = None
@@ -103,7 +107,7 @@ class Evidence(Struct, omit_defaults=True):
 def of_host(trace: Trace, host: int) -> Evidence:
     """Empty for another profiler's file."""
     try:
-        return msgspec.convert(recorded(trace, host, KEY), Evidence)
+        return msgspec.convert(recorders.noted(trace, host, KEY, dict[str, Any], {}), Evidence)
     except msgspec.ValidationError as error:
         message = f"What the recording noted of the model is damaged, and is ignored: {error}."
         if all(notice.kind != "unreadable_evidence" for notice in trace.notices):
