@@ -80,7 +80,7 @@ def test_a_span_that_threads_race_to_end_ends_once():
     with record() as recording, ThreadPoolExecutor(4) as pool:
         list(pool.map(end_all, [[span("request").start() for _ in range(50)]] * 4))
     assert len(unwatched(recording.run)) == 50
-    assert set(notices(recording.run)) <= {"ignored_span_calls"}
+    assert recording.run.notices.query("kind != 'ignored_span_calls'")["message"].tolist() == []
 
 
 def test_misplaced_calls_are_ignored_and_counted():
