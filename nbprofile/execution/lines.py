@@ -138,7 +138,14 @@ class Lines:
         key = codes(trace.name[ids], place, np.bincount(alike)[alike])
         known = max_by(key[is_exact], line[is_exact], len(key), -1)[key]
         known = np.where(known >= 0, known, self._of_same_loop(ids, np.where(is_exact, line, -1)))
-        is_told = ~is_exact & (known >= 0) & (trace.duration_ps[ids] < 3 * self.sample_ps(host))
+        # Samples are believed of a long call, unless their line was seen to make only others.
+        site = codes(np.where(line >= 0, trace.name[line], -1))
+        pair = codes(site, trace.name[ids])
+        is_doubted = (np.bincount(site, is_exact)[site] > 0) & (
+            np.bincount(pair, is_exact)[pair] == 0
+        )
+        is_doubted |= trace.duration_ps[ids] < 3 * self.sample_ps(host)
+        is_told = ~is_exact & (known >= 0) & is_doubted
         return ids[is_told], known[is_told]
 
     def _of_same_loop(self, ids: Array, exact: Array) -> Array:

@@ -111,7 +111,7 @@ def _of_lines(loop: Loop, task: SideTask, recurrence: Recurrence) -> Task:
     if task.made_of == "evaluation":
         # The model that evaluation runs is not at fault, so only its callers may be named.
         every = owners.outside_models(loop.host)
-    elif len(task.calls):
+    if len(task.calls):
         # Samples let the neighbouring lines reach into its time.
         is_own = loop.trace.at_or_above(every, task.calls) >= 0
         every = union(every[is_own], loop.trace.at_or_above(task.calls, every))

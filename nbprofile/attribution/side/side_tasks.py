@@ -10,7 +10,7 @@ import numpy as np
 
 from ...execution.graph.queues import busy
 from ...frameworks import NAMES, pytorch
-from ...trace.arrays import Array, excluding, groups, ints, union
+from ...trace.arrays import Array, appended, best_by, codes, excluding, groups, ints, union
 from ...trace.intervals import Intervals
 from ..loop import GLUE_PS, Loop
 from . import side_lines
@@ -135,6 +135,19 @@ class _Finder:
                 own = own | self._unusual_ops(own)
             self.add(made_of, ints(), own, int(frame[at[0]]))
 
+    def evaluation_by_line(self) -> None:
+        """Stretches that begin with the same call are one line's, where most samples put them."""
+        trace, execution = self._trace, self._loop.execution
+        stretches, calls = self._evaluating & self._free, execution.lines.calls(self._loop.host)
+        line = self._aside.times.line_at(stretches.start_ps + stretches.length_ps // 2)
+        function = np.where(line >= 0, execution.python.function_of(line), -1)
+        first = trace.end_ps(calls).searchsorted(stretches.start_ps, "right")
+        alike = codes(appended(trace.name[calls], -1)[first])
+        site = codes(alike, function)
+        votes = np.bincount(site, stretches.length_ps * (line >= 0))[site]
+        for each, at in groups(function[best_by(alike, votes, len(alike))[alike]]):
+            self.add("evaluation", union(line[(function == each) & (line >= 0)]), stretches[at])
+
     def _unusual_ops(self, gaps: Intervals) -> Intervals:
         """A task that is known only by its gaps also has ops, which other steps lack."""
         trace, loop = self._trace, self._loop
@@ -187,7 +200,9 @@ def find(loop: Loop, slow: SlowCalls, aside: Aside, free: Intervals) -> list[Sid
         dispatches = execution.threads.calls(NAMES.dispatch, loop.host)
         others = excluding(ids[trace.ancestor(ids, dispatches) < 0], loop.owners.users)
         finder.by_name(others, loop.in_framework, GLUE_PS)
-    finder.by_caller("evaluation", aside.evaluating)
+        finder.by_caller("evaluation", aside.evaluating)
+    else:
+        finder.evaluation_by_line()
     finder.of_calls("cpu_ops", slow.cpu_ops)
     finder.of_calls("slow_calls", slow.recurring)
     finder.by_caller("unrecorded", finder.gaps())
