@@ -44,9 +44,16 @@ class Activity(IntEnum):
 
 MODEL = (Activity.forward, Activity.backward, Activity.optimizer)
 # Shares may leave these out, though they are no cost of the profiler's.
-SET_APART = (Activity.first_use, Activity.compilation, Activity.waiting_for_core)
+SET_APART = (
+    Activity.first_use,
+    Activity.compilation,
+    Activity.garbage_collection,
+    Activity.waiting_for_core,
+)
 # Collections that take this many times as long as the code that sets them off are the fault.
 _COLLECTOR_TIMES = 3
+# A collection that takes this share of them all is as good as the only one.
+_LONE_SHARE = 0.7
 
 
 class Activities:
@@ -80,6 +87,7 @@ class Activities:
     @cached_property
     def _left_out(self) -> Intervals:
         whole = self._in_profiler | self.first_use | self.pauses.for_others
+        whole = reduce(or_, (own for own, is_lone in self.collections if is_lone), whole)
         return whole if self.compiles_again else whole | self._compiling
 
     @cached_property
@@ -123,6 +131,22 @@ class Activities:
         fetching = self._execution.fetching(self.loop.host)
         of_input = self._set_off(fetching & self._free, fetching)
         return reduce(or_, (each.collecting for each in self.side_tasks), of_input)
+
+    @cached_property
+    def collections(self) -> list[tuple[Intervals, bool]]:
+        """The automatic and the explicit ones that no line answers for, and whether one is alone.
+
+        Any job has a full collection now and then, and one alone does not tell how often.
+        """
+        free = self.during(Activity.garbage_collection) - self.collecting_for_tasks
+        found = []
+        for ids in self.pauses.collections:
+            own = Intervals.of(self._trace, ids) & free & self.loop.steps
+            # Waits for a core may have cut one into pieces.
+            whole = own | self.pauses.for_core
+            most_ps = own.within(whole.start_ps, whole.end_ps).max(initial=0)
+            found.append((own, bool(most_ps > _LONE_SHARE * own.total_ps)))
+        return found
 
     def _tasks(self, *made_of: str) -> Intervals:
         own = (each.stretches for each in self.side_tasks if each.made_of in made_of)

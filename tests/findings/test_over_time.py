@@ -38,6 +38,14 @@ def test_one_full_collection_forecasts_no_gain():
     assert over_time.collecting(every=11).findings["speedup"].tolist() == [1]
 
 
+def test_one_full_collection_does_not_hide_what_every_step_does():
+    slow, once = over_time.collecting(every=11, own_us=1000).findings.itertuples()
+    assert (slow.kind, once.kind) == ("host", "garbage_collection")
+    # Twelve steps of 3.1 ms and this 1 ms, and one collection of 40 ms.
+    assert slow.speedup == pytest.approx(4.1 / 3.1, rel=0.03)
+    assert "45% of step time" in once.title
+
+
 def test_waiting_for_a_core_is_no_lines_fault():
     run = over_time.preempted()
     (found,) = run.findings.itertuples()

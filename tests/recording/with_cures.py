@@ -187,6 +187,6 @@ def test_of_automatic_collections(tmp_path):
 
 
 def test_of_more_threads_than_cores(tmp_path):
-    setup = f"{MODEL}torch.set_num_threads({8 * os.cpu_count()})\nx = x.repeat(4, 1)\nSNIPPET"
+    setup = f"{MODEL}torch.set_num_threads({16 * os.cpu_count()})\nSNIPPET"
     body = "for _ in range(5):\n    learn()"
     check_cure(tmp_path, "torch", "contention", setup, body, body, "torch.set_num_threads(")

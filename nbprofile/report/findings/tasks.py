@@ -101,7 +101,8 @@ def _between(words: Phrases, before: int, after: int) -> str:
 def advice(words: Phrases, task: Task) -> Advice:
     made_of, stretches = task.task.made_of, task.task.stretches
     text, code = _UPDATE if task.is_update else _BY_MAKE[made_of], ""
-    if made_of != "evaluation" and (cure := cures.fitting(words.trace, task.library_calls)):
+    cure = cures.fitting(words.trace, task.library_calls, task.source.text)
+    if made_of != "evaluation" and cure:
         text, code, _ = cure.advice(words.trace)
     elif task.repeats_ops and made_of != "evaluation":
         text = VECTORISE

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....attribution.activities import Activities, Activity
+from ....attribution.activities import Activities
 from ....attribution.code.source_code import Source
 from ....attribution.ledger import Ledger
 from ....attribution.over_time.block import Block, Names
@@ -17,7 +17,6 @@ from ....attribution.recurrence import Recurrence
 from ....execution.graph.replay import Change
 from ....frameworks import python, recorders
 from ....trace.arrays import ints
-from ....trace.intervals import Intervals
 from ...claim import Claim, Outside, Sight
 from ...thresholds import CURABLE_SHARE
 
@@ -32,18 +31,16 @@ class Collections(NamedTuple):
 def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Claim[Collections]]:
     loop, block = activities.loop, activities.block
     lines, found = loop.execution.lines, []
-    collecting = activities.during(Activity.garbage_collection) - activities.collecting_for_tasks
     for are_explicit, ids in enumerate(activities.pauses.collections):
-        own = Intervals.of(loop.trace, ids) & collecting & loop.steps
+        own, is_lone = activities.collections[are_explicit]
         if len(own):
             culprit = loop.owners.culprit(lines.on_loop(lines.event, loop.host), own)
             source = loop.owners.source(culprit.longest) if culprit else Source()
             evidence = Collections(bool(are_explicit), loop.recurrence(own))
             sight, cure = Sight(loop.longest(ids), ids), Change({loop.host: own})
             claim = Claim(evidence, sight, source, cure, key=str(are_explicit))
-            # Any job has a full collection now and then, and one alone does not tell how often.
-            if _is_mostly_one(own, activities.pauses.for_core):
-                share = ledger.share_during(own)
+            if is_lone:
+                share = ledger.left_out_share((own.at(ledger.start_ps) >= 0) & ~ledger.is_hidden)
                 claim = replace(claim, outside=Outside(share, 1, True))
                 found += [claim] if share > CURABLE_SHARE else []
             else:
@@ -53,14 +50,6 @@ def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Clai
         yield from _of_block(block, found)
     else:
         yield from found
-
-
-def _is_mostly_one(collecting: Intervals, waits: Intervals) -> bool:
-    """Waits for a core may have cut it into pieces."""
-    whole = collecting | waits
-    return bool(
-        collecting.within(whole.start_ps, whole.end_ps).max() > _MOSTLY * collecting.total_ps
-    )
 
 
 def _of_block(block: Block, traced: list[Claim[Collections]]) -> Iterator[Claim[Collections]]:
