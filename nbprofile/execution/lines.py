@@ -70,8 +70,12 @@ class Lines:
 
     def sample_ps(self, host: int) -> int:
         """About how long one sample stands for, which is as short as a sampled line can seem."""
-        ids = self.on_loop(self.event, host)
-        took_ps = self._trace.duration_ps[ids[self._trace.is_in(ids, [recorders.SAMPLED_LINE])]]
+        trace, ids = self._trace, self.on_loop(self.event, host)
+        is_sampled = trace.is_in(ids, [recorders.SAMPLED_LINE])
+        ids, exact = ids[is_sampled], Intervals.of(trace, ids[~is_sampled])
+        # Where exact lines begin or end, they leave only a part of a sample.
+        is_whole = exact.within(trace.start_ps[ids] - PS_PER_US, trace.end_ps(ids) + PS_PER_US) == 0
+        took_ps = trace.duration_ps[ids[is_whole] if is_whole.any() else ids]
         least_ps = np.quantile(took_ps, 0.25) if len(took_ps) else 0
         return int(np.clip(least_ps, _LEAST_SAMPLE_PS, _MOST_SAMPLE_PS))
 

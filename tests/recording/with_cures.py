@@ -5,7 +5,7 @@ import re
 
 import pytest
 from recording.children import forked
-from recording.snippets import any_gain, check_cure, findings
+from recording.snippets import check_cure, findings
 
 from nbprofile.report.cures import CURES
 
@@ -101,9 +101,8 @@ def test_of_a_library_call(start, tmp_path):
 
 
 def test_a_loop_over_samples_is_told_to_vectorise_whatever_it_calls(tmp_path):
-    body = "for row in x[:, :4]:\n    row.argmax().item()\nlearn()"
-    with any_gain():
-        found = findings(tmp_path / "job.py", "torch", MODEL, body)
+    body = "for k in range(2000):\n    x[k % 256, :4].argmax().item()\nlearn()"
+    found = findings(tmp_path / "job.py", "torch", MODEL, body)
     assert "Vectorise" in found.query("kind in ('host', 'launch')").advice.iloc[0]
 
 

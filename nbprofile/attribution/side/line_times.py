@@ -57,7 +57,10 @@ class LineTimes:
         line = trace.at_or_above(self._innermost, lines.event)
         is_exact = trace.is_in(line, [recorders.EXACT_LINE])
         site = codes(trace.name[line], trace.name[self._innermost])
-        weight = pieces.length_ps * np.where(is_exact, _EXACT_WEIGHT, 1)
+        # What the loop does is only told within its steps.
+        steps = self._loop.execution.host_steps[self._loop.host].loop
+        told_ps = steps.within(pieces.start_ps, pieces.end_ps)
+        weight = told_ps * np.where(is_exact, _EXACT_WEIGHT, 1)
         votes = np.bincount(site * count + doing, weight, (site.max() + 1) * count)
         usual = votes.reshape(-1, count).argmax(axis=1)[site]
         is_stray, reach_ps = ~is_exact & (usual != doing), 2 * lines.sample_ps(self._loop.host)
@@ -66,24 +69,28 @@ class LineTimes:
             is_stray[at] &= pieces[doing == each].within(*around_ps) > 0
         # One sample of a quick line outweighs its exact times, which show that it is never here.
         own = codes(trace.name[line])
-        exact_ps = np.bincount(
-            own * count + doing, pieces.length_ps * is_exact, (own.max() + 1) * count
-        )
+        exact_ps = np.bincount(own * count + doing, told_ps * is_exact, (own.max() + 1) * count)
         exact_ps = exact_ps.reshape(-1, count)
-        is_stray |= (exact_ps.sum(axis=1)[own] > 0) & (4 * exact_ps[own, doing] < pieces.length_ps)
-        is_stray &= pieces.length_ps < reach_ps
         stretch, place = np.cumsum(run_starts(doing)) - 1, np.arange(len(doing))
+        visit = codes(line, stretch)
+        visit_ps = np.bincount(visit, pieces.length_ps)[visit]
+        is_stray |= (exact_ps.sum(axis=1)[own] > 0) & (4 * exact_ps[own, doing] < visit_ps)
+        is_stray &= (pieces.length_ps < reach_ps) & (told_ps > 0)
         before = np.maximum.accumulate(np.where(is_stray, 0, place))
         after = np.minimum.accumulate(np.where(is_stray, place[-1], place)[::-1])[::-1]
         known = self._of_other_steps(stretch, doing, weight * ~is_stray)
         donor = np.where(is_stray, known, place)
         for nearest in (after, before):
-            fits = (stretch[nearest] == stretch) & ~is_stray[nearest]
+            # An exact line is known to end where it seems to.
+            fits = (stretch[nearest] == stretch) & ~(is_stray | is_exact)[nearest]
             donor = np.where(is_stray & fits, nearest, donor)
         self._innermost = np.where(donor >= 0, self._innermost[donor], self._innermost)
 
     def _of_other_steps(self, stretch: Array, doing: Array, weight: Array) -> Array:
-        """For each piece, the weightiest one of a stretch between the same two calls, or -1."""
+        """For each piece, the weightiest one of a stretch between the same two calls, or -1.
+
+        Pauses cut the model's time at other calls in each step, so there any stretch will do.
+        """
         trace, first = self._loop.trace, run_starts(stretch)
         calls = self._loop.execution.lines.calls(self._loop.host)
         name, start_ps = appended(trace.name[calls], -1), trace.start_ps[calls]
@@ -91,7 +98,8 @@ class LineTimes:
         after = name[start_ps.searchsorted(self.pieces.end_ps[np.roll(first, -1)])]
         alike = codes(doing[first], before, after)[stretch]
         best = best_by(alike, weight, alike.max() + 1)[alike]
-        return np.where(weight[best] > 0, best, -1)
+        best = np.where((weight[best] > 0) | (doing > 0), best, np.argmax(weight * (doing == 0)))
+        return np.where((weight[best] > 0) & (doing[best] == doing), best, -1)
 
     def line_at(self, time_ps: Array) -> Array:
         """The event of the innermost line, or -1."""
