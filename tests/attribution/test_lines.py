@@ -191,6 +191,37 @@ def test_a_line_that_is_about_as_long_as_a_sample_is_blamed_whole_and_alone(samp
     assert by_line(run, "share")[30] == pytest.approx(4 / 11, abs=0.01)
 
 
+@pytest.mark.parametrize("sample_us", range(9000, 20_000, 1300))
+def test_samples_further_apart_than_steps_do_not_blame_the_models_lines(sample_us):
+    def step(job):
+        job.python(30, 5000, callee="datasets: Column.__getitem__")
+        with job.line(20), job.callee("torch: Module.__call__"):
+            job.host("aten::linear", 3000)
+            job.now += 50
+
+    found = Watched(sample_us=sample_us).steps(step, 12).findings
+    assert found.source.tolist() == ["fit.py:30 in train"]
+    assert found.speedup[0] == pytest.approx(8050 / 3050, rel=0.05)
+
+
+@pytest.mark.parametrize("sample_us", range(3100, 20_000, 2300))
+def test_nor_do_they_call_the_line_that_learns_evaluation(sample_us):
+    def step(job):
+        link = {"cat": "fwdbwd", "id": len(job.events), "bp": "e"}
+        with job.line(20, "learn(batch)"):
+            job.events.append(point("s", "fwdbwd", job.now, **link))
+            job.host("aten::addmm", 500)
+            job.events.append(point("f", "fwdbwd", job.now + 1, **link))
+            job.host("autograd::engine::evaluate_function: AddmmBackward0", 1000)
+        with job.line(21, "score(held_out).item()"):
+            job.host("aten::linear", 4000)
+            job.host("aten::item", 10)
+
+    found = Watched(sample_us=sample_us).steps(step, 12).findings
+    assert found.source.tolist() == ["fit.py:21 in train"]
+    assert "without training it" in found.title[0]
+
+
 def test_a_tracers_calls_are_the_users_by_the_files_that_the_recording_noted():
     facts = {"name": "python", "recording": {"user_files": {"torch/mine.py": "torch/mine.py"}}}
     events = [point("M", "process_name", 0, args=facts)]

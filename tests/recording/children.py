@@ -16,12 +16,14 @@ import pytest
 _PATIENCE_S = 240
 
 
-def run_file(name, module):
+def run_file(name, module, config):
     """Runs `with_NAME.py`, which needs that module. Files joined by "+" share one import of it."""
     if importlib.util.find_spec(module) is None:
         pytest.skip(f"{module} is not installed")
     files = [Path(__file__).with_name(f"with_{each}.py") for each in name.split("+")]
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
+    command = [sys.executable, "-m", "pytest", "-q", *files]
+    # So that --last-failed means the file's failed tests, and not all of it.
+    command += ["-o", f"cache_dir={config.cache.mkdir(name)}", *["--lf"] * config.getoption("lf")]
     # The outer run's options would start parallel workers for a single file.
     plain = os.environ | {"PYTEST_ADDOPTS": ""}
     result = subprocess.run(command, env=plain, capture_output=True, text=True, timeout=600)

@@ -9,5 +9,5 @@ MODULES |= {"trainers": "lightning", "flax": "flax", "cures": "sklearn"}
 
 
 @pytest.mark.parametrize("name", ["tensorflow", "jax", *MODULES])
-def test_in_its_own_process(name):
-    run_file(name, MODULES.get(name, name))
+def test_in_its_own_process(name, pytestconfig):
+    run_file(name, MODULES.get(name, name), pytestconfig)

@@ -3,5 +3,5 @@
 from recording.children import run_file
 
 
-def test_in_its_own_process():
-    run_file("mishaps", "torch")
+def test_in_its_own_process(pytestconfig):
+    run_file("mishaps", "torch", pytestconfig)
