@@ -215,7 +215,7 @@ def test_nor_do_they_call_the_line_that_learns_evaluation(sample_us):
             job.host("autograd::engine::evaluate_function: AddmmBackward0", 1000)
         with job.line(21, "score(held_out).item()"):
             job.host("aten::linear", 4000)
-            job.host("aten::item", 10)
+            job.host("aten::_local_scalar_dense", 10)
 
     found = Watched(sample_us=sample_us).steps(step, 12).findings
     assert found.source.tolist() == ["fit.py:21 in train"]
