@@ -212,6 +212,7 @@ def test_nor_do_they_call_the_line_that_learns_evaluation(sample_us):
             job.events.append(point("s", "fwdbwd", job.now, **link))
             job.host("aten::addmm", 500)
             job.events.append(point("f", "fwdbwd", job.now + 1, **link))
+            job.events.append(x("aten::mm", job.now + 2, 995, "cpu_op"))
             job.host("autograd::engine::evaluate_function: AddmmBackward0", 1000)
         with job.line(21, "score(held_out).item()"):
             job.host("aten::linear", 4000)

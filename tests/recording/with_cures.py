@@ -34,7 +34,7 @@ OF_CALLS = {
     "gc.freeze": ("kept = [[] for _ in range(100_000)]\nSNIPPET", "gc.collect()", "gc.collect()"),
     "torch.distributed.checkpoint": (
         "import torch.distributed.checkpoint\npath = __file__ + '.saved'\n"
-        "state = {'weights': torch.zeros(5_000_000)}",
+        "state = {'weights': torch.zeros(20_000_000)}",
         "if i == 4:\n    torch.save(state, path)",
         "if i == 4:\n    SNIPPET",
     ),
