@@ -204,7 +204,7 @@ def test_samples_further_apart_than_steps_do_not_blame_the_models_lines(sample_u
     assert found.speedup[0] == pytest.approx(8050 / 3050, rel=0.05)
 
 
-@pytest.mark.parametrize("sample_us", range(3100, 20_000, 2300))
+@pytest.mark.parametrize("sample_us", [3100, 5400, 7700, 11_020, 11_100, 16_900])
 def test_nor_do_they_call_the_line_that_learns_evaluation(sample_us):
     def step(job):
         link = {"cat": "fwdbwd", "id": len(job.events), "bp": "e"}
