@@ -117,8 +117,7 @@ class Loop:
         if not execution.lines.are_recorded(self.host):
             return self.bridged(ops[is_models])
         is_models |= trace.is_named(ops, pytorch.MODEL_OP)
-        middle_ps = trace.start_ps[ops] + trace.duration_ps[ops] // 2
-        is_models |= self.in_callees(libraries.RUNS_MODEL).at(middle_ps) >= 0
+        is_models |= self.in_callees(libraries.RUNS_MODEL).at(trace.middle_ps(ops)) >= 0
         if len(self.training) and not len(execution.op_calls.updates(self.host)[0]):
             # With no optimizer, the loop updates the weights itself.
             is_models |= trace.is_named(ops, pytorch.IN_PLACE_OP)

@@ -133,7 +133,7 @@ class Lines:
         """Steps repeat, so a step's nth call of an op is on the line that an exact step's was."""
         trace, ids, steps = self._trace, self.calls(host), self._steps(host)
         ids = ids[steps.at(trace.start_ps[ids]) >= 0]
-        line = self.running_at(host, trace.start_ps[ids] + trace.duration_ps[ids] // 2)
+        line = self.running_at(host, trace.middle_ps(ids))
         is_exact = (line >= 0) & trace.is_in(line, [recorders.EXACT_LINE])
         if not is_exact.any():
             return ints(), ints()

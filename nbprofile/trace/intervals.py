@@ -68,6 +68,11 @@ class Intervals:
         return self.end_ps - self.start_ps
 
     @property
+    def middle_ps(self) -> Array:
+        result: Array = self.start_ps + self.length_ps // 2
+        return result
+
+    @property
     def total_ps(self) -> int:
         return int(self.length_ps.sum())
 

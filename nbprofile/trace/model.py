@@ -184,6 +184,10 @@ class Trace:
         result: Array = self.start_ps[ids] + self.duration_ps[ids]
         return result
 
+    def middle_ps(self, ids: Array) -> Array:
+        result: Array = self.start_ps[ids] + self.duration_ps[ids] // 2
+        return result
+
     def process_of(self, ids: Array) -> Array:
         result: Array = self.track_process[self.track[ids]]
         return result

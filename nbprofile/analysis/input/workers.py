@@ -13,7 +13,7 @@ from ...execution.input.fetches import Fetches
 from ...frameworks import recorders
 from ...trace.arrays import Array, appended, union
 from ...trace.intervals import Intervals
-from ...trace.model import PS_PER_US, Trace
+from ...trace.model import PS_PER_US
 
 # From this share of their time on, it is the workers' own work that the loop waits for.
 _BUSY_SHARE = 0.6
@@ -121,7 +121,7 @@ def find(replay: Replay, asks: Fetches, cure: Change, is_bound: bool) -> Workers
     tracer_ps = np.minimum(tracer_ps, 0.9 * np.minimum(cpu_ps, running_ps))
     # A step may take several batches, as it does where gradients are accumulated.
     steps = replay.graph.hosts[host].steps
-    batches = max(int(steps.steady_loop.count(_middle_ps(trace, waits)).sum()), 1)
+    batches = max(int(steps.steady_loop.count(trace.middle_ps(waits)).sum()), 1)
     step_ps = max(float(replay.steady_ps(cure)[host]) / batches, 1)
     recorded_ps = max(steps.steady.total_ps / batches, 1)
     loop_cpu_ps = np.diff(trace.arg(waits, "loop_cpu_us").floats()) * PS_PER_US
@@ -145,8 +145,3 @@ def find(replay: Replay, asks: Fetches, cure: Change, is_bound: bool) -> Workers
         are_kept=len(np.unique(trace.process_of(fetch[is_first]))) < is_first.sum(),
         handing_share=after_ps[~is_first].sum() / waited_ps,
     )
-
-
-def _middle_ps(trace: Trace, ids: Array) -> Array:
-    result: Array = trace.start_ps[ids] + trace.duration_ps[ids] // 2
-    return result

@@ -95,7 +95,7 @@ class _Finder:
         """Where no backward pass tells, it is computing that only some steps do."""
         trace, loop = self._trace, self._loop
         learning = union(loop.learnt_from, loop.compiled.learning)
-        if (stretches.at(trace.start_ps[learning] + trace.duration_ps[learning] // 2) >= 0).any():
+        if (stretches.at(trace.middle_ps(learning)) >= 0).any():
             return False
         if 2 * (stretches & self._evaluating).total_ps > stretches.total_ps:
             return True
@@ -127,7 +127,7 @@ class _Finder:
         loop, stretches = self._loop, stretches & self._free
         frame = loop.owners.running_at(loop.host, stretches.end_ps - 1)
         if loop.execution.lines.are_recorded(loop.host):
-            frame = self._aside.times.line_at(stretches.start_ps + stretches.length_ps // 2)
+            frame = self._aside.times.line_at(stretches.middle_ps)
         function = np.where(frame >= 0, loop.execution.python.function_of(frame), -1)
         for _, at in groups(function):
             own = stretches[at]
@@ -139,7 +139,7 @@ class _Finder:
         """Stretches that begin with the same call are one line's, where most samples put them."""
         trace, execution = self._trace, self._loop.execution
         stretches, calls = self._evaluating & self._free, execution.lines.calls(self._loop.host)
-        line = self._aside.times.line_at(stretches.start_ps + stretches.length_ps // 2)
+        line = self._aside.times.line_at(stretches.middle_ps)
         function = np.where(line >= 0, execution.python.function_of(line), -1)
         first = trace.end_ps(calls).searchsorted(stretches.start_ps, "right")
         alike = codes(appended(trace.name[calls], -1)[first])

@@ -108,13 +108,12 @@ class Graph:
     def mid_call_ps(self, host: int, nodes: Array) -> Array:
         """As `handed_ps`, but the middle of a dispatch, since samples of lines blur its edges."""
         time_ps, calls = self.handed_ps(host, nodes), self.waits.dispatches(host)
-        call, middle_ps = calls.at(time_ps), calls.start_ps + calls.length_ps // 2
-        return np.where(call >= 0, appended(middle_ps, 0)[call], time_ps)
+        call = calls.at(time_ps)
+        return np.where(call >= 0, appended(calls.middle_ps, 0)[call], time_ps)
 
     def started_ps(self, host: int, ids: Array) -> Array:
         """A moment within each event or, for a pool's op, within the call that handed it over."""
-        trace, lane = self.trace, self.hosts[host]
-        time_ps: Array = trace.start_ps[ids] + trace.duration_ps[ids] // 2
+        time_ps, lane = self.trace.middle_ps(ids), self.hosts[host]
         if (in_pool := is_among(ids, lane.pool_ops)).any():
             pool = lane.queues[-1]
             item = np.maximum(np.searchsorted(pool.start_ps, time_ps[in_pool], "right") - 1, 0)

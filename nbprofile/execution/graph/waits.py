@@ -148,7 +148,7 @@ class WaitFinder:
         ]
         may_wait, is_busy = np.zeros((2, len(quiet)), bool)
         for track in threads.driving(host).tolist():
-            running = trace.innermost_at(track, (quiet.start_ps + quiet.end_ps) // 2)
+            running = trace.innermost_at(track, quiet.middle_ps)
             computes = (running >= 0) & (self._work.kind[running] == Kind.compute)
             is_call = (running >= 0) & trace.is_named(running, collectives.WAIT_CALL)
             may_wait |= is_call | (computes & trace.is_named(running, collectives.MAY_WAIT))
@@ -171,7 +171,7 @@ class WaitFinder:
         wakes = (finish_ps > quiet.start_ps + SKEW_PS) & (
             finish_ps > quiet.end_ps - wake_ps(quiet.length_ps)
         )
-        middle_ps = (quiet.start_ps + quiet.end_ps) // 2
+        middle_ps = quiet.middle_ps
         dispatches = self.dispatches(host).at(middle_ps) >= 0
         compiling = Intervals.of(trace, trace.on_host(self._work.compilations, host))
         is_busy = compiling.at(middle_ps) >= 0

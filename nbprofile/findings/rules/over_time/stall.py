@@ -46,7 +46,7 @@ def recounted(activities: Activities, claim: Claim[object]) -> Claim[object] | N
     if not (len(traced.struck) and traced.is_occasional):
         return claim
     struck, found = loop.steps[traced.struck], block.history
-    rows = Intervals(found.start_ps, found.end_ps).at(struck.start_ps + struck.length_ps // 2)
+    rows = Intervals(found.start_ps, found.end_ps).at(struck.middle_ps)
     stall = max(activities.stalls, key=lambda each: np.isin(rows, each.rows).sum())
     if 2 * np.isin(rows, stall.rows).sum() < len(rows):
         return claim
