@@ -53,7 +53,7 @@ SET_APART = (
 # Collections that take this many times as long as the code that sets them off are the fault.
 _COLLECTOR_TIMES = 3
 # A collection that takes this share of them all is as good as the only one.
-_LONE_SHARE = 0.7
+LONE_SHARE = 0.7
 
 
 class Activities:
@@ -145,7 +145,7 @@ class Activities:
             # Waits for a core may have cut one into pieces.
             whole = own | self.pauses.for_core
             most_ps = own.within(whole.start_ps, whole.end_ps).max(initial=0)
-            found.append((own, bool(most_ps > _LONE_SHARE * own.total_ps)))
+            found.append((own, bool(most_ps > LONE_SHARE * own.total_ps)))
         return found
 
     def _tasks(self, *made_of: str) -> Intervals:

@@ -31,7 +31,8 @@ class Lines:
         trace = self._trace = threads.trace
         self.event = trace.in_category(recorders.LINES)
         self.callees = trace.in_category([recorders.CALLEE])
-        self._calls: dict[int, tuple[Array, Array]] = {}
+        self._calls: dict[int, Array] = {}
+        self._told: dict[int, tuple[Array, Array]] = {}
 
     def are_recorded(self, host: int) -> bool:
         return bool(self.loop[host] >= 0)
@@ -81,9 +82,11 @@ class Lines:
 
     def calls(self, host: int) -> Array:
         """The outermost in which the loop runs an op or hands work over."""
-        trace, threads = self._trace, self._threads
-        others = trace.in_category(NAMES.runtime_calls), threads.named(NAMES.dispatch, host)
-        return trace.outermost(threads.on_loop(union(self._ops, *others), host))
+        if host not in self._calls:
+            trace, threads = self._trace, self._threads
+            others = trace.in_category(NAMES.runtime_calls), threads.named(NAMES.dispatch, host)
+            self._calls[host] = trace.outermost(threads.on_loop(union(self._ops, *others), host))
+        return self._calls[host]
 
     def innermost(self, host: int, time_ps: Array) -> Array:
         """The line or callee that the loop is in at each moment, or -1."""
@@ -125,9 +128,9 @@ class Lines:
 
     def told(self, host: int) -> tuple[Array, Array]:
         """The calls whose lines are better known than samples say, and those lines."""
-        if host not in self._calls:
-            self._calls[host] = self._from_exact_steps(host)
-        return self._calls[host]
+        if host not in self._told:
+            self._told[host] = self._from_exact_steps(host)
+        return self._told[host]
 
     def _from_exact_steps(self, host: int) -> tuple[Array, Array]:
         """Steps repeat, so a step's nth call of an op is on the line that an exact step's was."""

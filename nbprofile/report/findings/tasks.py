@@ -101,13 +101,13 @@ def _between(words: Phrases, before: int, after: int) -> str:
 def advice(words: Phrases, task: Task) -> Advice:
     made_of, stretches = task.task.made_of, task.task.stretches
     text, code = _UPDATE if task.is_update else _BY_MAKE[made_of], ""
-    cure = cures.fitting(words.trace, task.library_calls, task.source.text)
-    if made_of != "evaluation" and cure:
-        text, code, _ = cure.advice(words.trace)
-    elif task.repeats_ops and made_of != "evaluation":
-        text = VECTORISE
-    elif task.is_users and made_of != "evaluation":
-        text = _NO_CURE if task.library_calls.main(words.trace) >= 0 else _OWN_CODE
+    if made_of != "evaluation":
+        if cure := cures.fitting(words.trace, task.library_calls, task.source.text):
+            text, code, _ = cure.advice(words.trace)
+        elif task.repeats_ops:
+            text = VECTORISE
+        elif task.is_users:
+            text = _NO_CURE if task.library_calls.main(words.trace) >= 0 else _OWN_CODE
     if (
         made_of in ("unrecorded", "slow_calls")
         and 2 * stretches.length_ps.max() > stretches.total_ps

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....attribution.activities import Activities
+from ....attribution.activities import LONE_SHARE, Activities
 from ....attribution.code.source_code import Source
 from ....attribution.ledger import Ledger
 from ....attribution.over_time.block import Block, Names
@@ -19,8 +19,6 @@ from ....frameworks import python, recorders
 from ....trace.arrays import ints
 from ...claim import Claim, Outside, Sight
 from ...thresholds import CURABLE_SHARE
-
-_MOSTLY = 0.7
 
 
 class Collections(NamedTuple):
@@ -56,7 +54,7 @@ def _of_block(block: Block, traced: list[Claim[Collections]]) -> Iterator[Claim[
     """Full collections are rare, so a few traced steps have too many of them or none."""
     by_step_ps = block.history.gc_ps
     share, own_ps = block.share(by_step_ps), by_step_ps[block.rows]
-    if share < CURABLE_SHARE or own_ps.max() > _MOSTLY * own_ps.sum():
+    if share < CURABLE_SHARE or own_ps.max() > LONE_SHARE * own_ps.sum():
         return
     inclusive = Counter[Names]()
     for row in block.rows[np.argsort(-by_step_ps[block.rows])[:50]].tolist():
