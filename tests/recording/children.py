@@ -22,8 +22,9 @@ def run_file(name, module, config):
         pytest.skip(f"{module} is not installed")
     files = [Path(__file__).with_name(f"with_{each}.py") for each in name.split("+")]
     command = [sys.executable, "-m", "pytest", "-q", *files]
-    # So that --last-failed means the file's failed tests, and not all of it.
-    command += ["-o", f"cache_dir={config.cache.mkdir(name)}", *["--lf"] * config.getoption("lf")]
+    if cache := getattr(config, "cache", None):
+        # So that --last-failed means the file's failed tests, and not all of it.
+        command += ["-o", f"cache_dir={cache.mkdir(name)}", *["--lf"] * config.getoption("lf")]
     # The outer run's options would start parallel workers for a single file.
     plain = os.environ | {"PYTEST_ADDOPTS": ""}
     result = subprocess.run(command, env=plain, capture_output=True, text=True, timeout=600)
