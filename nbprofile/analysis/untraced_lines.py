@@ -15,7 +15,7 @@ from ..trace.intervals import Intervals
 def frame(history: History, covered: Intervals) -> pd.DataFrame:
     """A row for each line of each stack. `covered` is the time for which the trace has lines."""
     if not history.is_by_time:
-        covered |= Intervals(history.start_ps, history.end_ps)[history.is_traced]
+        covered |= history.steps[history.is_traced]
     rows = []
     for stack, took_ps in history.lines_during(history.folds - covered).items():
         names, callee = lines_and_callee(stack)

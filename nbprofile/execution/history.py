@@ -65,6 +65,10 @@ class History:
     def end_ps(self) -> Array:
         return self.start_ps + self.duration_ps
 
+    @property
+    def steps(self) -> Intervals:
+        return Intervals(self.start_ps, self.end_ps)
+
     @cached_property
     def folds(self) -> Intervals:
         """The stretches for which lines are known. A slow step is one by itself."""

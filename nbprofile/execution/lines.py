@@ -16,8 +16,6 @@ from ..trace.model import PS_PER_US
 from .threads import Threads
 
 _THREAD_ID = re.compile(r"\((\d+)\)$")
-# Samples are between so far apart. A slow machine needs more time between them.
-_LEAST_SAMPLE_PS, _MOST_SAMPLE_PS = 1000 * PS_PER_US, 20_000 * PS_PER_US
 # A call that was seen this often on one line, and on no other, is taken to be always there.
 _TURNS = 8
 
@@ -70,15 +68,8 @@ class Lines:
         return ids[self._trace.track[ids] == self.loop[host]]
 
     def sample_ps(self, host: int) -> int:
-        """About how long one sample stands for, which is as short as a sampled line can seem."""
-        trace, ids = self._trace, self.on_loop(self.event, host)
-        is_sampled = trace.is_in(ids, [recorders.SAMPLED_LINE])
-        ids, exact = ids[is_sampled], Intervals.of(trace, ids[~is_sampled])
-        # Where exact lines begin or end, they leave only a part of a sample.
-        is_whole = exact.within(trace.start_ps[ids] - PS_PER_US, trace.end_ps(ids) + PS_PER_US) == 0
-        took_ps = trace.duration_ps[ids[is_whole] if is_whole.any() else ids]
-        least_ps = np.quantile(took_ps, 0.25) if len(took_ps) else 0
-        return int(np.clip(least_ps, _LEAST_SAMPLE_PS, _MOST_SAMPLE_PS))
+        """How long one sample stands for, which is as short as a sampled line can seem."""
+        return PS_PER_US * recorders.noted(self._trace, host, "sample_us", int, recorders.FINE_US)
 
     def calls(self, host: int) -> Array:
         """The outermost in which the loop runs an op or hands work over."""

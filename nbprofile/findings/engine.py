@@ -79,6 +79,7 @@ class _Engine:
         forecast = Forecast(stake.share, claim.outside.speedup if claim.outside else 1.0)
         if not claim.outside and (replays or claim.least_speedup * (1 - stake.most_share) <= 1):
             forecast = self._ledgers[hosts[0]].forecast(self._free_cure(candidate), stake, hosts)
+            forecast = stall.diluted(self._analyses.attribution.activities[hosts[0]], forecast)
         return Finding(candidate.rule.kind, claim, hosts, *forecast)
 
     def _free_cure(self, candidate: _Candidate) -> Change:

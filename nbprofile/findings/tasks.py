@@ -46,8 +46,8 @@ def describe(loop: Loop, task: SideTask) -> Task:
     by_step_ps = loop.sampled_recurrence(task.stretches - task.collecting).by_step_ps
     # A collection falls in one step, but is of the objects that all have made.
     recurrence = Recurrence(by_step_ps + task.collecting.total_ps // max(len(by_step_ps), 1))
-    is_watched = loop.trace.is_in(task.calls, recorders.OF_WATCH).all()
-    if is_watched and loop.execution.lines.are_recorded(loop.host):
+    named = task.calls if len(task.calls) else ints([task.caller])
+    if named[0] >= 0 and loop.trace.is_in(named, recorders.OF_WATCH).all():
         return _of_lines(loop, task, recurrence)
     if not len(task.calls):
         return _of_gaps(loop, task, recurrence)
@@ -93,8 +93,7 @@ def _of_gaps(loop: Loop, task: SideTask, recurrence: Recurrence) -> Task:
     events = ints([each for each in neighbours[::-1] if each >= 0] or [first])
     if task.made_of == "evaluation":
         events = loop.ops[task.stretches.at(trace.start_ps[loop.ops]) >= 0]
-    frame = int(loop.owners.running_at(loop.host, ints([to_ps - 1]))[0])
-    source = source_code.locate(loop.execution.python.function(frame))
+    source = source_code.locate(loop.execution.python.function(task.caller))
     sight = Sight(int(events[0]), events, (from_ps, to_ps))
     spans = ids[trace.is_in(ids, NAMES.annotations)]
     spans = spans[(trace.start_ps[spans] <= from_ps) & (trace.end_ps(spans) >= to_ps)]

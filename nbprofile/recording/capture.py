@@ -120,6 +120,7 @@ class Capture:
         said["load"] = self._used
         lines, stops = Stretches.joined([]), Pauses.joined([])
         with self._guard("name the job's lines"):
+            said["sample_us"] = round(1e6 * self.sampler.take_spacing_s())
             lines, stops = self._watch.end_window()
             lines, stops = (
                 lines.within(whole.start, whole.stop),

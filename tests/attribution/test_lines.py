@@ -204,6 +204,39 @@ def test_samples_further_apart_than_steps_do_not_blame_the_models_lines(sample_u
     assert found.speedup[0] == pytest.approx(8050 / 3050, rel=0.05)
 
 
+def stalling(sample_us, stalls_us, count):
+    """`stalls_us` is by step. The model takes 7 ms."""
+    numbers = itertools.count()
+
+    def step(job):
+        with job.line(20), job.callee("torch: Module.__call__"):
+            job.host("aten::linear", 6950)
+            job.now += 50
+        job.python(30, stalls_us.get(next(numbers), 0), callee="time: sleep")
+
+    return Watched(sample_us=sample_us).steps(step, count)
+
+
+def test_a_stall_that_no_sample_hits_has_no_line_and_one_that_is_hit_has_its_own():
+    sources = []
+    for sample_us in range(15_000, 25_000, 1000):
+        (found,) = stalling(sample_us, {6: 12_000}, 12).findings.itertuples()
+        # Samples begin after the first step, and each is in the middle of its cell.
+        is_hit = any(49_000 <= at < 61_000 for at in range(7000 + sample_us // 2, 10**5, sample_us))
+        assert found.source == "fit.py:30 in train" * is_hit
+        assert found.title.startswith("One of 12 steps stalls for 12")
+        sources.append(found.source)
+    assert len(set(sources)) == 2
+
+
+@pytest.mark.parametrize("sample_us", [17_000, 19_300, 21_700])
+def test_stalls_that_are_shorter_than_half_a_sample_share_the_line_that_some_show(sample_us):
+    run = stalling(sample_us, dict.fromkeys(range(4, 60, 5), 8000), 60)
+    (found,) = run.findings.itertuples()
+    assert found.source == "fit.py:30 in train"
+    assert found.title.startswith("Every 5th step stalls for 8")
+
+
 @pytest.mark.parametrize("sample_us", [3100, 5400, 7700, 11_020, 11_100, 16_900])
 def test_nor_do_they_call_the_line_that_learns_evaluation(sample_us):
     def step(job):

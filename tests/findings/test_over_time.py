@@ -121,6 +121,19 @@ def test_a_stall_has_the_frequency_of_the_whole_block(skip):
     assert "rule_failed" not in [each.kind for each in profile_of(run).notices]
 
 
+def test_brief_stalls_outside_the_trace_are_not_blamed_on_the_lines_beside_them():
+    found = over_time.stalling_briefly().findings
+    (source,) = found["source"][found["title"].str.contains(r" stalls? for")]
+    assert source.endswith("in save")
+
+
+def test_a_gain_in_every_step_leaves_the_stalls_that_were_not_traced():
+    run = over_time.stalling_briefly()
+    each_step = run.findings[run.findings["title"].str.startswith("Each step")]
+    # The pause is 4 of a mean step's 5.8 ms, though it is all of a traced step.
+    assert (1 - 1 / each_step["speedup"]).tolist() == [pytest.approx(4 / 5.8, abs=0.1)]
+
+
 @pytest.mark.parametrize("has_new_line", [True, False])
 def test_steps_that_stay_slow_are_stalls_only_on_a_line_that_is_new(has_new_line):
     titles = over_time.turning_slow(has_new_line).findings["title"]

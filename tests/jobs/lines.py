@@ -70,6 +70,7 @@ class Watched(Job):
 
         self._run_steps(step, count)
         facts |= {"thread": 1, "source": {"fit.py": self._source}}
+        facts |= {"sample_us": self._sample_us or 1000}
         names = [
             point("M", "process_name", 0, args={"name": "python", "recording": facts}),
             point("M", "thread_name", 0, args={"name": "thread 1 (python)"}),

@@ -81,8 +81,8 @@ def lasting(durations_us):
     return _each_step(lambda job, number: job.python(30, durations_us[number]))
 
 
-def save():
-    time.sleep(0.08)
+def save(took_s=0.08):
+    time.sleep(took_s)
 
 
 @functools.cache
@@ -93,6 +93,18 @@ def turning_slow(has_new_line):
             time.sleep(0.005 if number < 70 or has_new_line else 0.025)
             if number >= 70 and has_new_line:
                 time.sleep(0.02)
+            recording.step()
+    return recording.run
+
+
+@functools.cache
+def stalling_briefly():
+    """A real recording, in which samples are further apart than its stalls are long."""
+    with nbprofile.record(framework="none", skip=5, steps=4) as recording:
+        for number in range(300):
+            time.sleep(0.004)
+            if number % 5 == 4:
+                save(0.009)
             recording.step()
     return recording.run
 

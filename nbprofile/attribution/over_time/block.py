@@ -93,13 +93,13 @@ class Block:
         total_ps = max((self.history.duration_ps - self.history.core_wait_ps)[self.rows].sum(), 1)
         return min(float(by_step_ps[self.rows].sum() / total_ps), 0.999)
 
-    def inclusive(self, first: int, stop: int) -> Counter[Names]:
-        """For the mean of some steps: the time of each stack, with all that it calls."""
+    def inclusive(self, rows: Array) -> Counter[Names]:
+        """For the mean of some steps, in order: the time of each stack, with all that it calls."""
         found = Counter[Names]()
-        for stack, took_ps in self.history.lines(first, stop).items():
+        for stack, took_ps in self.history.lines_during(self.history.steps[rows]).items():
             names = _marked(stack)
             for depth in range(len(names)):
-                found[names[: depth + 1]] += took_ps // (stop - first)
+                found[names[: depth + 1]] += took_ps // len(rows)
         return found
 
     def culprit(self, inclusive: Counter[Names]) -> tuple[Source, str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...frameworks.recorders import SLOW_RATIO, SLOW_US, STEPS_AROUND
+from ...frameworks.recorders import COARSE_US, SLOW_RATIO, SLOW_US, STEPS_AROUND
 from ...trace.arrays import Array, Interner, appended, groups, ints
 from ...trace.model import PS_PER_US
 from ..code.source_code import Source
@@ -17,6 +17,10 @@ from .block import Block, Names
 
 # So many slow steps have their lines read. The others go with the one that is most like them.
 _MOST_READ = 200
+# Outside the trace, only a stall this long is sure to have a sample.
+_TELLING_PS = 2 * COARSE_US * PS_PER_US
+# Of a shorter one, its line still shows this share. Less may be chance.
+_BRIEF_SHARE = 0.2
 
 
 class Stall(NamedTuple):
@@ -61,8 +65,15 @@ def find(block: Block) -> list[Stall]:
     # The longest are most of the time, and the rest are spread over the block.
     longest = read[np.argsort(-excess_ps[read])[: _MOST_READ // 2]]
     read = np.union1d(longest, read[:: -(-2 * len(read) // _MOST_READ)])
-    before = _usual_lines(block, usual)
-    lines = [block.inclusive(row, row + 1) - before for row in read.tolist()]
+    usual, is_brief = usual[:: -(-len(usual) // _MOST_READ)], excess_ps[read] < _TELLING_PS
+    before = block.inclusive(usual)
+    of_brief = Counter[Names]()
+    if excess_ps[read[is_brief]].sum() >= _TELLING_PS:
+        of_brief = _of_brief(block, read[is_brief], usual, before)
+    lines = [
+        of_brief if brief else block.inclusive(row) - before
+        for row, brief in zip(read[:, None], is_brief, strict=True)
+    ]
     causes = Interner[Names]()
     named, is_new = zip(*(_cause(each, before) for each in lines), strict=True)
     cause = ints([causes[each] for each in named])
@@ -87,12 +98,16 @@ def find(block: Block) -> list[Stall]:
     return stalls
 
 
-def _usual_lines(block: Block, rows: Array) -> Counter[Names]:
-    """For one step, from a few that are spread over the block."""
-    chosen, found = rows[:: -(-len(rows) // 20)].tolist(), Counter[Names]()
-    for row in chosen:
-        found.update(block.inclusive(row, row + 1))
-    return Counter({names: took_ps // len(chosen) for names, took_ps in found.items()})
+def _of_brief(block: Block, rows: Array, usual: Array, before: Counter[Names]) -> Counter[Names]:
+    """What brief stalls have in common, since a sample may miss any one of them.
+
+    Samples also reach into the steps around, so a line's larger share of these steps tells best.
+    A line that is most of every step has none.
+    """
+    took_ps, usual_ps = (block.history.duration_ps[each].mean() for each in (rows, usual))
+    alike = Counter({names: int(ps * took_ps / usual_ps) for names, ps in before.items()})
+    own, least_ps = block.inclusive(rows), _BRIEF_SHARE * (took_ps - usual_ps)
+    return own - (alike if max((own - alike).values(), default=0) >= least_ps else before)
 
 
 def _cause(added: Counter[Names], before: Counter[Names]) -> tuple[Names, bool]:

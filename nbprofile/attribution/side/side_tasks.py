@@ -31,6 +31,8 @@ class SideTask:
     stretches: Intervals
     key: str
     """The same for the same task on another host."""
+    caller: int = -1
+    """For one with no call: the user's line or function that it is in, or -1."""
     collecting: Intervals = field(default_factory=Intervals)
     """The part of `stretches` that is Python's automatic collections."""
 
@@ -51,7 +53,8 @@ class _Finder:
         named = self._loop.longest(calls) if len(calls) else caller
         name = self._trace.labels[self._trace.name[named]] if named >= 0 else ""
         function = self._loop.execution.python.function(named)
-        self.found.append(SideTask(made_of, calls, stretches, f"{made_of} {function or name}"))
+        key = f"{made_of} {function or name}"
+        self.found.append(SideTask(made_of, calls, stretches, key, caller))
         self._free -= stretches
 
     def _long(self, ids: Array) -> Iterator[Array]:

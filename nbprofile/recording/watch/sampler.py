@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...frameworks.recorders import COARSE_US, FINE_US
 from ..boundary import Boundary
 from . import own_thread
 from .cells import Cells
@@ -35,7 +36,7 @@ from .turns import (
     Turns,
 )
 
-FINE_S, COARSE_S = 0.0015, 0.014
+FINE_S, COARSE_S = FINE_US / 1e6, COARSE_US / 1e6
 # The sampler is one more thread that wants the GIL, and would change the waits of the others.
 _CONTENDED_S = 0.02
 # Samples are gone through this many at a time, which costs far less than each with a cold cache.
@@ -96,6 +97,7 @@ class Sampler:
         self._covered_ns = 0
         """The end of that one's last cell, which may be yet to come."""
         self._turns: Turns | None = None
+        self._cells, self._cells_s = 0, 0.0
 
     def start(self, is_exact: bool = True) -> None:
         """On the loop's thread. Stacks begin with the first frame here that is not nbprofile's."""
@@ -120,7 +122,9 @@ class Sampler:
         took_ns, self._step_began_ns = perf_counter_ns() - self._step_began_ns, perf_counter_ns()
         self._traced_steps = (self._traced_steps + 1) * is_traced
         is_due = self._traced_steps in _EXACT_STEPS
-        if is_due or not (is_traced and all(each.is_cheap for each in self._bursts[-1:])):
+        # A window's first sample was planned outside it, and may stand for several steps.
+        goes_on = self._cells < 2 or all(each.is_cheap for each in self._bursts[-1:])
+        if is_due or not (is_traced and goes_on):
             self._end_burst()
         if is_due:
             budget_ns = int(_EXACT_SHARE * took_ns)
@@ -182,6 +186,12 @@ class Sampler:
                     taken.extend(row)
         return Pauses.of(taken)
 
+    def take_spacing_s(self) -> float:
+        """The mean since the last call. It is wider than `interval_s` where samples cost much."""
+        with self._lock:
+            cells, cells_s, self._cells, self._cells_s = self._cells, self._cells_s, 0, 0.0
+        return cells_s / cells if cells else max(self.interval_s, self._pace.least_s)
+
     def _change(self, thread: Followed, stack: int, at_ns: int) -> None:
         if at_ns > thread.since_ns:
             if thread.stack in self.stacks.with_lines:
@@ -235,6 +245,7 @@ class Sampler:
             self.may_be_traced = not own_thread.leave_tracer()
         began_cpu_ns, due_ns = thread_time_ns(), cells.due_ns
         cell_s = max(self.interval_s, self._pace.least_s, _CONTENDED_S * turns.is_contended)
+        self._cells, self._cells_s = self._cells + 1, self._cells_s + cell_s
         end_ns = cells.pass_on(frames.at_ns, cell_s)
         timing = _Timing(due_ns, frames.at_ns, end_ns, is_hurried, frames.may_have_waited)
         is_urgent = self._sample(frames, turns, timing)

@@ -61,6 +61,7 @@ class Watch:
         with self.lock:
             self._of_window, self._pauses, self.window_stretches = [], [], 0
             self.sampler.interval_s, self.sampler.tick_s = FINE_S, _TICK_S
+            self.sampler.take_spacing_s()
 
     def end_window(self) -> tuple[Stretches, Pauses]:
         """The lines of all threads, and the loop's pauses, since about when it began."""

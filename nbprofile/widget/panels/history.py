@@ -69,7 +69,7 @@ class _Lines:
         self._folds: Intervals = history.folds[folds]
         self._rows = np.maximum(ends - begins, 1)[folds]
         # Time is counted along the rows, since between them the recording does work of its own.
-        self._clock = Intervals(history.start_ps, history.end_ps).before
+        self._clock = history.steps.before
         edges_ps = self._clock(self._folds.start_ps), self._clock(self._folds.end_ps)
         self._edges_ps = np.stack(edges_ps, axis=1).ravel()
         in_rows = (edges_ps[1] - edges_ps[0]) / np.maximum(self._folds.length_ps, 1)

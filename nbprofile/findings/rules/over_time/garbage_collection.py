@@ -57,10 +57,10 @@ def _of_block(block: Block, traced: list[Claim[Collections]]) -> Iterator[Claim[
     if share < CURABLE_SHARE or own_ps.max() > LONE_SHARE * own_ps.sum():
         return
     inclusive = Counter[Names]()
-    for row in block.rows[np.argsort(-by_step_ps[block.rows])[:50]].tolist():
-        for names, took_ps in block.inclusive(row, row + 1).items():
-            if names[-1] == recorders.AUTOMATIC_COLLECTION or python.GARBAGE_COLLECTION(names[-1]):
-                inclusive.update({names[:-1]: took_ps, names: took_ps})
+    worst = np.sort(block.rows[np.argsort(-own_ps)[:50]])
+    for names, took_ps in block.inclusive(worst).items():
+        if names[-1] == recorders.AUTOMATIC_COLLECTION or python.GARBAGE_COLLECTION(names[-1]):
+            inclusive.update({names[:-1]: took_ps, names: took_ps})
     source, callee = block.culprit(inclusive)
     evidence = Collections(
         callee not in ("", recorders.AUTOMATIC_COLLECTION), Recurrence(by_step_ps[block.rows])

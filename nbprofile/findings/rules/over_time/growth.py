@@ -65,7 +65,7 @@ def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Clai
     if not (piling or ends_ps):
         return
     part = len(rows) // _PARTS
-    early, late = (block.inclusive(each[0], each[-1] + 1) for each in (rows[:part], rows[-part:]))
+    early, late = block.inclusive(rows[:part]), block.inclusive(rows[-part:])
     source, callee = block.culprit(late - early)
     added_bytes = float(np.diff(found.rss_bytes[rows[[0, -1]]])[0])
     sight, cure, outside, is_backward = _last_step(loop), Change(), None, False
@@ -83,7 +83,7 @@ def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Clai
         on_side = reduce(or_, (each.stretches for each in activities.side_tasks), Intervals())
         early_ps, late_ps = (in_line(each, source) for each in (early, late))
         if 2 * (own & on_side).total_ps > own.total_ps and late_ps > 2 * early_ps:
-            mean_ps = in_line(block.inclusive(rows[0], rows[-1] + 1), source)
+            mean_ps = in_line(block.inclusive(rows), source)
             share, kept = max(share, 0.9 * mean_ps / found.duration_ps[rows].mean()), 1
         outside = Outside.saving(share)
         cure = cure or Change({loop.host: own.trimmed(kept)})

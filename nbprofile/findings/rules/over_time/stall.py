@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ....attribution.activities import Activities
-from ....attribution.ledger import Ledger
+from ....attribution.ledger import Forecast, Ledger
 from ....attribution.over_time.stalls import Stall
 from ....attribution.recurrence import Recurrence
 from ....execution.graph.replay import Change
@@ -23,7 +23,7 @@ def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Clai
     lines, claimed = loop.execution.lines, taken.time_on(loop.host)
     for stall in activities.stalls if block else ():
         assert block is not None
-        steps = Intervals(block.history.start_ps[stall.rows], block.history.end_ps[stall.rows])
+        steps = block.history.steps[stall.rows]
         ids = lines.on_loop(lines.event, loop.host)
         ids = ids[loop.trace.is_named(ids, str(stall.source).__eq__)]
         ids = ids[steps.at(loop.trace.start_ps[ids]) >= 0]
@@ -45,8 +45,7 @@ def recounted(activities: Activities, claim: Claim[object]) -> Claim[object] | N
     traced = loop.recurrence(claim.cure.time_on(loop.host))
     if not (len(traced.struck) and traced.is_occasional):
         return claim
-    struck, found = loop.steps[traced.struck], block.history
-    rows = Intervals(found.start_ps, found.end_ps).at(struck.middle_ps)
+    rows = block.history.steps.at(loop.steps[traced.struck].middle_ps)
     stall = max(activities.stalls, key=lambda each: np.isin(rows, each.rows).sum())
     if 2 * np.isin(rows, stall.rows).sum() < len(rows):
         return claim
@@ -56,3 +55,18 @@ def recounted(activities: Activities, claim: Claim[object]) -> Claim[object] | N
     recurrence = Recurrence((part * stall.recurrence.by_step_ps).astype(np.int64))
     is_enough = outside.speedup >= min(claim.least_speedup, WORTH_CURING)
     return replace(claim, outside=outside, recurrence=recurrence) if is_enough else None
+
+
+def diluted(activities: Activities, forecast: Forecast) -> Forecast:
+    """A gain in the traced steps, over a block that has more stalls than they do."""
+    loop, block, stalls = activities.loop, activities.block, activities.stalls
+    if block is None or not stalls:
+        return forecast
+    is_counted = loop.steps.at(block.history.steps[block.rows].middle_ps) >= 0
+    traced_ps = sum(each.recurrence.by_step_ps[is_counted].sum() for each in stalls)
+    rest = max(1 - sum(each.share for each in stalls), 0)
+    traced_rest = 1 - traced_ps / max(loop.steps.total_ps, 1)
+    if rest >= traced_rest:
+        return forecast
+    saved_share = (1 - 1 / forecast.speedup) * rest / traced_rest
+    return forecast._replace(speedup=float(1 / (1 - saved_share)))
