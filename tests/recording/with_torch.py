@@ -291,6 +291,19 @@ def test_a_short_block_is_one_trace_although_it_builds_a_large_model(tmp_path):
     assert history["step"].tolist() == list(range(20)) and history["traced"].all()
 
 
+@pytest.mark.parametrize("every", [1, 250])
+def test_the_trace_ends_although_the_job_frees_more_than_the_profiler_takes(every):
+    step = small_model(2)
+    shards = [bytearray(30_000 * every) for _ in range(4000 // every)]
+    with nbprofile.record(max_events=20_000) as recording:
+        for number in range(4000):
+            step()
+            if number % every == every - 1:
+                shards.pop()
+    # A step has some 60 ops.
+    assert 100 < recording.run.history["traced"].sum() < 1500
+
+
 @pytest.mark.parametrize("options", [{}, {"memory": True}])
 def test_steps_that_turn_slow_are_traced_and_change_no_share(options):
     step = small_model(2)

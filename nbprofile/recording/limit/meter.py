@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import cache
-from time import perf_counter_ns, process_time_ns, sleep
+from time import perf_counter_ns, process_time_ns, sleep, thread_time_ns
 from typing import NamedTuple
 
 import psutil
@@ -21,6 +21,8 @@ _READING_SHARE, _LEAST_PAUSE_NS = 0.01, 10_000_000
 # Close readings go on for this much of the process's time, unless there have been this many.
 _CLOSE_CPU_NS, _CLOSE_READINGS, _CLOSE_PAUSE_S = 20_000_000, 40, 0.0002
 _USUAL_BYTES_PER_NS, _STEADY_SHARE = 0.3, 0.25
+# A heap that falls below all earlier readings this much more often than not hides any growth.
+_BLINDING_FALLS = 8
 _MALLINFO = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
 
@@ -50,6 +52,7 @@ class Meter:
     """A profiler frees nothing, so only growth that has lasted can be its own.
 
     A job that leaks looks the same. So this errs upwards, and the events are then counted.
+    A job that frees what it had before hides growth, so the older half of that is kept.
     """
 
     def __init__(self, cost: EventCost) -> None:
@@ -57,7 +60,7 @@ class Meter:
         self._began_cpu_ns, self._began_ns = process_time_ns(), perf_counter_ns()
         # Readings that no later one has been below, so they rise.
         self._levels = [_Level(self._began_cpu_ns, self._heap_bytes(), 0)]
-        self._due_ns = self.events = self.grown_bytes = 0
+        self._due_ns = self._falls = self.events = self.grown_bytes = 0
 
     @property
     def is_due(self) -> bool:
@@ -73,10 +76,17 @@ class Meter:
                 self._lock.release()
 
     def _read(self, wanted: int) -> None:
-        began_ns, levels = perf_counter_ns(), self._levels
-        heap_bytes, cpu_ns, grown_bytes = self._heap_bytes(), process_time_ns(), 0
-        while levels and levels[-1].heap_bytes >= heap_bytes:
-            grown_bytes = levels.pop().grown_bytes
+        began_ns, levels = thread_time_ns(), self._levels
+        heap_bytes, cpu_ns = self._heap_bytes(), process_time_ns()
+        # A wait for a core is no cost of the reading's, and must not put off the next.
+        took_ns, grown_bytes = (
+            thread_time_ns() - began_ns,
+            levels[(len(levels) - 1) // 2].grown_bytes,
+        )
+        has_fallen = heap_bytes < levels[0].heap_bytes
+        self._falls = max(self._falls + (1 if has_fallen else -1), 0)
+        while levels and levels[-1].heap_bytes > heap_bytes:
+            levels.pop()
         if levels:
             last = levels[-1]
             rise_bytes = heap_bytes - last.heap_bytes
@@ -86,14 +96,18 @@ class Meter:
         most = (cpu_ns - self._began_cpu_ns) // self._cost.least_ns
         self.grown_bytes = grown_bytes
         self.events = min(grown_bytes // self._cost.held_bytes, most)
+        if self._falls >= _BLINDING_FALLS:
+            self.events = most
         now_ns, left = perf_counter_ns(), max(wanted - self.events, 0)
         each_ns = (now_ns - self._began_ns) / self.events if self.events else 0
-        pause_ns = max((now_ns - began_ns) / _READING_SHARE, _LEAST_PAUSE_NS)
-        soon_ns = max(left * max(each_ns, self._cost.least_ns) / 4, (now_ns - began_ns) * 4)
+        pause_ns = max(took_ns / _READING_SHARE, _LEAST_PAUSE_NS)
+        soon_ns = max(left * max(each_ns, self._cost.least_ns) / 4, took_ns * 4)
         self._due_ns = now_ns + int(min(pause_ns, soon_ns) if left else pause_ns)
 
     def is_growing_steadily(self) -> bool:
         """Close readings tell a profiler's small blocks from the job's arrays. It takes a while."""
+        if self._falls >= _BLINDING_FALLS:
+            return True
         began_cpu_ns, steady_bytes = process_time_ns(), 0
         before_ns, before_bytes = perf_counter_ns(), self._heap_bytes()
         for _ in range(_CLOSE_READINGS):
