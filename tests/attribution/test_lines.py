@@ -275,6 +275,16 @@ def test_a_line_that_samples_miss_in_some_steps_is_no_stall():
     assert found.title.startswith("Each step spends 20")
 
 
+def test_a_block_that_only_waits_for_a_core_has_nothing_to_gain():
+    def step(job):
+        with job.line(30):
+            job.now += 100
+            job.pause("core_wait", 9000)
+
+    load = {"wall_us": 9100, "user_us": 100, "core_wait_us": 9000, "threads": 1}
+    assert Watched(markers=False).steps(step, 1, load=load).findings.speedup.le(1).all()
+
+
 def test_a_block_that_does_nothing_has_nothing_to_gain():
     with nbprofile.record(framework="none") as recording:
         pass

@@ -80,6 +80,8 @@ def for_core(
     share = ledger.left_out_share(
         (ledger.activity == Activity.waiting_for_core) & ~ledger.is_hidden
     )
+    # A block that is over within one turn on a core cannot tell how often it waits for the next.
+    share *= (loop.steps - activities.pauses.for_core).total_ps > _TURN_PS
     if block := _outlasting(activities):
         steps, rows = block.history, block.rows
         share = float(steps.core_wait_ps[rows].sum() / max(steps.duration_ps[rows].sum(), 1))
