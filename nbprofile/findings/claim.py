@@ -62,6 +62,8 @@ class Claim(Generic[Evidence]):
     urgency: Urgency = Urgency.none
     recurrence: Recurrence | None = None
     """Over the whole block, where that is known better than from the traced steps."""
+    is_wait: bool = False
+    """Its line may only be waiting for another host, whose claim then speaks for both."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,7 @@ class _Engine:
             else self._ledgers[host].stake(rows)
             for host, claim in candidate.claims.items()
         }
-        hosts = tuple(sorted(stakes, key=lambda host: -stakes[host].share))
+        hosts = tuple(sorted(stakes, key=lambda e: (candidate.claims[e].is_wait, -stakes[e].share)))
         claim, stake = candidate.claims[hosts[0]], stakes[hosts[0]]
         forecast = Forecast(stake.share, claim.outside.speedup if claim.outside else 1.0)
         if not claim.outside and (replays or claim.least_speedup * (1 - stake.most_share) <= 1):

@@ -110,7 +110,7 @@ GROUPS: tuple[tuple[Rule, ...], ...] = (
     ),
     (Rule("synchronisation", "host", _of_loop(synchronisation.waits), True),),
     (Rule("host", "host", _of_loop(host.unnamed)),),
-    (Rule("host", "host", _of_loop(stall.find)),),
+    (Rule("host", "host", lambda a, at, taken: stall.find(a.attribution.activities, at, taken)),),
     (
         # A kernel is claimed whole, so on a device these vie with the other cures of kernels.
         Rule("padding", "device", _of_work(padding.find, on_cpu=True)),

@@ -70,3 +70,7 @@ def noted(trace: Trace, host: int, key: str, kind: type[_Noted], otherwise: _Not
         return msgspec.convert(part, kind)
     except msgspec.ValidationError:
         return otherwise
+
+
+def is_cut(trace: Trace) -> bool:
+    return any(notice.kind == CUT_NOTICE for notice in trace.notices)

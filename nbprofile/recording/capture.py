@@ -72,6 +72,9 @@ class Capture:
             if not self._spans:
                 self._member = job_ranks.member() or self._member
 
+    def has_peers(self) -> bool:
+        return self._member is not None
+
     @property
     def share(self) -> Share | None:
         return self._member and Share(self._member, self._watch.clock.epoch_ns / 1e9, time.time())

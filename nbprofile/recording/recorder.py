@@ -130,7 +130,13 @@ class Recording:
             undo.callback(self._job.scratch.remove)
             self._watch = Watch(self._window, boundary)
             self._capture = Capture(self._job, self._watch)
-            self._plan = WindowPlan(self._job, self._bounds, self._held_events, self._may_reopen)
+            self._plan = WindowPlan(
+                self._job,
+                self._bounds,
+                self._held_events,
+                self._may_reopen,
+                self._capture.has_peers,
+            )
             self._window.review = boundary.guarded("end the trace", self._plan.between_steps)
             self._watch.on_tick = boundary.guarded("end the trace", self._plan.tick)
             self._checkpoints = Checkpoints(self._capture, self._kept_in, boundary)
@@ -176,13 +182,9 @@ class Recording:
         of_adapters = sum(each.held_events() for each in list(self._adapters.values()))
         return self._capture.held_events() + of_adapters
 
-    def _may_reopen(self, is_same_on_ranks: bool) -> bool:
-        """All ranks wait for any that starts its profiler, so they must not do so by turns."""
+    def _may_reopen(self) -> bool:
         has_had_trouble = any(each.kind.startswith("profiler_") for each in self._boundary.notices)
-        is_ready = self._windows_collected == self._windows and not (
-            has_had_trouble or self._failure
-        )
-        return is_ready and (is_same_on_ranks or not self._capture.share)
+        return self._windows_collected == self._windows and not (has_had_trouble or self._failure)
 
     def _open(self) -> None:
         self._windows += 1

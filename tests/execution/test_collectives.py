@@ -194,6 +194,12 @@ def test_a_rank_that_never_joins_is_named(states, joins_before):
     assert summarize(files).straggler.tolist() == [False, False, True, False]
 
 
+def test_a_hang_is_not_measured_against_the_wait_for_a_profiler_to_start():
+    late_start = logging(lambda rank, step: 10**8 * (rank == 1 and step == 0))
+    run = load(World(4).steps(late_start, 4).steps(hanging, 1).files())
+    assert message(run, "collective_hang").startswith("rank 2 never joins the all_reduce")
+
+
 def test_waiting_for_a_rank_that_is_not_loaded_is_not_called_transfer():
     files = World(4).steps(LATE).files()
     run = load([files[0], *files[2:]])

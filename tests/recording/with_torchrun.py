@@ -66,20 +66,25 @@ def one_run():
     return run
 
 
-def test_torchrun(port, tmp_path):
-    (tmp_path / "train.py").write_text(TORCH)
+def under_torchrun(job, options, port, folder):
+    """The run of its two ranks, and what they printed."""
+    (folder / "train.py").write_text(job)
     launch = (
         f"torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
     )
-    record = "nbprofile record --logdir logs --stacks --skip 2 --steps 5 train.py"
+    record = f"nbprofile record --logdir logs {options} train.py"
     command = [sys.executable, "-m", *launch.split(), "-m", *record.split()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
-    run = one_run()
+    return one_run(), done.stdout
+
+
+def test_torchrun(port, tmp_path):
+    run, printed = under_torchrun(TORCH, "--stacks --skip 2 --steps 5", port, tmp_path)
     assert run.steps["step"].tolist() == [2, 3, 4, 5, 6] * 2
     assert run.findings["source"][0].endswith("in write_logs")
     assert run.findings["host"][0] == "rank 1"
-    assert (done.stdout.count("2 hosts"), done.stdout.count("Mean step")) == (1, 1)
+    assert (printed.count("2 hosts"), printed.count("Mean step")) == (1, 1)
 
 
 def test_ranks_that_each_call_record_and_one_that_does_so_alone(port, tmp_path):
@@ -106,19 +111,26 @@ def test_ranks_whose_traces_end_apart_blame_nobody_for_it(port, tmp_path):
     job = job.replace(
         "    write_logs()\n", "    write_logs(), [torch.empty(1) for _ in range(EXTRA)]\n"
     )
-    (tmp_path / "train.py").write_text(job.replace("EXTRA", "40 * distributed.get_rank()"))
-    launch = (
-        f"torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-    )
-    record = "nbprofile record --logdir logs --max-events 10000 train.py"
-    command = [sys.executable, "-m", *launch.split(), "-m", *record.split()]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-    run = one_run()
+    job = job.replace("EXTRA", "40 * distributed.get_rank()")
+    run = under_torchrun(job, "--max-events 10000", port, tmp_path)[0]
     assert run.history.groupby("host")["step"].agg(list).tolist() == [list(range(400))] * 2
-    last = run.steps.groupby("host")["step"].max()
+    # Under load the job may also turn slow, and be traced again.
+    first = run.steps[run.steps["step"] == run.steps.groupby("host").cumcount()]
+    last = first.groupby("host")["step"].max()
     assert last["rank 1"] < last["rank 0"] < 399
     assert run.steps["step"][run.steps["counted"]].max() == last["rank 1"]
-    assert "hang" not in set(run.findings["kind"]) and "job_unfinished" not in set(
-        run.notices["kind"]
-    )
+    assert run.notices["kind"].tolist() == ["max_events"]
+
+
+@pytest.mark.parametrize(
+    ("pause_s", "kind"), [("0.06 * (step >= 500)", "host"), ("4e-5 * step", "growth")]
+)
+def test_a_rank_that_slows_down_is_blamed_and_not_the_one_that_waits(port, tmp_path, pause_s, kind):
+    job = TORCH.replace("_ in range(8)", "step in range(600)").replace("0.15", pause_s)
+    run = under_torchrun(job, "--max-events 5000", port, tmp_path)[0]
+    (found,) = run.findings[run.findings["title"].str.contains("stall|slower")].itertuples()
+    assert (found.kind, found.host) == (kind, "rank 1") and found.source.endswith("in write_logs")
+    assert kind == "growth" or 90 <= int(found.title.split()[0]) <= 105
+    later = run.steps[run.steps["step"] > 200]
+    assert set(later["host"]) == {"rank 0", "rank 1"} and not later["counted"].any()
+    assert run.notices["kind"].tolist() == ["max_events"]

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...execution import history
 from ...execution.history import History, Stack
-from ...frameworks import recorders
-from ...trace.arrays import Array
+from ...frameworks import NAMES, recorders
+from ...trace.arrays import Array, is_among, union
 from ...trace.intervals import Intervals
 from ..code.source_code import Source
 from ..loop import Loop
@@ -115,6 +115,22 @@ class Block:
         callee = max(callees, key=inclusive.__getitem__, default=None)
         is_main = callee is not None and 3 * inclusive[callee] > lines[line]
         return self.source(line[-1][1:]), callee[-1] if callee and is_main else ""
+
+    def runs_of(self, source: Source) -> Array:
+        """A line's events, in the trace."""
+        lines = self.loop.execution.lines
+        ids = lines.on_loop(lines.event, self.loop.host)
+        return ids[self.loop.trace.is_named(ids, str(source).__eq__)]
+
+    def waits_at(self, source: Source) -> bool:
+        """Whether that is where the loop usually waits for its device or for other ranks."""
+        loop = self.loop
+        # A rank that comes last calls the collective, and does not wait in it.
+        calls = loop.execution.threads.calls(NAMES.collective_op, loop.host)
+        ids = union(loop.syncs, calls)
+        line = loop.owners.user_frame(ids)
+        own = Intervals.of(loop.trace, ids[is_among(line, self.runs_of(source))])
+        return bool(2 * np.count_nonzero(loop.steps.count(own.start_ps)) > len(loop.steps))
 
     def source(self, name: str) -> Source:
         place, _, function = name.rpartition(" in ")

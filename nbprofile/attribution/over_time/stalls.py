@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...frameworks.recorders import COARSE_US, SLOW_RATIO, SLOW_US, STEPS_AROUND
+from ...frameworks.recorders import COARSE_US, OWN_CALLEE, SLOW_RATIO, SLOW_US, STEPS_AROUND
 from ...trace.arrays import Array, Interner, appended, groups, ints
 from ...trace.model import PS_PER_US
 from ..code.source_code import Source
@@ -21,6 +21,8 @@ _MOST_READ = 200
 _TELLING_PS = 2 * COARSE_US * PS_PER_US
 # Of a shorter one, its line still shows this share. Less may be chance.
 _BRIEF_SHARE = 0.2
+# A busy or throttled machine adds no more than this many times a line's usual time.
+_MACHINE_TIMES = 5
 
 
 class Stall(NamedTuple):
@@ -30,6 +32,15 @@ class Stall(NamedTuple):
     share: float
     source: Source
     callee: str
+    is_wait: bool
+    """Whether the line only waits for a device or a rank that is slow."""
+
+
+class _Cause(NamedTuple):
+    source: Source
+    callee: str
+    is_own: bool
+    """Whether the line has slowed more than a machine would slow it."""
 
 
 def _is_slow(took_ps: Array, usual_ps: Array) -> Array:
@@ -65,18 +76,7 @@ def find(block: Block) -> list[Stall]:
     # The longest are most of the time, and the rest are spread over the block.
     longest = read[np.argsort(-excess_ps[read])[: _MOST_READ // 2]]
     read = np.union1d(longest, read[:: -(-2 * len(read) // _MOST_READ)])
-    usual, is_brief = usual[:: -(-len(usual) // _MOST_READ)], excess_ps[read] < _TELLING_PS
-    before = block.inclusive(usual)
-    of_brief = Counter[Names]()
-    if excess_ps[read[is_brief]].sum() >= _TELLING_PS:
-        of_brief = _of_brief(block, read[is_brief], usual, before)
-    lines = [
-        of_brief if brief else block.inclusive(row) - before
-        for row, brief in zip(read[:, None], is_brief, strict=True)
-    ]
-    causes = Interner[Names]()
-    named, is_new = zip(*(_cause(each, before) for each in lines), strict=True)
-    cause = ints([causes[each] for each in named])
+    cause, causes = _causes(block, read, excess_ps[read], usual[:: -(-len(usual) // _MOST_READ)])
     order = np.argsort(excess_ps[read])
     alike = order[
         np.minimum(np.searchsorted(excess_ps[read][order], excess_ps[slow]), len(read) - 1)
@@ -84,18 +84,40 @@ def find(block: Block) -> list[Stall]:
     alike[np.searchsorted(slow, read)] = np.arange(len(read))
     stalls, stands_out = [], _is_slow(block.own_ps, around_ps)
     for number, at in groups(cause[alike]):
+        source, callee, is_own = causes[number]
         # Steps that stay slow on the same lines as before may only have a slower machine.
-        if not any(is_new[each] for each in np.flatnonzero(cause == number).tolist()):
-            at = at[stands_out[slow[at]]]
-        by_step_ps, inclusive = np.zeros(len(found), np.int64), Counter[Names]()
-        by_step_ps[slow[at]] = excess_ps[slow[at]]
-        for each in np.flatnonzero(cause == number).tolist():
-            inclusive.update(lines[each])
-        source, callee = block.culprit(inclusive)
-        if len(at) and source.file and not callee.startswith("nbprofile: "):
-            recurrence = Recurrence(by_step_ps[block.rows])
-            stalls.append(Stall(slow[at], recurrence, block.share(by_step_ps), source, callee))
+        rows = slow[at] if is_own else slow[at[stands_out[slow[at]]]]
+        if len(rows) and source.file and not callee.startswith(OWN_CALLEE):
+            by_step_ps = np.zeros(len(found), np.int64)
+            by_step_ps[rows] = excess_ps[rows]
+            recurrence, share = Recurrence(by_step_ps[block.rows]), block.share(by_step_ps)
+            stalls.append(Stall(rows, recurrence, share, source, callee, block.waits_at(source)))
     return stalls
+
+
+def _causes(
+    block: Block, rows: Array, excess_ps: Array, usual: Array
+) -> tuple[Array, list[_Cause]]:
+    """For each of some slow steps, the position of its cause among those that they have."""
+    before, is_brief = block.inclusive(usual), excess_ps < _TELLING_PS
+    of_brief = Counter[Names]()
+    if excess_ps[is_brief].sum() >= _TELLING_PS:
+        of_brief = _of_brief(block, rows[is_brief], usual, before)
+    added = [
+        of_brief if brief else block.inclusive(row) - before
+        for row, brief in zip(rows[:, None], is_brief, strict=True)
+    ]
+    stacks, is_own = zip(*(_slow_stack(each, before) for each in added), strict=True)
+
+    def culprit(at: Array) -> tuple[Source, str]:
+        return block.culprit(sum((added[each] for each in at.tolist()), Counter[Names]()))
+
+    # Several stacks may lead to one line.
+    by_stack, by_source = Interner[Names](), Interner[Source]()
+    cause = np.zeros(len(rows), np.int64)
+    for _, at in groups(ints([by_stack[each] for each in stacks])):
+        cause[at] = by_source[culprit(at)[0]]
+    return cause, [_Cause(*culprit(at), any(np.array(is_own)[at])) for _, at in groups(cause)]
 
 
 def _of_brief(block: Block, rows: Array, usual: Array, before: Counter[Names]) -> Counter[Names]:
@@ -110,9 +132,10 @@ def _of_brief(block: Block, rows: Array, usual: Array, before: Counter[Names]) -
     return own - (alike if max((own - alike).values(), default=0) >= least_ps else before)
 
 
-def _cause(added: Counter[Names], before: Counter[Names]) -> tuple[Names, bool]:
-    """The stack that has most of a step's added time, and whether usual steps have little of it."""
+def _slow_stack(added: Counter[Names], before: Counter[Names]) -> tuple[Names, bool]:
+    """The stack that has most of a step's added time, and whether no machine explains that."""
     least_ps = max(added.values(), default=0) / 2
     large = [names for names, took_ps in added.items() if took_ps >= least_ps]
     new = [names for names in large if 20 * before[names] < added[names]]
-    return min(new, key=len) if new else max(large, key=len, default=()), bool(new)
+    is_own = any(_MACHINE_TIMES * before[names] < added[names] for names in large)
+    return min(new, key=len) if new else max(large, key=len, default=()), is_own

@@ -30,7 +30,9 @@ def hang(matching: Matching) -> Hang | None:
     """The first collective that a rank stays away from for good, while the others wait in it."""
     duration_ps = matching.duration_ps
     found: dict[int, list[int]] = {}
-    matched_ps = duration_ps[matching.is_matched]
+    # The first also waits for each rank's profiler to start.
+    first = matching.collective[matching.is_matched].min(initial=matching.count)
+    matched_ps = duration_ps[matching.is_matched & (matching.collective != first)]
     usual_ps = np.quantile(matched_ps, 0.95) if len(matched_ps) else np.inf
     last_ps = np.zeros(len(matching.ranks), np.int64)
     np.maximum.at(last_ps, matching.parts["host"], matching.start_ps)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -154,7 +154,12 @@ class Matching:
         self._leader[rows] = rows[first[number]]
         count = np.bincount(number)
         self.is_matched[rows] = count[number] == len(group.rows)
-        if len(short := np.flatnonzero((count > 0) & (count < len(group.rows)))):
+        short = np.flatnonzero((count > 0) & (count < len(group.rows)))
+        if any(self.ranks[host].is_cut for host in group.hosts):
+            # A rank is not absent from a step that it did not trace.
+            shared = reduce(np.intersect1d, (self.parts["step"][each] for each in group.rows))
+            short = short[np.isin(own["step"][first[short]], shared)]
+        if len(short):
             self._note_absences(group, np.split(number, bounds[1:-1]), short, count, rows[first])
 
     def _note_absences(
@@ -163,7 +168,7 @@ class Matching:
         # What only a few have is their excess, not the others' lack.
         usual = short[2 * count[short] >= len(group.rows)]
         for host, own, has in zip(group.hosts, group.rows, numbers, strict=True):
-            odd = has[2 * count[has] < len(group.rows)]
+            odd = has[(2 * count[has] < len(group.rows)) & np.isin(has, short)]
             if len(differs := appended(usual[~np.isin(usual, has)], odd)):
                 self.absences.append(Absence(host, row_of[differs], own))
 

@@ -50,6 +50,8 @@ class Rank(NamedTuple):
     """Those smaller than the world that it is in, or None if the file lists no groups."""
     gloo_groups: tuple[Members, ...] = ()
     """Those that Gloo serves, in the order in which they were made."""
+    is_cut: bool = False
+    """Whether a recording's limit chose its steps, so that other ranks may have other ones."""
 
 
 def _flags(*kinds: Collective) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...frameworks import NAMES, rank_marks, xla
+from ...frameworks import NAMES, rank_marks, recorders, xla
 from ...frameworks.hardware import collectives as names
 from ...frameworks.hardware.collectives import Collective
 from ...hlo.collectives import exchange
@@ -25,9 +25,10 @@ _GATHERS = (Collective.all_gather, Collective.gather)
 
 
 def ranks(trace: Trace) -> list[Rank]:
+    jobs = (names.job_of(trace.properties.get((host, names.JOB), {})) for host in trace.hosts)
     return [
-        Rank(rank_marks.rank_of(host), *names.job_of(trace.properties.get((host, names.JOB), {})))
-        for host in trace.hosts
+        Rank(rank_marks.rank_of(host), *job, recorders.is_cut(trace))
+        for host, job in zip(trace.hosts, jobs, strict=True)
     ]
 
 

@@ -32,8 +32,7 @@ def steps(trace: Trace, hosts: list[Marks]) -> list[Array]:
     """
     own = [pauses(trace, host) for host in range(len(hosts))]
     paused = Intervals.union(joined([e.start_ps for e in own]), joined([e.end_ps for e in own]))
-    is_cut = any(notice.kind == recorders.CUT_NOTICE for notice in trace.notices)
-    last = min(marks.number[-1] for marks in hosts) if is_cut and hosts else np.inf
+    last = min(marks.number[-1] for marks in hosts) if recorders.is_cut(trace) and hosts else np.inf
     found = []
     for marks, its_pauses in zip(hosts, own, strict=True):
         skipped = np.diff(marks.number, prepend=marks.number[0]) - 1

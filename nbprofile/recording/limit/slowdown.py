@@ -8,6 +8,16 @@ from statistics import median
 _MOST_WINDOWS, _SLOWER = 3, 1.5
 # A pace is the median of at least this many steps, which took at least this long.
 _LEAST_STEPS, _LEAST_NS = 8, 200_000_000
+# Ranks have at least this many chances while the number of steps doubles.
+_ROUNDS = 16
+
+
+def is_round(number: int) -> bool:
+    """All ranks wait for any that starts its profiler, so they must not do so by turns.
+
+    They choose among the same few steps, which are further apart the longer the job has run.
+    """
+    return number % 2 ** (number // (2 * _ROUNDS)).bit_length() == 0
 
 
 class Slowdown:
@@ -18,11 +28,11 @@ class Slowdown:
         self._usual_ns = float("inf")
         self._windows_left = _MOST_WINDOWS
 
-    def is_shown_by(self, took_ns: int) -> bool:
+    def is_shown_by(self, took_ns: int, may_judge: bool) -> bool:
         """Takes each untraced step. After a yes, only a pace slower again gives another."""
         self._took_ns.append(took_ns)
         self._total_ns += took_ns
-        if len(self._took_ns) < _LEAST_STEPS or self._total_ns < _LEAST_NS:
+        if not may_judge or len(self._took_ns) < _LEAST_STEPS or self._total_ns < _LEAST_NS:
             return False
         pace_ns = median(self._took_ns)
         self._took_ns.clear()

@@ -11,7 +11,7 @@ from ..step_window import Bounds
 from ..tracer import Tracer
 from .event_limit import EventLimit
 from .other_thread import OtherThread
-from .slowdown import Slowdown
+from .slowdown import Slowdown, is_round
 
 # A window for slow steps has this many, unless they pass this share of the limit.
 _SLOW_STEPS, _SLOW_SHARE = 5, 0.1
@@ -27,10 +27,11 @@ class WindowPlan:
         job: Job,
         bounds: Bounds,
         own_events: Callable[[], int],
-        may_reopen: Callable[[bool], bool],
+        may_reopen: Callable[[], bool],
+        has_peers: Callable[[], bool],
     ) -> None:
-        """`may_reopen` is told whether every rank would choose the same step."""
         self._job, self._own_events, self._may_reopen = job, own_events, may_reopen
+        self._has_peers = has_peers
         self._most = bounds.max_events if bounds.steps is None else None
         self._thread = OtherThread()
         self._limit = EventLimit(job, self._most, own_events, self._thread) if self._most else None
@@ -52,12 +53,17 @@ class WindowPlan:
         if window.is_open:
             self._limit.between_steps()
         elif self._lacks_steps:
-            if window.number >= _FIRST_STEADY_STEP and self._may_reopen(True):
+            if window.number >= _FIRST_STEADY_STEP and self._may_reopen():
                 self._lacks_steps = False
                 self._reopen(_AFTER_SETUP_SHARE * self._most, None)
-        elif self._slowdown.is_shown_by(window.last_took_ns) and self._may_reopen(False):
+        elif self._has_turned_slow() and self._may_reopen():
             most = max(_SLOW_SHARE * self._most, _LEAST_STEPS * self._per_step, _LEAST_EVENTS)
             self._reopen(most, window.number + _SLOW_STEPS)
+
+    def _has_turned_slow(self) -> bool:
+        window = self._job.window
+        may_judge = not self._has_peers() or is_round(window.number)
+        return self._slowdown.is_shown_by(window.last_took_ns, may_judge)
 
     def _reopen(self, most: float, stop: int | None) -> None:
         self._limit = EventLimit(self._job, max(int(most), 1), self._own_events, self._thread)

@@ -41,6 +41,11 @@ def stall(words: Phrases, finding: Finding[Stall]) -> Told:
     cure = next((each for each in CURES if each.calls(found.callee)), None)
     text = "The other steps do not do this. Do it less often, or in another thread or process."
     advice = cure.advice(words.trace) if cure else Advice(text)
+    if found.is_wait:
+        advice = Advice(
+            "This line only waits for the device or for other ranks, so it is they that are slow "
+            "in these steps. Load all ranks' files, or trace such a step with skip and steps."
+        )
     if finding.claim.sight.event < 0:
         advice = advice.before("No traced step has it: the figures are from run.history.")
     return Told(title, advice)

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from ....attribution.activities import Activities
-from ....attribution.code.source_code import Source
 from ....attribution.ledger import Ledger
 from ....attribution.loop import GLUE_PS, Loop
 from ....attribution.over_time.block import Block, in_line
@@ -77,7 +76,8 @@ def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Clai
             of_ops = loop.owners.source(culprit.longest)
             source, callee = of_ops, callee if of_ops.place == source.place else ""
     if ends_ps and (block.outlasts_trace or not piling):
-        own, share = _stretches(loop, source), _added_share(block, rows, ends_ps[0])
+        own = Intervals.of(loop.trace, block.runs_of(source)) & loop.steps
+        share = _added_share(block, rows, ends_ps[0])
         kept = share * loop.steps.total_ps / max(own.total_ps, 1)
         # A line on the side that doubles had begun to grow before, and the model has no need of it.
         on_side = reduce(or_, (each.stretches for each in activities.side_tasks), Intervals())
@@ -102,7 +102,7 @@ def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Clai
     evidence = Growth(
         *ends_ps, len(rows), found.is_by_time, callee, is_backward, each_step, added_bytes
     )
-    yield Claim(evidence, sight, source, cure, outside=outside)
+    yield Claim(evidence, sight, source, cure, outside=outside, is_wait=block.waits_at(source))
 
 
 def _levels(by_step: Array, count: int) -> Array:
@@ -163,12 +163,6 @@ def _added_share(block: Block, rows: Array, cured_ps: float) -> float:
     levels = _levels(block.own_ps[rows], min(len(rows) // 2, 100))
     added_ps = np.maximum(levels - cured_ps, 0).mean()
     return float(added_ps / max(block.history.duration_ps[rows].mean(), levels.mean(), 1))
-
-
-def _stretches(loop: Loop, source: Source) -> Intervals:
-    lines = loop.execution.lines
-    ids = lines.on_loop(lines.event, loop.host)
-    return Intervals.of(loop.trace, ids[loop.trace.is_named(ids, str(source).__eq__)]) & loop.steps
 
 
 def _last_step(loop: Loop) -> Sight:

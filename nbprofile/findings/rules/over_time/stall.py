@@ -8,30 +8,45 @@ from dataclasses import replace
 import numpy as np
 
 from ....attribution.activities import Activities
-from ....attribution.ledger import Forecast, Ledger
+from ....attribution.ledger import Forecast
 from ....attribution.over_time.stalls import Stall
 from ....attribution.recurrence import Recurrence
 from ....execution.graph.replay import Change
+from ....trace.arrays import Array, joined
 from ....trace.intervals import Intervals
 from ...claim import Claim, Outside, Sight
 from ...thresholds import WORTH_CURING
 
 
-def find(activities: Activities, ledger: Ledger, taken: Change) -> Iterator[Claim[Stall]]:
-    """Those that no finding in the traced steps stands for."""
+def find(hosts: list[Activities], host: int, taken: Change) -> Iterator[Claim[Stall]]:
+    """Those that no finding in the traced steps stands for, and no other rank's stall."""
+    activities, claimed = hosts[host], taken.time_on(host)
     loop, block = activities.loop, activities.block
-    lines, claimed = loop.execution.lines, taken.time_on(loop.host)
     for stall in activities.stalls if block else ():
         assert block is not None
-        steps = block.history.steps[stall.rows]
-        ids = lines.on_loop(lines.event, loop.host)
-        ids = ids[loop.trace.is_named(ids, str(stall.source).__eq__)]
-        ids = ids[steps.at(loop.trace.start_ps[ids]) >= 0]
+        if stall.is_wait and _explained_share(block.history.number[stall.rows], hosts) > 0.5:
+            continue
+        ids = block.runs_of(stall.source)
+        ids = ids[block.history.steps[stall.rows].at(loop.trace.start_ps[ids]) >= 0]
         own, outside = Intervals.of(loop.trace, ids), Outside.saving(stall.share)
         if outside.speedup >= WORTH_CURING and 2 * (own & claimed).total_ps <= own.total_ps:
             sight = Sight(loop.longest(ids) if len(ids) else -1, ids)
             cure = Change({loop.host: own})
             yield Claim(stall, sight, stall.source, cure, key=str(stall.source), outside=outside)
+
+
+def _explained_share(numbers: Array, hosts: list[Activities]) -> float:
+    """Of some steps: those in which a host stalls for a reason of its own, or has just done so."""
+    own = joined(
+        [
+            e.block.history.number[s.rows]
+            for e in hosts
+            if e.block
+            for s in e.stalls
+            if not s.is_wait
+        ]
+    )
+    return float(np.isin(numbers, [own, own + 1]).mean())
 
 
 def recounted(activities: Activities, claim: Claim[object]) -> Claim[object] | None:
@@ -47,7 +62,7 @@ def recounted(activities: Activities, claim: Claim[object]) -> Claim[object] | N
         return claim
     rows = block.history.steps.at(loop.steps[traced.struck].middle_ps)
     stall = max(activities.stalls, key=lambda each: np.isin(rows, each.rows).sum())
-    if 2 * np.isin(rows, stall.rows).sum() < len(rows):
+    if stall.is_wait or 2 * np.isin(rows, stall.rows).sum() < len(rows):
         return claim
     # The same steps may stall for another reason too.
     part = min(traced.each_ps / stall.recurrence.each_ps, 1)
