@@ -13,6 +13,7 @@ from ..frameworks import NAMES, python, recorders
 from ..frameworks.hardware import gpu_runtime
 from ..trace.arrays import Array, excluding, ints, union
 from ..trace.intervals import Intervals
+from ..trace.model import PS_PER_US, Trace
 from .code.ownership import Ownership
 
 # What tracing adds to each event, from H200 jobs that were timed with and without the profiler.
@@ -29,10 +30,13 @@ _BYTECODE_SHARE = 0.3
 _ESTIMATED_SHARE = 0.5
 # A measured cost is given this much more room than it needs, and at most this share of a stretch.
 _ROOM, _MOST_SHARE = 1.15, 0.95
-# A measured cost is believed up to this many times the estimate, and fitted to within this share.
-_MOST_SCALE, _FIT, _MOST_FITS = 12, 0.02, 6
-# The fit may miss a cost by this share of it.
-_MOST_MISS = 0.25
+# A measured cost is believed up to this many times the estimate, and fitted to within this share
+# of a step. A large gain leaves little of the step, so any error counts several times.
+_MOST_SCALE, _FIT, _MOST_FITS = 12, 0.003, 8
+# The fit may miss a cost by this share of it, or by this share of a step.
+_MOST_MISS, _SLIGHT_MISS = 0.25, 0.02
+# A busy wait has more than so many rounds, each at most this long and of at most so many events.
+_POLLS, _POLL_PS, _POLL_EVENTS = 20, 100 * PS_PER_US, 2
 
 
 class Tracing(NamedTuple):
@@ -58,8 +62,10 @@ class _Tracer:
             most_ps = int(_TIMES_SMALL_OP * np.median(trace.self_ps[ids[is_op]]))
             self._cost_ps[is_op] = np.minimum(self._cost_ps[is_op], most_ps)
         # An event's cost is paid beside it, and never in the course of a long call.
-        self.quiet = execution.waits.quiet(host)
-        self._bytecode = _slowed_bytecode(execution, owners, host)
+        polling = _polling(trace, ids)
+        self._cost_ps[polling.at(self._start_ps) >= 0] = 0
+        self.quiet = execution.waits.quiet(host) | polling
+        self._bytecode = _slowed_bytecode(execution, owners, host) - polling
 
     def at(self, scale: float, share: float, elsewhere: Intervals) -> Tracing:
         """With `scale` times the estimate for each event."""
@@ -102,9 +108,18 @@ def tracing(execution: Execution, owners: Ownership, host: int, own: Intervals) 
         if abs(got_ps - wanted_ps) <= _FIT * speed.untraced_ps:
             break
     # Then the steps outside differ in some other way, as where the loop runs ahead of its work.
-    if wanted_ps - got_ps > max(_MOST_MISS * wanted_ps, _FIT * speed.untraced_ps):
+    if wanted_ps - got_ps > max(_MOST_MISS * wanted_ps, _SLIGHT_MISS * speed.untraced_ps):
         return estimate
     return found._replace(measured=speed)
+
+
+def _polling(trace: Trace, ids: Array) -> Intervals:
+    """When the loop reads the clock again and again. A tracer only lessens the number of rounds."""
+    reads = ids[trace.is_named(ids, python.READS_CLOCK)]
+    found = Intervals.union(trace.start_ps[reads], trace.end_ps(reads), _POLL_PS)
+    count = found.count(trace.start_ps[reads])
+    # A loop that times each of its items does other things too.
+    return found[(count > _POLLS) & (_POLL_EVENTS * count >= found.count(trace.start_ps[ids]))]
 
 
 def _slowed_bytecode(execution: Execution, owners: Ownership, host: int) -> Intervals:

@@ -30,6 +30,9 @@ TAKES_ITEM = Patterns(r"\s*for .* in |.*\bnext\(")
 # JAX's profiler and `record()` wrap a framework's functions in this. Its time is theirs.
 PROFILER_WRAPPER = Patterns(r".* wrapper$")
 SLEEP = Patterns(r"<built-in function sleep>|\$time sleep$")
+READS_CLOCK = Patterns(
+    r"(<built-in function |\$time )(perf_counter|monotonic|time|process_time|thread_time)(_ns)?>?$"
+)
 GARBAGE_COLLECTION = Patterns(
     r"<built-in function collect>|\$gc collect$|Python GC$", "gc: collect$"
 )

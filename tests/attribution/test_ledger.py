@@ -163,6 +163,22 @@ def test_a_thread_that_reads_ahead_costs_only_what_the_loop_waits(fetch_us, wait
     assert run.input.speedup == pytest.approx(1 + waited_us / 10_000, rel=0.03)
 
 
+def test_a_busy_wait_is_not_taken_for_the_tracers_cost():
+    def gain(*round_):
+        def step(job):
+            job.host("aten::mm", 4000)
+            job.events.append(x("train.py(9): pause", job.now, 12_000, "python_function"))
+            for name in round_ * (4000 // len(round_)):
+                job.host(f"<built-in function {name}>", 1, "python_function")
+                job.now += 2
+
+        return Job().steps(step).findings.speedup[0]
+
+    assert gain("perf_counter") == pytest.approx(4, rel=0.02)
+    assert gain("perf_counter", "len", "abs", "min") == pytest.approx(gain("len"))
+    assert gain("len") < 3
+
+
 def figures(run):
     found = run.findings
     advice = found.advice.str.partition(". ")[2] if len(found) else []
