@@ -39,6 +39,8 @@ SAMPLED_LINE, EXACT_LINE, CALLEE = "line", "exact_line", "callee"
 LINES = (SAMPLED_LINE, EXACT_LINE)
 # Samples are at least so far apart: within the trace, and outside it.
 FINE_US, COARSE_US = 1500, 14_000
+# A line or callee of the loop's that has only a sample or two tells when in it the first was taken.
+SAMPLED_AT_KEY = "sampled_at_us"
 # The callee of a line while Python's collector interrupts it.
 AUTOMATIC_COLLECTION = "gc: automatic collection"
 # How the name of a callee begins while the recording does work of its own.

@@ -36,10 +36,8 @@ from .output.span_log import span_events
 from .step_window import Step
 from .tracer import ALWAYS, Tracer
 from .watch import line_events
-from .watch.lines.stretches import Stretches
-from .watch.pauses import Pauses
 from .watch.scheduling import Load
-from .watch.watch import Watch
+from .watch.watch import Watch, Watched
 
 _FOLDER = "profile"
 _PROFILE_ENDINGS = ".xplane.pb", ".pt.trace.json"
@@ -121,17 +119,13 @@ class Capture:
         whole = range(max(self._clock.began_ns, traced.start), min(self._stopped_ns, traced.stop))
         said = dataclasses.asdict(self._job.options) | {"thread": self._watch.thread}
         said["load"] = self._used
-        lines, stops = Stretches.joined([]), Pauses.joined([])
+        watched = Watched()
         with self._guard("name the job's lines"):
-            said["sample_us"] = round(1e6 * self.sampler.take_spacing_s())
-            lines, stops = self._watch.end_window()
-            lines, stops = (
-                lines.within(whole.start, whole.stop),
-                stops.within(whole.start, whole.stop),
-            )
+            watched = self._watch.end_window().within(whole)
+            said["sample_us"] = watched.spacing_ns // 1000
             said["source"] = source = self._job.source
             source.clear()
-            source |= self.sampler.stacks.source(lines.stack.tolist())
+            source |= self.sampler.stacks.source(watched.lines.stack.tolist())
             said["user_files"] = self.sampler.stacks.files.as_traced()
             said["cells"] = notebook.to_store()
         if tracer and not is_first and not self._unkept:
@@ -142,9 +136,7 @@ class Capture:
         facts = self.share.facts() if self.share else {}
         facts[span_files.FACTS_KEY] = said
         facts[span_files.TRACED_KEY] = list(zip(edges_ns, edges_ns, strict=True))
-        events = self._events(
-            traced, [*adapters, inspection], (lines, stops), self._steps(bool(pauses))
-        )
+        events = self._events(traced, [*adapters, inspection], watched, self._steps(bool(pauses)))
         # Those that come later are in the history's file.
         notices = self._notices if is_first else Notices()
         content = own_events.document(self._clock, events, notices, **facts)
@@ -193,15 +185,15 @@ class Capture:
         self,
         traced: range,
         adapters: Iterable[Adapter | Inspection],
-        watched: tuple[Stretches, Pauses],
+        watched: Watched,
         steps: list[Step],
     ) -> Iterator[Event]:
         clock, pid = self._clock, os.getpid()
         sources: list[Callable[[], Iterable[Event]]] = [
             lambda: own_events.loop_events(clock, steps, self.batches.times_ns, traced),
             lambda: span_events(self._marks, pid, 0, clock, self._stopped_ns, self._notices),
-            lambda: line_events.of_threads(clock, pid, watched[0], self.sampler),
-            lambda: line_events.of_pauses(clock, pid, watched[1], self.sampler),
+            lambda: line_events.of_window(clock, pid, watched, self._watch),
+            lambda: line_events.of_pauses(clock, pid, watched.pauses, self.sampler),
             *(partial(each.events, clock, traced) for each in adapters),
         ]
         for source in sources:

@@ -60,7 +60,10 @@ class Watched(Job):
             stack = [("exact_line" if is_exact and c == "line" else c, name) for c, name in stack]
             while [entry for entry, _ in opened] != stack[: len(opened)]:
                 (category, name), since = opened.pop()
-                yield x(name, since, time - since, category, tid=_WATCH_TID)
+                is_brief = self._sample_us and since >= self._exact_until
+                is_brief = is_brief and time - since <= 2 * self._sample_us
+                args = {"sampled_at_us": self._sample_us // 2} if is_brief else {}
+                yield x(name, since, time - since, category, tid=_WATCH_TID, **args)
             opened += [(entry, time) for entry in stack[len(opened) :]]
 
     def steps(self, body, count=6, **facts):

@@ -56,6 +56,24 @@ def spin(seconds):
             pass
 
 
+def test_a_brief_line_tells_when_it_was_sampled(monkeypatch):
+    monkeypatch.setattr("nbprofile.recording.watch.watch.FINE_S", 0.02)
+    monkeypatch.setattr("nbprofile.recording.watch.sampler._FIRST_BUDGET_NS", 0)
+    with record() as recording:
+        for _ in range(50):
+            with nbprofile.span("asleep"):
+                nap(0.008)
+            time.sleep(0.012)
+    assert facts(recording.run)["sample_us"] >= 20_000
+    naps = of_category(recording.run, "line").query("name.str.endswith('in nap')")
+    at_us = (naps["start_us"] + naps["sampled_at_us"]).dropna().to_numpy(float)
+    spans = recording.run.events.query("name == 'asleep'")
+    since_us = at_us[:, None] - spans["start_us"].to_numpy()
+    is_within = ((since_us > 0) & (since_us < spans["duration_us"].to_numpy())).any(axis=1)
+    # Of any other moments in those lines, less than half would be.
+    assert len(at_us) > 3 and is_within.mean() > 0.75
+
+
 def nap(seconds=0.05):
     time.sleep(seconds)  # hunter2
 

@@ -10,7 +10,7 @@ from ...frameworks import NAMES, libraries, pytorch
 from ...frameworks.inference import decoding
 from ...trace.arrays import Array, appended, max_by, union
 from ...trace.intervals import Intervals
-from ..loop import Loop
+from ..loop import GLUE_PS, Loop
 from .line_times import LineTimes
 
 
@@ -40,7 +40,12 @@ class Aside:
     @cached_property
     def times(self) -> LineTimes:
         fetching, evaluating = self._fetching - self.stretches, self.evaluating - self.stretches
-        return LineTimes(self._loop, [fetching, evaluating - fetching, self.stretches])
+        # A tracer of Python's calls also knows just when a long one begins and ends.
+        loop, trace = self._loop, self._loop.trace
+        calls = loop.execution.threads.on_loop(loop.execution.python.event, loop.host)
+        calls = calls[trace.self_ps[calls] > np.maximum(GLUE_PS, 0.9 * trace.duration_ps[calls])]
+        in_call = Intervals.of(trace, calls) & self.stretches
+        return LineTimes(loop, [fetching, evaluating - fetching, self.stretches - in_call, in_call])
 
 
 def _evaluating(loop: Loop) -> Intervals:

@@ -16,12 +16,14 @@ from ...trace.arrays import (
     best_by,
     codes,
     groups,
+    max_by,
     position,
     run_starts,
     sum_by,
     union,
 )
 from ...trace.intervals import Intervals
+from ...trace.model import PS_PER_US
 from ..loop import GLUE_PS, Loop
 
 # What a step that was followed exactly says of a line outweighs this many that were sampled.
@@ -50,67 +52,81 @@ class LineTimes:
         for number, each in enumerate(doings, 1):
             doing[each.at(self.pieces.start_ps) >= 0] = number
         if len(doing):
-            self._move_strays(doing, len(doings) + 1)
+            self._move_strays(doing)
 
-    def _move_strays(self, doing: Array, count: int) -> None:
+    def _move_strays(self, doing: Array) -> None:
         """A piece that is beside what its line usually does, and not in it, gets another line.
 
         Where no sample and no other step tells which, it gets none.
         """
-        trace, lines, pieces = self._loop.trace, self._loop.execution.lines, self.pieces
-        line = trace.at_or_above(self._innermost, lines.event)
+        trace, pieces = self._loop.trace, self.pieces
+        line = trace.at_or_above(self._innermost, self._loop.execution.lines.event)
         is_exact = trace.is_in(line, [recorders.EXACT_LINE])
-        site, own = codes(trace.name[line], trace.name[self._innermost]), codes(trace.name[line])
         stretch, place = np.cumsum(run_starts(doing)) - 1, np.arange(len(doing))
-        took_ps = np.bincount(stretch, pieces.length_ps)
-        alike, is_stall = self._alike(stretch, doing, took_ps)
         # What the loop does is only told within its steps.
         steps = self._loop.execution.host_steps[self._loop.host].loop
-        told_ps = steps.within(pieces.start_ps, pieces.end_ps)
-        weight = told_ps * np.where(is_exact, _EXACT_WEIGHT, 1)
-        # A line that is only ever seen at a stall is the stall's, however far its samples reach.
-        is_elsewhere = np.bincount(own, np.bincount(run := codes(line), is_stall)[run] == 0) > 0
-        vote = weight * (is_stall | is_exact | is_elsewhere[own])
-        votes = np.bincount(site * count + doing, vote, (site.max() + 1) * count)
-        usual = votes.reshape(-1, count).argmax(axis=1)[site]
-        is_stray, reach_ps = ~is_exact & (usual != doing), 2 * lines.sample_ps(self._loop.host)
-        for each, at in groups(np.where(is_stray, usual, -1)):
-            around_ps = pieces.start_ps[at] - reach_ps, pieces.end_ps[at] + reach_ps
-            is_stray[at] &= pieces[doing == each].within(*around_ps) > 0
-        # One sample of a quick line outweighs its exact times, which show that it is never here.
-        exact_ps = np.bincount(own * count + doing, told_ps * is_exact, (own.max() + 1) * count)
-        exact_ps = exact_ps.reshape(-1, count)
-        visit = codes(line, stretch)
-        visit_ps = np.bincount(visit, pieces.length_ps)[visit]
-        is_stray |= (exact_ps.sum(axis=1)[own] > 0) & (4 * exact_ps[own, doing] < visit_ps)
-        is_stray &= (pieces.length_ps < reach_ps) & (told_ps > 0)
+        weight = steps.within(pieces.start_ps, pieces.end_ps) * np.where(is_exact, _EXACT_WEIGHT, 1)
+        is_stray = self._are_strays(line, is_exact, doing, stretch, weight)
         before = np.maximum.accumulate(np.where(is_stray, 0, place))
         after = np.minimum.accumulate(np.where(is_stray, place[-1], place)[::-1])[::-1]
-        known = _of_other_steps(alike, doing, weight * ~is_stray)
-        # A much shorter stall in the same place may have another cause.
-        known[is_stall & (took_ps[stretch] > 2 * took_ps[stretch[known]])] = -1
-        donor = np.where(is_stray, known, place)
+        donor = np.where(is_stray, self._of_other_steps(stretch, doing, weight * ~is_stray), place)
         for nearest in (after, before):
             # An exact line is known to end where it seems to.
             fits = (stretch[nearest] == stretch) & ~(is_stray | is_exact)[nearest]
             donor = np.where(is_stray & fits, nearest, donor)
         self.pieces, self._innermost = pieces[donor >= 0], self._innermost[donor[donor >= 0]]
 
-    def _alike(self, stretch: Array, doing: Array, took_ps: Array) -> tuple[Array, Array]:
-        """By piece: a code for stretches between the same two calls, and whether it is in a stall.
+    def _are_strays(
+        self, line: Array, is_exact: Array, doing: Array, stretch: Array, weight: Array
+    ) -> Array:
+        trace, pieces, count = self._loop.trace, self.pieces, doing.max() + 1
+        reach_ps = 2 * self._loop.execution.lines.sample_ps(self._loop.host)
+        site, own = codes(trace.name[line], trace.name[self._innermost]), codes(trace.name[line])
+        seen = np.where(is_exact, doing, self._when_sampled(doing))
+        votes = np.bincount(site * count + seen, weight, (site.max() + 1) * count)
+        usual = votes.reshape(-1, count).argmax(axis=1)[site]
+        is_stray = usual != doing
+        for each, at in groups(np.where(is_stray, usual, -1)):
+            around_ps = pieces.start_ps[at] - reach_ps, pieces.end_ps[at] + reach_ps
+            is_stray[at] &= pieces[doing == each].within(*around_ps) > 0
+        # One sample of a quick line outweighs its exact times, which show that it is never here
+        # for long. That takes a stretch that was followed to its end.
+        visit = codes(own, stretch)
+        visit_ps = sum_by(visit, pieces.length_ps, len(visit))[visit]
+        is_followed = (np.bincount(stretch, ~is_exact)[stretch] == 0) & (weight > 0)
+        exact_ps = max_by(own * count + doing, visit_ps * is_followed, (own.max() + 1) * count, 0)
+        exact_ps = exact_ps.reshape(-1, count)
+        is_stray |= exact_ps[own].any(axis=1) & (4 * exact_ps[own, doing] < visit_ps)
+        result: Array = is_stray & ~is_exact & (pieces.length_ps < reach_ps) & (weight > 0)
+        return result
 
-        A stall runs other code than the steps that pass the same place quickly, so it is not alike.
+    def _when_sampled(self, doing: Array) -> Array:
+        """For each piece: what the loop was doing at its sample, where it has only one or two."""
+        trace, (ids, own) = self._loop.trace, np.unique(self._innermost, return_inverse=True)
+        after_us = trace.arg(ids, recorders.SAMPLED_AT_KEY).ints(-1)[0]
+        at = np.where(after_us >= 0, self.pieces.at(trace.start_ps[ids] + after_us * PS_PER_US), -1)
+        return np.where(at[own] >= 0, doing[at[own]], doing)
+
+    def _of_other_steps(self, stretch: Array, doing: Array, weight: Array) -> Array:
+        """For each piece, the weightiest one of a stretch between the same two calls, or -1.
+
+        Pauses cut the model's time at other calls in each step, so there any stretch will do.
         """
-        loop, pieces, first = self._loop, self.pieces, run_starts(stretch)
-        calls = loop.execution.lines.calls(loop.host)
-        name, start_ps = appended(loop.trace.name[calls], -1), loop.trace.start_ps[calls]
+        trace, pieces, first = self._loop.trace, self.pieces, run_starts(stretch)
+        calls = self._loop.execution.lines.calls(self._loop.host)
+        name, start_ps = appended(trace.name[calls], -1), trace.start_ps[calls]
         before = name[start_ps.searchsorted(pieces.start_ps[first]) - 1]
         after = name[start_ps.searchsorted(pieces.end_ps[np.roll(first, -1)])]
-        alike = codes(doing[first], before, after)
-        usual_ps = pd.Series(took_ps).groupby(alike).transform("median").to_numpy()
-        alike = codes(alike, took_ps > recorders.SLOW_RATIO * usual_ps + GLUE_PS)
-        is_rare = 2 * np.bincount(alike)[alike] <= len(loop.steps)
-        return alike[stretch], (is_rare & (doing[first] > 0) & (took_ps > GLUE_PS))[stretch]
+        alike, took_ps = codes(doing[first], before, after), np.bincount(stretch, pieces.length_ps)
+        # A stall runs other code than the steps that pass the same place quickly.
+        slow_ps = recorders.SLOW_RATIO * took_ps + GLUE_PS
+        is_stall = took_ps > pd.Series(slow_ps).groupby(alike).transform("median").to_numpy()
+        alike = codes(alike, is_stall)[stretch]
+        best = best_by(alike, weight, alike.max() + 1)[alike]
+        best = np.where((weight[best] > 0) | (doing > 0), best, np.argmax(weight * (doing == 0)))
+        # With few others to go by, a stall shows only against the one that is chosen.
+        fits = (took_ps[stretch] <= slow_ps[stretch[best]]) | (doing == 0)
+        return np.where(fits & (weight[best] > 0) & (doing[best] == doing), best, -1)
 
     def line_at(self, time_ps: Array) -> Array:
         """The event of the innermost line, or -1."""
@@ -129,13 +145,3 @@ class LineTimes:
         """When the loop is in any of some lines or callees."""
         own = self.pieces[self._loop.trace.at_or_above(self._innermost, ids) >= 0]
         return Intervals.union(own.start_ps, own.end_ps)
-
-
-def _of_other_steps(alike: Array, doing: Array, weight: Array) -> Array:
-    """For each piece, the weightiest one of the stretches that are alike, or -1.
-
-    Pauses cut the model's time at other calls in each step, so there any stretch will do.
-    """
-    best = best_by(alike, weight, alike.max() + 1)[alike]
-    best = np.where((weight[best] > 0) | (doing > 0), best, np.argmax(weight * (doing == 0)))
-    return np.where((weight[best] > 0) & (doing[best] == doing), best, -1)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 from ...export.trace_event import Event
+from ...frameworks.recorders import EXACT_LINE, SAMPLED_AT_KEY
 from ...trace.arrays import groups
 from ...trace.intervals import Intervals
 from ..output.own_events import Clock, naming
@@ -12,11 +15,22 @@ from .lines.stacks import Entry
 from .lines.stretches import Stretches
 from .pauses import FOR_CORE, FOR_GIL, KINDS, OF_COLLECTOR, Pauses
 from .sampler import Sampler
+from .watch import Watch, Watched
 
 # A thread's lines are a track apart from its ops, so they need an id that no thread has.
 _LINES_TID, _PAUSES_TID = 2**30, 2**30 - 1
 Named = tuple[int, int, tuple[Entry, ...]]
 """A start, an end and a stack."""
+
+
+def of_window(clock: Clock, pid: int, watched: Watched, watch: Watch) -> Iterator[Event]:
+    moments_us = [*((watched.moments_ns - clock.began_ns) / 1000).tolist(), math.inf]
+    brief_us, loop = 2.5 * watched.spacing_ns / 1000, _LINES_TID + watch.thread % _LINES_TID
+    for event in of_threads(clock, pid, watched.lines, watch.sampler):
+        if event.tid == loop and event.cat != EXACT_LINE and 0 < (event.dur or 0) < brief_us:
+            at_us = moments_us[bisect_left(moments_us, event.ts)] - event.ts
+            event.args = {SAMPLED_AT_KEY: int(at_us)} if at_us < (event.dur or 0) else None
+        yield event
 
 
 def of_threads(clock: Clock, pid: int, stretches: Stretches, sampler: Sampler) -> Iterator[Event]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...frameworks.recorders import COARSE_US, FINE_US
+from ...trace.arrays import ints
 from ..boundary import Boundary
 from . import own_thread
 from .cells import Cells
@@ -78,6 +79,8 @@ class Sampler:
         self.thread_names: dict[int, str] = {}
         self.interval_s = FINE_S
         """Between samples, on average and at least. It may be changed at any time."""
+        self.moments_ns = ints()
+        """When the loop was sampled, for the stretches that were last taken."""
         self.tick_s = 0.25
         self.may_be_traced = False
         """Set it when a profiler has started. XLA's tracer does not show in `sys.getprofile`."""
@@ -97,7 +100,7 @@ class Sampler:
         self._covered_ns = 0
         """The end of that one's last cell, which may be yet to come."""
         self._turns: Turns | None = None
-        self._cells, self._cells_s = 0, 0.0
+        self._cells, self._cells_s, self._moments_ns = 0, 0.0, array("q")
 
     def start(self, is_exact: bool = True) -> None:
         """On the loop's thread. Stacks begin with the first frame here that is not nbprofile's."""
@@ -165,6 +168,7 @@ class Sampler:
             for thread in self._threads.values():
                 self._change(thread, thread.stack, until_ns)
             taken, self._ended, bursts = self._ended, array("q"), list(self._bursts)
+            self.moments_ns, self._moments_ns = np.array(self._moments_ns, np.int64), array("q")
             for burst in bursts[:-1]:
                 if not burst.changes or burst.changes[-2] <= until_ns:
                     self._bursts.remove(burst)
@@ -329,6 +333,8 @@ class Sampler:
                     for earlier, share in self._look_back.before(walk, stack, is_entering):
                         self._change(thread, earlier, from_ns)
                         from_ns += int((end_ns - start_ns) * share)
+                if thread is self._looping:
+                    self._moments_ns.append(due_ns if is_hurried and is_late else now_ns)
                 if stack != thread.stack:
                     self._change(thread, stack, from_ns)
                 if thread is not self._looping and thread.ran_ns > (

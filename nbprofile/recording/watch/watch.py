@@ -5,9 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from time import perf_counter_ns
+from typing import NamedTuple
 
+import numpy as np
 import psutil
 
+from ...trace.arrays import Array, ints, joined
 from ..boundary import Boundary
 from ..output.own_events import Clock
 from ..step_window import StepWindow
@@ -20,6 +23,23 @@ from .sampler import COARSE_S, FINE_S, Sampler
 _TICK_S, _UNTRACED_TICK_S = 0.1, 0.25
 # Samples and pauses are noted a little after their time.
 _LAG_NS = 60_000_000
+
+
+class Watched(NamedTuple):
+    """What the watch saw of a window."""
+
+    lines: Stretches = Stretches.joined([])
+    """Of all threads. The rest is of the loop's."""
+    pauses: Pauses = Pauses.joined([])
+    moments_ns: Array = ints()
+    """When samples were taken: at least the first of each line."""
+    spacing_ns: int = 0
+
+    def within(self, times_ns: range) -> Watched:
+        edges_ns = times_ns.start, times_ns.stop
+        return self._replace(
+            lines=self.lines.within(*edges_ns), pauses=self.pauses.within(*edges_ns)
+        )
 
 
 class Watch:
@@ -35,6 +55,7 @@ class Watch:
         self._of_window: list[Stretches] | None = None
         self._by_name: dict[tuple[Entry, ...], int] = {}
         self._pauses: list[Pauses] = []
+        self._moments_ns: list[Array] = []
         window.on_step = self.sampler.end_step
         self._is_on = False
         self.sampler.interval_s = COARSE_S
@@ -63,14 +84,21 @@ class Watch:
             self.sampler.interval_s, self.sampler.tick_s = FINE_S, _TICK_S
             self.sampler.take_spacing_s()
 
-    def end_window(self) -> tuple[Stretches, Pauses]:
-        """The lines of all threads, and the loop's pauses, since about when it began."""
+    def end_window(self) -> Watched:
+        """Since about when it began."""
         with self.lock:
             self._take_lines()
             kept, self._of_window, self.window_stretches = self._of_window or [], None, 0
-            pauses, self._pauses = self._pauses, []
+            pauses, moments_ns = self._pauses, self._moments_ns
+            self._pauses, self._moments_ns = [], []
+            spacing_s = self.sampler.take_spacing_s()
             self.sampler.interval_s, self.sampler.tick_s = COARSE_S, _UNTRACED_TICK_S
-        return Stretches.joined(kept), Pauses.joined(pauses)
+        return Watched(
+            Stretches.joined(kept),
+            Pauses.joined(pauses),
+            joined(moments_ns),
+            round(1e9 * spacing_s),
+        )
 
     def _tick(self) -> None:
         self.update(perf_counter_ns() - _LAG_NS)
@@ -94,12 +122,15 @@ class Watch:
             history.pass_time(until_ns, is_last)
 
     def _take_lines(self) -> None:
-        taken = self.sampler.take()
+        taken, moments_ns = self.sampler.take(), self.sampler.moments_ns
         own = taken.thread == self.thread
         columns = (each[own].tolist() for each in (taken.start_ns, taken.end_ns, taken.stack))
         self.history.add_lines(zip(*columns, strict=True))
         if self._of_window is not None and len(taken.stack):
             self._of_window.append(taken)
+            # The first in each stretch, since their number has to be bounded too.
+            first = np.unique(moments_ns.searchsorted(taken.start_ns[own]))
+            self._moments_ns.append(moments_ns[first[first < len(moments_ns)]])
             self.window_stretches += len(taken.stack)
         pauses = self.sampler.take_pauses()
         for kind, start_ns, end_ns in zip(*(each.tolist() for each in pauses[:3]), strict=True):
