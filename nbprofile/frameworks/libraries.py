@@ -53,6 +53,8 @@ SAVES = Patterns(
     r"(torch|numpy|safetensors|keras|tensorflow|flax|orbax|transformers|lightning): "
     r"([\w.]+\.)?_?save",
 )
+# An option can make one function do quite other work. It is then named by these files' code.
+TELLS_MORE = Patterns(r".*tensorflow/python/checkpoint/async_checkpoint_helper\.py$")
 EVALUATES = Patterns(r"(keras|tf_keras|tensorflow): \w+\.evaluate$")
 UPDATES = Patterns(r"torch: \w+\.step$")
 IS_MODEL = Patterns(

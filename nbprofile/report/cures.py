@@ -37,11 +37,6 @@ TOKENIZING = Cure(
     ),
     "Tokenize once, ahead of time and many texts in one call, and keep the ids.",
 )
-_SAVING_ASYNCHRONOUSLY = Cure(
-    Patterns(r"orbax: [\w.]+\.save$|torch: async_save$"),
-    "Even a save that writes on another thread first waits for the last one, and copies the "
-    "state. Save less often.",
-)
 _FROM_LIST = (
     "Given a list, it reads one number at a time, so keep the data in NumPy arrays and stack "
     "those. If it is the same each time, make the tensor once."
@@ -59,7 +54,11 @@ CURES = (
         "once, and for a single batch call the model itself.",
         "y = model.predict_on_batch(x)",
     ),
-    _SAVING_ASYNCHRONOUSLY,
+    Cure(
+        Patterns(r"orbax: [\w.]+\.save$|torch: async_save$|tensorflow: AsyncCheckpoint"),
+        "Even a save that writes on another thread first waits for the last one, and copies the "
+        "state. Save less often.",
+    ),
     Cure(
         libraries.SAVES
         + Patterns(
@@ -176,8 +175,5 @@ CURES = (
 )
 
 
-def fitting(trace: Trace, calls: LibraryCalls, line: str = "") -> Cure | None:
-    # In TensorFlow that is an option of the same function, which only the line's text shows.
-    if "enable_async=True" in line:
-        return _SAVING_ASYNCHRONOUSLY
+def fitting(trace: Trace, calls: LibraryCalls) -> Cure | None:
     return next((each for each in CURES if calls.are_mostly(trace, each.calls)), None)

@@ -235,6 +235,19 @@ def test_the_snippet_of_a_finding_cures_it(kind, once, slow, cured, start, tmp_p
     check_cure(tmp_path, "tensorflow", kind, STEPPING + once, slow, cured, start)
 
 
+def test_a_save_is_known_to_be_asynchronous_wherever_its_options_were_made(tmp_path):
+    checkpoint = tf.train.Checkpoint(w=tf.Variable(tf.zeros(10_000_000)))
+    options = tf.train.CheckpointOptions(enable_async=True)
+    checkpoint.save(str(tmp_path / "saved"), options)
+    with nbprofile.record(framework="tensorflow") as recording:
+        for _ in range(4):
+            checkpoint.save(str(tmp_path / "saved"), options)
+    checkpoint.sync()
+    assert recording.run.lines["callee"][0] == "tensorflow: AsyncCheckpointHelper.save"
+    advice = "".join(recording.run.findings["advice"])
+    assert "first waits for the last one" in advice and "enable_async" not in advice
+
+
 PIPELINE = """
 import time, numpy as np, tensorflow as tf
 square, n, size = tf.ones((200, 200)), 10**6, 40_000

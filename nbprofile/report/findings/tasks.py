@@ -102,7 +102,7 @@ def advice(words: Phrases, task: Task) -> Advice:
     made_of, stretches = task.task.made_of, task.task.stretches
     text, code = _UPDATE if task.is_update else _BY_MAKE[made_of], ""
     if made_of != "evaluation":
-        if cure := cures.fitting(words.trace, task.library_calls, task.source.text):
+        if cure := cures.fitting(words.trace, task.library_calls):
             text, code, _ = cure.advice(words.trace)
         elif task.repeats_ops:
             text = VECTORISE

@@ -82,6 +82,8 @@ class Names:
 
     def entry(self, package: str, frames: list[Code], site: Site | None, caller: Code) -> str:
         """`frames` are the first in the library, outermost first. `site` is where it was called."""
+        if inner := [each for each in frames if libraries.TELLS_MORE(each.code.co_filename)]:
+            frames, site = inner, None
         written = site.target[-1] if site else ""
         if site and site.kind == "call":
             value = _resolve(site.target, caller.variables)
