@@ -380,3 +380,15 @@ def test_in_a_profile_of_pytorchs_own(name):
         found = nbprofile.load(profile).findings.set_index("kind")
     assert kind in found.index
     assert (kind == "recomputation") == ("trade" in found["advice"][kind])
+
+
+def test_what_a_recurrent_layer_does_for_each_position_is_no_cost_of_starting_ops(tmp_path):
+    setup = """
+import torch
+from torch import nn
+model, rows = nn.GRU(8, 256), torch.ones(24, 64, 8)
+optimizer = torch.optim.SGD(model.parameters(), 0.001)
+packed = nn.utils.rnn.pack_padded_sequence(rows, [24] * 64)
+"""
+    step = "optimizer.zero_grad()\nmodel(packed)[1].sum().backward()\noptimizer.step()"
+    assert "launch" not in kinds(tmp_path, "torch", setup, step)

@@ -82,8 +82,9 @@ class FixedCosts:
     def of(self, calls: Array) -> Fixed:
         trace, execution, loop = self._trace, self._execution, self._loop
         forward, backward = execution.op_calls.forward_links
-        backward = trace.at_or_above(backward[trace.at_or_above(forward, calls) >= 0], loop.ops)
-        own = union(calls, self._in_steps(backward[backward >= 0]))
+        forward, backward = trace.at_or_above(forward, calls), trace.at_or_above(backward, loop.ops)
+        is_own = (forward >= 0) & (backward >= 0)
+        own = union(calls, self._in_steps(backward[is_own]))
         others = excluding(self.ops, union(own, self._accumulating(own)))
         span = (self._with_their_lines(loop.bridged(own)) & self._free) - Intervals.of(
             trace, others
@@ -93,7 +94,9 @@ class FixedCosts:
         pool_ops = ops[is_among(ops, execution.graph.hosts[loop.host].pool_ops)]
         pool_ops = pool_ops[span.at(trace.start_ps[pool_ops]) >= 0]
         # The gradient of one item is spread over zeros of the whole's size, and then added up.
-        spreading = own[trace.is_named(own, pytorch.PICKS_BACKWARD)]
+        # Where a layer picks the items itself, as a recurrent one does, that is its computing.
+        by_layer = backward[is_own][trace.is_named(forward[is_own], pytorch.MODEL_OP)]
+        spreading = excluding(own[trace.is_named(own, pytorch.PICKS_BACKWARD)], by_layer)
         ops = loop.driving(ops)
         # A node of autograd's leaves its computing to the ops that it calls.
         ops = ops[(trace.at_or_above(ops, spreading) < 0) & ~trace.is_named(ops, pytorch.NODE)]
