@@ -44,7 +44,7 @@ if __name__ == "__main__":
             step_s = train(10, PAUSE_S)
         after = measured()
         forecast = recording.run.findings.query("kind == 'host'")["speedup"].max()
-        # A model runs slower after a pause than it does with none, which no replay can know.
+        # On shared cores the caches go cold during a pause, which no recording of it can show.
         without_pause = step_s / (step_s - PAUSE_S)
         of_steps.append(forecast / without_pause)
         of_cure.append(2 * forecast / (before + after))
