@@ -129,9 +129,11 @@ def test_brief_stalls_outside_the_trace_are_not_blamed_on_the_lines_beside_them(
 
 def test_a_gain_in_every_step_leaves_the_stalls_that_were_not_traced():
     run = over_time.stalling_briefly()
-    each_step = run.findings[run.findings["title"].str.startswith("Each step")]
+    traced = run.findings[~run.findings["advice"].str.contains("No traced step has it")]
     # The pause is 4 of a mean step's 5.8 ms, though it is all of a traced step.
-    assert (1 - 1 / each_step["speedup"]).tolist() == [pytest.approx(4 / 5.8, abs=0.1)]
+    assert (1 - 1 / traced.query("kind == 'host'")["speedup"]).sum() == pytest.approx(
+        4 / 5.8, abs=0.1
+    )
 
 
 @pytest.mark.parametrize("has_new_line", [True, False])

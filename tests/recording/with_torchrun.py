@@ -128,7 +128,7 @@ def test_ranks_whose_traces_end_apart_blame_nobody_for_it(port, tmp_path):
 def test_a_rank_that_slows_down_is_blamed_and_not_the_one_that_waits(port, tmp_path, pause_s, kind):
     job = TORCH.replace("_ in range(8)", "step in range(600)").replace("0.15", pause_s)
     run = under_torchrun(job, "--max-events 5000", port, tmp_path)[0]
-    (found,) = run.findings[run.findings["title"].str.contains("stall|slower")].itertuples()
+    (found,) = run.findings[run.findings["title"].str.contains("stall|get slower")].itertuples()
     assert (found.kind, found.host) == (kind, "rank 1") and found.source.endswith("in write_logs")
     assert kind == "growth" or 90 <= int(found.title.split()[0]) <= 105
     later = run.steps[run.steps["step"] > 200]

@@ -52,7 +52,7 @@ def _explained_share(numbers: Array, hosts: list[Activities]) -> float:
 def recounted(activities: Activities, claim: Claim[object]) -> Claim[object] | None:
     """A claim on some of the traced steps, at the rate at which the block has such steps.
 
-    None if it is then too small to tell.
+    None if it is then too small to tell, or is better told as that stall.
     """
     loop, block = activities.loop, activities.block
     if claim.outside or block is None or not activities.stalls:
@@ -64,6 +64,9 @@ def recounted(activities: Activities, claim: Claim[object]) -> Claim[object] | N
     stall = max(activities.stalls, key=lambda each: np.isin(rows, each.rows).sum())
     if stall.is_wait or 2 * np.isin(rows, stall.rows).sum() < len(rows):
         return claim
+    # No sample hit it in the trace, but the history has its line.
+    if not claim.source.file:
+        return None
     # The same steps may stall for another reason too.
     part = min(traced.each_ps / stall.recurrence.each_ps, 1)
     outside = Outside.saving(part * stall.share)
