@@ -100,7 +100,10 @@ def test_cells_in_jupyterlab(any_page, jupyter):
     )
     expect(view(".timed").last.locator(".number")).to_have_text("3")
     expect(view(".listing")).to_contain_text("!echo it runs")
-    assert notebook.run(3).startswith("In[2]:4 3")
+    notebook.run(3)
+    # A cell may get its number before its output is drawn.
+    printed = notebook.cells.nth(3).locator(".jp-RenderedText").first
+    expect(printed).to_have_text(re.compile(r"^In\[2\]:4 3"))
     expect(notebook.view(3)(".dock tbody td").first).to_have_text("In[2]:3 in wait")
     any_page.evaluate("jupyterapp.shell.currentWidget.context.save()")
     outputs = str(nbformat.read(jupyter.folder / name, 4).cells[2].outputs)
