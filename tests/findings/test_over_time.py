@@ -130,10 +130,9 @@ def test_brief_stalls_outside_the_trace_are_not_blamed_on_the_lines_beside_them(
 def test_a_gain_in_every_step_leaves_the_stalls_that_were_not_traced():
     run = over_time.stalling_briefly()
     traced = run.findings[~run.findings["advice"].str.contains("No traced step has it")]
-    # The pause is 4 of a mean step's 5.8 ms, though it is all of a traced step.
-    assert (1 - 1 / traced.query("kind == 'host'")["speedup"]).sum() == pytest.approx(
-        4 / 5.8, abs=0.1
-    )
+    first = traced.query("kind == 'host'").iloc[0]
+    # A traced step takes 4 ms, and a mean one 5.8 ms.
+    assert (1 - 1 / first.speedup) / first.saving_share == pytest.approx(4 / 5.8, abs=0.1)
 
 
 @pytest.mark.parametrize("has_new_line", [True, False])
