@@ -22,7 +22,7 @@ _READING_SHARE, _LEAST_PAUSE_NS = 0.01, 10_000_000
 _CLOSE_CPU_NS, _CLOSE_READINGS, _CLOSE_PAUSE_S = 20_000_000, 40, 0.0002
 _USUAL_BYTES_PER_NS, _STEADY_SHARE = 0.3, 0.25
 # A heap that falls below all earlier readings this much more often than not hides any growth.
-_BLINDING_FALLS = 8
+_BLINDING_FALLS = 3
 _MALLINFO = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
 
@@ -99,7 +99,7 @@ class Meter:
         if self._falls >= _BLINDING_FALLS:
             self.events = most
         now_ns, left = perf_counter_ns(), max(wanted - self.events, 0)
-        each_ns = (now_ns - self._began_ns) / self.events if self.events else 0
+        each_ns = (now_ns - self._began_ns) / self.events if self.events and not self._falls else 0
         pause_ns = max(took_ns / _READING_SHARE, _LEAST_PAUSE_NS)
         soon_ns = max(left * max(each_ns, self._cost.least_ns) / 4, took_ns * 4)
         self._due_ns = now_ns + int(min(pause_ns, soon_ns) if left else pause_ns)
