@@ -13,6 +13,7 @@ from recording.checks import Framework
 from traitlets.config import Config
 
 import nbprofile
+from nbprofile.recording.limit import interrupts
 
 MATRIX = torch.ones(37, 37)
 RECORDS_ONE_THREAD = (
@@ -318,6 +319,17 @@ def test_steps_that_turn_slow_are_traced_and_change_no_share(options):
     # The history tells how many they are, and not the few that were traced.
     (title,) = run.findings["title"][run.findings["title"].str.contains("time.sleep")]
     assert 36 <= int(title.split()[0]) <= 44, title
+
+
+def test_a_profiler_that_only_the_loop_can_stop_is_asked_again_after_a_missed_chance(monkeypatch):
+    ask, asked = interrupts.ask, []
+    monkeypatch.setattr(interrupts, "ask", lambda *a: asked.append(a) or not asked[1:] or ask(*a))
+    with nbprofile.record(max_events=5000, memory=True) as recording:
+        # Chances come with the watch's ticks, a tenth of a second apart.
+        until_s = time.monotonic() + 4
+        while not recording._window.has_passed and time.monotonic() < until_s:
+            MATRIX[0], sum(range(500))
+    assert "max_events" in set(recording.run.notices["kind"])
 
 
 def test_a_compiled_model_is_not_compiled_again_for_the_end_of_its_trace():

@@ -107,7 +107,7 @@ class EventLimit:
         self._next_look = 0
         if window.step_count and estimate < _LONG_STEP * self._most:
             return
-        if estimate >= _NO_CHANCE * self._most and self._has_asked:
+        if estimate >= _NO_CHANCE * self._most and self._has_asked and not self._needs_loop():
             self._take_turn(is_forced=True)
         else:
             self._ask_for_turn()
@@ -116,11 +116,14 @@ class EventLimit:
         self._has_asked = True
         if interrupts.ask(self._window.thread, self._take_turn):
             return
-        # Some profilers can be stopped only by the thread that started them.
-        if self._tracer and self._tracer.adapter.obstacle():
+        if self._needs_loop():
             self._thread.ask(self._take_turn)
         else:
             self._take_turn()
+
+    def _needs_loop(self) -> bool:
+        """Some profilers can be stopped only by the thread that started them."""
+        return bool(self._tracer and self._tracer.adapter.obstacle())
 
     def _may_interrupt(self) -> bool:
         modules = interrupts.running_modules(self._window.thread)
